@@ -1,0 +1,208 @@
+//! A project's code and the library models, each outlined and lowered when first asked for.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::ir::{Name, Path};
+use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
+use super::{front_end, python, rust};
+use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
+use crate::tables::Tables;
+use crate::tables::libraries::Library;
+
+/// Models are numbered from here, so that adding a file to the project moves none of them.
+const FIRST_MODEL: u32 = 1 << 31;
+
+pub(crate) struct Program {
+    pub(crate) project: Project,
+    pub(crate) tables: Arc<Tables>,
+    outlines: Vec<OnceLock<Outline>>,
+    models: boxcar::Vec<Model>,
+    model_ids: Mutex<FxHashMap<(PackageId, Name), FileId>>,
+    pub(super) python: OnceLock<python::Index>,
+    pub(super) rust: OnceLock<rust::Index>,
+}
+
+/// A library's model, as of the version that one package uses.
+pub(crate) struct Model {
+    pub(crate) module: Name,
+    pub(crate) dependency: Option<Dependency>,
+    language: Language,
+    package: PackageId,
+    text: String,
+    outline: Outline,
+}
+
+impl Program {
+    pub(crate) fn new(project: Project, tables: Arc<Tables>) -> Self {
+        Self {
+            outlines: project.files.iter().map(|_| OnceLock::new()).collect(),
+            project,
+            tables,
+            models: boxcar::Vec::new(),
+            model_ids: Mutex::default(),
+            python: OnceLock::new(),
+            rust: OnceLock::new(),
+        }
+    }
+
+    /// Forgets what was derived from a file whose text changed, or that was just added.
+    pub(crate) fn refresh(&mut self, file: FileId) {
+        if self.outlines.len() < self.project.files.len() {
+            self.outlines
+                .resize_with(self.project.files.len(), OnceLock::new);
+            self.python.take();
+        }
+        self.rust.take();
+        self.outlines[file.0 as usize].take();
+    }
+
+    /// The project's files of one language, without test code.
+    pub(crate) fn files(&self, language: Language) -> impl Iterator<Item = FileId> {
+        let numbered = self.project.files.iter().zip(0..);
+        numbered
+            .filter(move |(file, _)| file.language == language && !file.is_test)
+            .map(|(_, index)| FileId(index))
+    }
+
+    pub(crate) fn model(&self, file: FileId) -> Option<&Model> {
+        self.models.get(file.0.checked_sub(FIRST_MODEL)? as usize)
+    }
+
+    pub(crate) fn is_model(file: FileId) -> bool {
+        file.0 >= FIRST_MODEL
+    }
+
+    pub(crate) fn library(&self, file: FileId) -> Option<&Library> {
+        let model = self.model(file)?;
+        self.tables
+            .libraries
+            .by_module(model.language, &model.module)
+    }
+
+    /// The model of the library that `from` imports as `module`.
+    pub(crate) fn model_of(&self, from: FileId, module: &str) -> Option<FileId> {
+        let (language, package) = (self.language(from), self.package(from));
+        let library = self.tables.libraries.by_module(language, module)?;
+        let mut ids = self
+            .model_ids
+            .lock()
+            .unwrap_or_else(|poisoned| poisoned.into_inner());
+        let id = ids
+            .entry((package, Name::new(&library.name)))
+            .or_insert_with(|| {
+                let dependency =
+                    self.project.packages[package.0 as usize].dependency(&library.name);
+                let text = library
+                    .model(&|version| dependency.is_some_and(|used| used.is_before(version)));
+                let index = self.models.push(Model {
+                    module: Name::new(module),
+                    dependency: dependency.cloned(),
+                    language,
+                    package,
+                    outline: front_end(language).outline(&text),
+                    text,
+                });
+                FileId(FIRST_MODEL + index as u32)
+            });
+        Some(*id)
+    }
+
+    pub(crate) fn language(&self, file: FileId) -> Language {
+        self.model(file)
+            .map_or_else(|| self.project.file(file).language, |model| model.language)
+    }
+
+    pub(crate) fn package(&self, file: FileId) -> PackageId {
+        self.model(file)
+            .map_or_else(|| self.project.file(file).package, |model| model.package)
+    }
+
+    pub(crate) fn text(&self, file: FileId) -> &str {
+        self.model(file)
+            .map_or_else(|| &self.project.file(file).text, |model| &model.text)
+    }
+
+    pub(crate) fn source(&self, span: Span) -> &str {
+        self.text(span.file)
+            .get(span.start as usize..span.end as usize)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn outline(&self, file: FileId) -> &Outline {
+        if let Some(model) = self.model(file) {
+            return &model.outline;
+        }
+        self.outlines[file.0 as usize]
+            .get_or_init(|| front_end(self.language(file)).outline(self.text(file)))
+    }
+
+    pub(crate) fn def(&self, id: DefId) -> &Def {
+        &self.outline(id.file).defs[id.index as usize]
+    }
+
+    pub(crate) fn span(&self, id: DefId) -> Span {
+        let def = self.def(id);
+        Span {
+            file: id.file,
+            start: def.start,
+            end: def.end,
+        }
+    }
+
+    /// The innermost function, variable or script around an offset.
+    pub(crate) fn def_at(&self, file: FileId, offset: u32) -> Option<DefId> {
+        let defs = &self.outline(file).defs;
+        let after = defs.partition_point(|def| def.start <= offset);
+        let index = defs[..after].iter().rposition(|def| offset < def.end)?;
+        let has_code = !matches!(defs[index].kind, DefKind::Type | DefKind::Group);
+        has_code.then_some(DefId {
+            file,
+            index: index as u32,
+        })
+    }
+
+    pub(crate) fn lowered(&self, id: DefId) -> &Lowered {
+        self.def(id).lowered.get_or_init(|| {
+            let front_end = front_end(self.language(id.file));
+            Box::new(front_end.lower(id.file, self.text(id.file), self.outline(id.file), id.index))
+        })
+    }
+
+    pub(crate) fn resolve(&self, scope: DefId, path: &Path) -> (Symbol, usize) {
+        front_end(self.language(scope.file)).resolve(self, scope, path)
+    }
+
+    pub(crate) fn member(&self, from: FileId, of: &Symbol, name: &str) -> Option<Symbol> {
+        front_end(self.language(from)).member(self, from, of, name)
+    }
+
+    pub(crate) fn owner(&self, def: DefId) -> Option<DefId> {
+        front_end(self.language(def.file)).owner(self, def)
+    }
+
+    pub(crate) fn members(&self, ty: DefId) -> Vec<DefId> {
+        front_end(self.language(ty.file)).members(self, ty)
+    }
+
+    pub(crate) fn subtypes(&self, ty: DefId) -> Vec<DefId> {
+        front_end(self.language(ty.file)).subtypes(self, ty)
+    }
+
+    /// Each place outside test code where `word` stands as a whole identifier, in file order.
+    pub(crate) fn mentions(&self, language: Language, word: &str) -> Vec<(FileId, u32)> {
+        let finder = memchr::memmem::Finder::new(word);
+        let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+        let mut places = Vec::new();
+        for file in self.files(language) {
+            let text = self.text(file).as_bytes();
+            let whole = finder.find_iter(text).filter(|&at| {
+                !text[..at].last().is_some_and(is_name_byte)
+                    && !text.get(at + word.len()).is_some_and(is_name_byte)
+            });
+            places.extend(whole.map(|at| (file, at as u32)));
+        }
+        places
+    }
+}

@@ -1,0 +1,28 @@
+//! Finds retry misuse in code that calls LLM and HTTP APIs, and says at run time what a response means.
+
+pub mod classify;
+pub mod tables;
+
+#[cfg(feature = "cli")]
+mod analysis;
+#[cfg(feature = "cli")]
+mod budget;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod finding;
+#[cfg(feature = "cli")]
+mod frontend;
+#[cfg(feature = "cli")]
+mod layer;
+#[cfg(feature = "cli")]
+mod output;
+#[cfg(feature = "cli")]
+mod project;
+#[cfg(feature = "cli")]
+mod rules;
+#[cfg(feature = "cli")]
+mod server;
+#[cfg(feature = "cli")]
+mod simulate;

@@ -1,0 +1,1 @@
+//! Turns findings and call paths into text.
