@@ -1,0 +1,262 @@
+//! What each library does when a request fails.
+
+mod render;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use crate::project::Language;
+
+/// The built-in tables, which are parsed on first use, and a team's own, which take precedence.
+#[derive(Debug, Default)]
+pub(crate) struct Libraries {
+    added: Vec<Library>,
+}
+
+impl Libraries {
+    /// Adds a team's own table. It replaces any earlier table for the same modules.
+    pub(crate) fn add(&mut self, text: &str) -> Result<(), toml::de::Error> {
+        self.added.insert(0, toml::from_str(text)?);
+        Ok(())
+    }
+
+    /// The library imported by exactly this dotted module path or crate name.
+    pub(crate) fn by_module(&self, language: Language, module: &str) -> Option<&Library> {
+        self.added(language)
+            .find(|library| library.modules.iter().any(|name| name == module))
+            .or_else(|| {
+                built_in(language)
+                    .find(|entry| entry.modules.contains(&module))
+                    .map(BuiltIn::library)
+            })
+    }
+
+    /// The import names of every library, without loading any.
+    pub(crate) fn modules(&self, language: Language) -> impl Iterator<Item = &str> {
+        let added = self.added(language).flat_map(|it| strs(&it.modules));
+        added.chain(built_in(language).flat_map(|it| it.modules.iter().copied()))
+    }
+
+    /// Each import name with each word that may set up a layer of its library, without loading any.
+    pub(crate) fn layer_words(&self, language: Language) -> impl Iterator<Item = (&str, &str)> {
+        self.pairs(language, |it| &it.layer_words, |it| it.layer_words)
+    }
+
+    /// Each import name with the last name of each call that sends a request, without loading any.
+    pub(crate) fn call_words(&self, language: Language) -> impl Iterator<Item = (&str, &str)> {
+        self.pairs(language, |it| &it.calls, |it| it.calls)
+            .map(|(module, call)| (module, last_segment(call)))
+    }
+
+    fn pairs(
+        &self,
+        language: Language,
+        of_added: fn(&Library) -> &[String],
+        of_built_in: fn(&BuiltIn) -> &'static [&'static str],
+    ) -> impl Iterator<Item = (&str, &str)> {
+        let added = self.added(language).flat_map(move |library| {
+            strs(&library.modules)
+                .flat_map(move |module| strs(of_added(library)).map(move |word| (module, word)))
+        });
+        added.chain(built_in(language).flat_map(move |entry| {
+            let words = of_built_in(entry);
+            let modules = entry.modules.iter();
+            modules.flat_map(move |module| words.iter().map(move |word| (*module, *word)))
+        }))
+    }
+
+    fn added(&self, language: Language) -> impl Iterator<Item = &Library> {
+        self.added.iter().filter(move |it| it.language == language)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum LibraryKind {
+    /// The standard library, a runtime or a utility: no layer of its own.
+    Support,
+    /// Sends requests. Any retry loop in it is built in, not set up by the user.
+    Client,
+    /// Retries beneath a client that it is plugged into.
+    Transport,
+    /// Retries the function that it is given.
+    Retry,
+    /// Runs a task again.
+    Queue,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub(crate) struct Library {
+    /// Unique within a language; the package's name.
+    pub(crate) name: String,
+    /// As a message names it: "the OpenAI SDK", "tenacity".
+    pub(crate) title: String,
+    #[serde(with = "LanguageName")]
+    pub(crate) language: Language,
+    pub(crate) kind: LibraryKind,
+    /// The names that it is imported by.
+    pub(crate) modules: Vec<String>,
+    /// The newest version that the facts were checked on.
+    pub(crate) newest: String,
+    /// Where the facts come from, for the table's readers.
+    #[serde(rename = "sources")]
+    _sources: Vec<String>,
+    /// The provider table whose failures its requests meet, unless the URL names another.
+    pub(crate) provider: Option<String>,
+    /// Words whose presence in a definition means that it may set up one of this library's layers.
+    #[serde(default)]
+    pub(crate) layer_words: Vec<String>,
+    /// The ends of the call chains that send a request, such as `chat.completions.create`.
+    #[serde(default)]
+    pub(crate) calls: Vec<String>,
+    /// The setting that holds the count, for help texts.
+    pub(crate) knob: Option<String>,
+    #[serde(default = "yes")]
+    pub(crate) offers_jitter: bool,
+    /// A client's errors carry the headers; a retry library can take its pause from the error.
+    #[serde(default = "yes")]
+    pub(crate) passes_server_wait: bool,
+    /// The model of a built-in library that this one is a fork of, which stands before its own.
+    fork_of: Option<Original>,
+    #[serde(default)]
+    model: String,
+    #[serde(default)]
+    facts: Facts,
+    sdk: Option<Sdk>,
+    /// Newest first.
+    #[serde(default)]
+    before: Vec<Before>,
+}
+
+/// A built-in library, given by its import name.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Original(String);
+
+impl TryFrom<String> for Original {
+    type Error = &'static str;
+
+    fn try_from(module: String) -> Result<Self, Self::Error> {
+        if BUILT_IN.iter().any(|it| it.modules.contains(&&*module)) {
+            return Ok(Self(module));
+        }
+        Err("expected the import name of a built-in library")
+    }
+}
+
+/// What was different in the releases older than `version`.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+struct Before {
+    version: String,
+    #[serde(rename = "source")]
+    _source: String,
+    #[serde(default)]
+    facts: Facts,
+    sdk: Option<Sdk>,
+    #[serde(default)]
+    model: String,
+}
+
+/// The names of an ordinary SDK, whose behaviour comes from the shared model.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields, default)]
+struct Sdk {
+    clients: Vec<String>,
+    async_clients: Vec<String>,
+    /// Each class with its base; in Rust, each variant with its enum.
+    errors: BTreeMap<String, String>,
+    statuses: BTreeMap<Failure, String>,
+    /// Error codes that have a class of their own.
+    codes: BTreeMap<String, String>,
+}
+
+/// A key of `statuses`. The narrower kinds sort first, which is the order they are tested in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+enum Failure {
+    Timeout,
+    Connection,
+    Status(u16),
+    /// `5xx` is `Hundred(500)`.
+    Hundred(u16),
+    Other,
+}
+
+impl TryFrom<String> for Failure {
+    type Error = &'static str;
+
+    fn try_from(key: String) -> Result<Self, Self::Error> {
+        match (key.as_str(), key.parse()) {
+            ("timeout", _) => Ok(Self::Timeout),
+            ("connection", _) => Ok(Self::Connection),
+            ("4xx", _) => Ok(Self::Hundred(400)),
+            ("5xx", _) => Ok(Self::Hundred(500)),
+            ("other", _) => Ok(Self::Other),
+            (_, Ok(status @ 100..600)) => Ok(Self::Status(status)),
+            _ => Err("expected a status, `4xx`, `5xx`, `connection`, `timeout` or `other`"),
+        }
+    }
+}
+
+type Facts = BTreeMap<String, Fact>;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a number, a boolean, a string or a list"
+)]
+enum Fact {
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Fact>),
+}
+
+#[derive(Deserialize)]
+#[serde(remote = "Language", rename_all = "kebab-case")]
+enum LanguageName {
+    Python,
+    Rust,
+}
+
+/// A row of the index that `build.rs` writes.
+struct BuiltIn {
+    language: Language,
+    modules: &'static [&'static str],
+    layer_words: &'static [&'static str],
+    calls: &'static [&'static str],
+    text: &'static str,
+    parsed: OnceLock<Library>,
+}
+
+include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+
+impl BuiltIn {
+    fn library(&self) -> &Library {
+        self.parsed
+            .get_or_init(|| toml::from_str(self.text).expect("a test parses every built-in table"))
+    }
+}
+
+fn built_in<'a>(language: Language) -> impl Iterator<Item = &'a BuiltIn> {
+    BUILT_IN.iter().filter(move |it| it.language == language)
+}
+
+fn strs(strings: &[String]) -> impl Iterator<Item = &str> {
+    strings.iter().map(String::as_str)
+}
+
+fn last_segment(call: &str) -> &str {
+    call.rsplit(['.', ':']).next().unwrap_or(call)
+}
+
+fn yes() -> bool {
+    true
+}
