@@ -1,6 +1,12 @@
 //! The worst case of each call path that has retries.
 
-use crate::layer::{Behaviour, Facts, Layer, Use};
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use crate::layer::{Behaviour, Count, Facts, Layer, Role, ServerWait, Use};
+use crate::project::Span;
+use crate::rules::subject::{Subject, subjects};
+use crate::tables::providers::Target;
 
 /// An outermost layer over one request, on its worst failure.
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +17,106 @@ pub(crate) struct CallPath<'a> {
 }
 
 /// Worst first.
-pub(crate) fn call_paths<'a>(_facts: &[&'a Facts]) -> Vec<CallPath<'a>> {
-    Vec::new()
+pub(crate) fn call_paths<'a>(facts: &[&'a Facts]) -> Vec<CallPath<'a>> {
+    let mut by_request: BTreeMap<Span, Vec<Candidate>> = BTreeMap::new();
+    for candidate in subjects(facts).into_iter().filter_map(Candidate::new) {
+        let request = candidate.path.usage.request.site;
+        by_request.entry(request).or_default().push(candidate);
+    }
+
+    let mut paths = Vec::new();
+    for rivals in by_request.values() {
+        let outermost = rivals.iter().filter(|candidate| {
+            !rivals
+                .iter()
+                .any(|rival| rival.covers(candidate) && !candidate.covers(rival))
+        });
+        paths.extend(outermost.map(|candidate| candidate.path));
+    }
+
+    // One path can be found from several definitions, or be set up in several ways.
+    paths.sort_by(|a, b| a.key().cmp(&b.key()).then_with(|| a.worst_first(b)));
+    paths.dedup_by_key(|path| path.key());
+    paths.sort_by(CallPath::worst_first);
+    paths
+}
+
+/// Orders counts from harmless to worst: numbers, then unknown, then unbounded.
+pub(crate) fn rank(count: Count) -> (u8, u64) {
+    match count {
+        Count::Exactly(number) | Count::About(number) => (0, number),
+        Count::Unknown => (1, 0),
+        Count::Unbounded => (2, 0),
+    }
+}
+
+/// The behaviour that sends the most requests, then takes longest. The first wins a tie.
+pub(crate) fn worst<'a>(
+    behaviours: impl IntoIterator<Item = &'a Behaviour>,
+) -> Option<&'a Behaviour> {
+    behaviours.into_iter().min_by(|a, b| compare(b, a))
+}
+
+fn compare(a: &Behaviour, b: &Behaviour) -> Ordering {
+    let seconds = |behaviour: &Behaviour| behaviour.seconds.unwrap_or(f64::MAX);
+    rank(a.requests)
+        .cmp(&rank(b.requests))
+        .then_with(|| seconds(a).total_cmp(&seconds(b)))
+}
+
+impl CallPath<'_> {
+    fn key(&self) -> (Span, Span, Option<Span>, Span) {
+        let usage = self.usage;
+        let site = self.layer.origin.site;
+        (usage.entry.1, site, usage.applied_at, usage.request.site)
+    }
+
+    fn worst_first(&self, other: &Self) -> Ordering {
+        compare(other.behaviour, self.behaviour)
+    }
+}
+
+/// A path that may turn out to be the lower part of another.
+struct Candidate<'a> {
+    path: CallPath<'a>,
+    /// How often each layer stands beneath this one. A helper can be applied twice.
+    beneath: BTreeMap<Span, usize>,
+}
+
+impl<'a> Candidate<'a> {
+    fn new(subject: Subject<'a>) -> Option<Self> {
+        let Subject { layer, usage } = subject;
+        let target = usage.request.target;
+        let is_unused_helper = subject.is_stand_in() && target == Target::Unknown;
+        if layer.role == Role::Reconnect || target == Target::Local || is_unused_helper {
+            return None;
+        }
+
+        let mut beneath = BTreeMap::new();
+        for behaviour in &usage.behaviours {
+            let sites = behaviour.inner.iter().map(|inner| inner.origin.site);
+            for site in sites.clone() {
+                let times = sites.clone().filter(|other| *other == site).count();
+                let most = beneath.entry(site).or_default();
+                *most = times.max(*most);
+            }
+        }
+        let behaviours = usage.behaviours.iter();
+        let behaviour = worst(behaviours.filter(|b| b.server_wait == ServerWait::Absent))?;
+        let path = CallPath {
+            layer,
+            usage,
+            behaviour,
+        };
+        Some(Self { path, beneath })
+    }
+
+    /// Whether `other`, which is over the same request, is part of this path.
+    fn covers(&self, other: &Self) -> bool {
+        if other.path.layer.role == Role::Bare {
+            return self.path.layer.role != Role::Bare;
+        }
+        let site = other.path.layer.origin.site;
+        self.beneath.get(&site) > other.beneath.get(&site)
+    }
 }

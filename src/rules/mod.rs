@@ -1,8 +1,79 @@
 //! The rules: small queries over what the simulation found.
 
+mod growth;
+mod report;
+mod scope;
+pub(crate) mod subject;
+mod words;
+
+use std::cmp::Reverse;
+
+use self::report::Report;
+use self::scope::Also;
+use self::subject::Subject;
+use crate::budget::rank;
 use crate::finding::{Finding, Severity};
-use crate::layer::Facts;
+use crate::layer::{Facts, Layer};
 use crate::tables::Tables;
+
+mod backoff_overflow;
+mod blocking_sleep;
+mod budget_exceeded;
+mod constant_backoff;
+mod consumed_body;
+mod fragile_header_parse;
+mod futile_workaround;
+mod ignored_retry_after;
+mod ineffective_retry;
+mod missed_overload;
+mod missing_backoff;
+mod missing_deadline;
+mod missing_jitter;
+mod missing_timeout;
+mod nested_retry;
+mod repeated_side_effect;
+mod retry_on_daily_quota;
+mod retry_on_permanent_error;
+mod retry_on_spend_cap;
+mod shortened_retry_after;
+mod sleep_after_last_attempt;
+mod stream_replay;
+mod swallowed_exhaustion;
+mod unbounded_fanout;
+mod unbounded_retry;
+mod uncapped_backoff;
+mod unused_suppression;
+
+/// Every rule, in the order of the reference.
+pub(crate) static RULES: &[&Rule] = &[
+    &nested_retry::RULE,
+    &unbounded_retry::RULE,
+    &retry_on_spend_cap::RULE,
+    &missing_backoff::RULE,
+    &ineffective_retry::RULE,
+    &stream_replay::RULE,
+    &consumed_body::RULE,
+    &backoff_overflow::RULE,
+    &missing_jitter::RULE,
+    &retry_on_permanent_error::RULE,
+    &ignored_retry_after::RULE,
+    &shortened_retry_after::RULE,
+    &fragile_header_parse::RULE,
+    &sleep_after_last_attempt::RULE,
+    &swallowed_exhaustion::RULE,
+    &uncapped_backoff::RULE,
+    &missed_overload::RULE,
+    &missing_timeout::RULE,
+    &blocking_sleep::RULE,
+    &unbounded_fanout::RULE,
+    &budget_exceeded::RULE,
+    &unused_suppression::RULE,
+    &constant_backoff::RULE,
+    &missing_deadline::RULE,
+    &repeated_side_effect::RULE,
+    &futile_workaround::RULE,
+    &retry_on_daily_quota::RULE,
+];
 
 pub(crate) struct Rule {
     pub(crate) name: &'static str,
@@ -10,13 +81,23 @@ pub(crate) struct Rule {
     pub(crate) is_default: bool,
     /// One line.
     pub(crate) summary: &'static str,
+    check: Check,
 }
 
 impl Rule {
     /// The whole explanation with its examples, in Markdown.
     pub(crate) fn explain(&self, _tables: &Tables) -> String {
-        todo!()
+        self.summary.to_owned()
     }
+}
+
+enum Check {
+    /// Judges each use of each layer that the rule applies to.
+    Layer(&'static [Also], fn(Subject, &Survey) -> Option<Report>),
+    /// Finds and places its own findings, the worst first.
+    Project(fn(&Survey) -> Vec<Finding>),
+    /// Raised by a later stage, which sees the other findings.
+    Elsewhere,
 }
 
 /// What a rule may know beside the facts.
@@ -26,13 +107,68 @@ pub(crate) struct Context<'a> {
     pub(crate) max_seconds: Option<f64>,
 }
 
-pub(crate) static RULES: &[&Rule] = &[];
-
 /// Runs every rule that `is_enabled`, giving each place each rule at most once.
 pub(crate) fn check(
-    _facts: &[&Facts],
-    _context: &Context,
-    _is_enabled: &dyn Fn(&str) -> bool,
+    facts: &[&Facts],
+    context: &Context,
+    is_enabled: &dyn Fn(&str) -> bool,
 ) -> Vec<Finding> {
-    Vec::new()
+    let survey = Survey {
+        facts,
+        subjects: subject::subjects(facts),
+        context,
+    };
+    let mut findings = Vec::new();
+    for rule in RULES.iter().filter(|rule| is_enabled(rule.name)) {
+        let mut found = survey.run(rule);
+        // The sort is stable, so the worst finding of each place is the one that stays.
+        found.sort_by_key(|finding| finding.span);
+        found.dedup_by_key(|finding| finding.span);
+        findings.append(&mut found);
+    }
+    findings.sort_by_key(|finding| (finding.span, Reverse(finding.severity)));
+    findings
+}
+
+/// Everything that was found, for the rules that look beyond one use.
+struct Survey<'a> {
+    facts: &'a [&'a Facts],
+    /// In the order of their layers' sites.
+    subjects: Vec<Subject<'a>>,
+    context: &'a Context<'a>,
+}
+
+impl<'a> Survey<'a> {
+    /// The rule's findings, the worst first.
+    fn run(&self, rule: &Rule) -> Vec<Finding> {
+        let (also, check) = match rule.check {
+            Check::Layer(also, check) => (also, check),
+            Check::Project(check) => return check(self),
+            Check::Elsewhere => return Vec::new(),
+        };
+        let subjects = self.subjects.iter().copied();
+        let mut reports: Vec<(Subject, Report)> = subjects
+            .filter(|subject| scope::applies(also, *subject))
+            .filter_map(|subject| Some((subject, check(subject, self)?)))
+            .collect();
+        reports.sort_by_cached_key(|(subject, report)| {
+            let most = subject.retried().map(|b| rank(b.requests)).max();
+            Reverse((report.requests.map(rank), most))
+        });
+        reports
+            .into_iter()
+            .map(|(subject, report)| report.place(rule, subject))
+            .collect()
+    }
+
+    fn uses_of(&self, layer: &Layer) -> &[Subject<'a>] {
+        let site = layer.origin.site;
+        let start = self
+            .subjects
+            .partition_point(|s| s.layer.origin.site < site);
+        let end = self
+            .subjects
+            .partition_point(|s| s.layer.origin.site <= site);
+        &self.subjects[start..end]
+    }
 }

@@ -1,0 +1,103 @@
+use super::report::Report;
+use super::scope::Also;
+use super::subject::Subject;
+use super::{Check, Rule, Survey, words};
+use crate::finding::Severity;
+use crate::layer::Defect;
+use crate::project::Language;
+
+pub(super) static RULE: Rule = Rule {
+    name: "ineffective-retry",
+    severity: Severity::Error,
+    is_default: true,
+    summary: "A retry cannot fire for the failure that it is meant for",
+    check: Check::Layer(
+        &[Also::Reask, Also::UnknownTarget, Also::NeverFiring],
+        check,
+    ),
+};
+
+fn check(subject: Subject, survey: &Survey) -> Option<Report> {
+    let defect = subject.usage.defect.as_ref()?;
+    let request = subject.usage.request.site;
+    let (why, help, place) = match defect {
+        // This is the helper's own fault, the same at every use.
+        Defect::SleepNotAwaited(sleep) => {
+            let message = "this retry never pauses: its sleep is not awaited";
+            let report = Report::new("goes round at once", message, "await the sleep");
+            return Some(report.related(*sleep, "dropped before it starts"));
+        }
+        _ if works_on_another_request(subject, survey) => return None,
+        Defect::RunsLater => (
+            "the function returns before its request is sent".to_owned(),
+            "retry a function that sends the request and waits for the response before it returns",
+            (request, "runs only after the retry has ended"),
+        ),
+        Defect::Intercepted(handler) => (
+            "the error is swallowed or replaced before it gets here".to_owned(),
+            "let transient errors through to the retry, and handle them outside it",
+            (*handler, "the error stops here"),
+        ),
+        Defect::NeverRaised(classes) => (
+            format!(
+                "the call never raises {}",
+                words::list(classes.iter().map(|class| format!("`{class}`")))
+            ),
+            "name the errors that this client raises for transient failures",
+            (request, "raises other errors"),
+        ),
+        Defect::StatusNotRaised => (
+            "a bad status comes back as a response, and nothing makes it an error".to_owned(),
+            match subject.layer.language {
+                Language::Python => {
+                    "call `raise_for_status()` inside the retried code, and retry only 429 and 5xx"
+                }
+                Language::Rust => {
+                    "call `error_for_status()` inside the retried code, and retry only 429 and 5xx"
+                }
+            },
+            (request, "returns normally on 429 and 5xx"),
+        ),
+        Defect::Stated(why) => (
+            why.clone(),
+            "make the policy cover this request if it is safe to repeat, or else remove the policy",
+            (request, "the request"),
+        ),
+    };
+
+    let still = words::failures(subject, subject.retried());
+    let report = if still.is_empty() {
+        Report::new(
+            "never fires",
+            format!("this retry never fires: {why}"),
+            help,
+        )
+    } else {
+        Report::new(
+            "misses its failure",
+            format!("this retry fires only on {still}: {why}"),
+            help,
+        )
+    };
+    let is_covered = subject.plain().any(|b| !b.inner.is_empty());
+    let note = is_covered.then(|| {
+        "a layer beneath already retries this call, so removing this one is the safer cure"
+            .to_owned()
+    });
+    let report = report.related(place.0, place.1).note(note);
+    Some(if subject.is_transport() {
+        report
+    } else {
+        report.at_use()
+    })
+}
+
+/// A layer may be meant for just one of the requests under it. A transport is judged on all
+/// that go through it.
+fn works_on_another_request(subject: Subject, survey: &Survey) -> bool {
+    survey.uses_of(subject.layer).iter().any(|other| {
+        (subject.is_transport() || other.applied_at() == subject.applied_at())
+            && other.usage.defect.is_none()
+            && other.retried().next().is_some()
+    })
+}

@@ -1,0 +1,149 @@
+use super::report::Report;
+use super::subject::Subject;
+use super::{Check, Rule, Survey, words};
+use crate::budget::worst;
+use crate::finding::Severity;
+use crate::layer::{Behaviour, Count, Failure, Form, Neighbour};
+use crate::tables::libraries::LibraryKind;
+
+pub(super) static RULE: Rule = Rule {
+    name: "nested-retry",
+    severity: Severity::Error,
+    is_default: true,
+    summary: "Two layers retry the same failure, so their requests multiply",
+    check: Check::Layer(&[], check),
+};
+
+fn check(subject: Subject, _: &Survey) -> Option<Report> {
+    let shared: Vec<&Behaviour> = subject.surely_retried().filter(|b| multiplies(b)).collect();
+    let behaviour = worst(shared.iter().copied())?;
+
+    let factor = |other: &Neighbour| {
+        let name = words::other_layer(&other.origin);
+        match other.attempts {
+            Count::Exactly(_) | Count::About(_) => {
+                format!("{} in {name}", words::count(other.attempts))
+            }
+            Count::Unbounded | Count::Unknown => {
+                format!("{} in {name}", words::tries(other.attempts))
+            }
+        }
+    };
+    let mut factors = vec![format!("{} here", words::tries(behaviour.attempts))];
+    factors.extend(behaviour.neighbours().map(factor));
+    let total = match behaviour.requests {
+        Count::Unknown => "requests multiply".to_owned(),
+        requests => format!("one call can send {} requests", words::count(requests)),
+    };
+    let message = format!("{total}: {}", factors.join(" × "));
+
+    let other = behaviour.neighbours().next()?;
+    let (help, note) = advice(subject, &shared, other);
+    let mut report = Report::on(behaviour, message, help).note(note);
+    for neighbour in behaviour.neighbours() {
+        let retries = words::retries(neighbour.attempts);
+        let what = match neighbour.origin.library() {
+            Some(library) => format!("retries {retries} ({})", library.version),
+            None => format!("retries {retries}"),
+        };
+        report = report.related(neighbour.origin.site, what);
+    }
+    let report = report.related(subject.usage.request.site, "the request");
+    Some(report.requests(behaviour.requests).at_use())
+}
+
+fn multiplies(behaviour: &Behaviour) -> bool {
+    // A layer that goes round on a rejected request or a bad answer is often repairing it.
+    let failure = &behaviour.failure;
+    if matches!(failure.status(), Some(408 | 409))
+        || failure.is_permanent()
+        || *failure == Failure::BadAnswer
+    {
+        return false;
+    }
+    behaviour.neighbours().any(|other| {
+        match (behaviour.attempts, other.attempts, behaviour.requests) {
+            // Layers that spend one budget send fewer requests than even the sum of their tries.
+            (Count::Exactly(own), Count::Exactly(others), Count::Exactly(requests)) => {
+                others > 1 && requests >= own.saturating_add(others)
+            }
+            // A client's setting that cannot be seen is quite likely there to turn its retries off.
+            (_, Count::Unknown, _) => other
+                .origin
+                .library()
+                .is_none_or(|library| library.kind != LibraryKind::Client),
+            (_, attempts, _) => attempts.is_at_least(2),
+        }
+    })
+}
+
+/// The help, and a warning against the obvious cure where that would do harm.
+fn advice(subject: Subject, shared: &[&Behaviour], other: &Neighbour) -> (String, Option<String>) {
+    let name = words::other_layer(&other.origin);
+    let knob = other
+        .origin
+        .library()
+        .and_then(|library| library.knob.as_deref());
+    let setting = knob.map(|knob| format!(" (`{knob}`)")).unwrap_or_default();
+    let harm = harm_of_turning_off(subject, shared);
+    let only_here: Vec<&Behaviour> = subject
+        .plain()
+        .filter(|b| b.is_retried() && b.neighbours().next().is_none())
+        .filter(|b| b.failure.is_transient() || b.failure.sample().is_none())
+        .collect();
+
+    let help = if only_here.is_empty() {
+        let this = match subject.layer.origin.form {
+            Form::Loop if subject.applied_at().is_none() => "this loop",
+            _ => "this retry",
+        };
+        let more = knob.map(|knob| format!(", raising its `{knob}` if it needs more tries"));
+        format!(
+            "keep one layer: drop {this} and leave retrying to {name}{}",
+            more.unwrap_or_default()
+        )
+    } else if harm.is_none() {
+        format!(
+            "keep one layer: turn off the retries in {name}{setting} for this call alone, since other callers may rely on them"
+        )
+    } else {
+        format!(
+            "give each failure one layer: retry only {} here, and leave {} to {name}",
+            words::failures(subject, only_here),
+            words::failures(subject, shared.iter().copied()),
+        )
+    };
+    let note =
+        harm.map(|harm| format!("only turning off the retries in {name}{setting} would {harm}"));
+    (help, note)
+}
+
+fn harm_of_turning_off(subject: Subject, shared: &[&Behaviour]) -> Option<String> {
+    let orphans = subject
+        .plain()
+        .filter(|b| !b.is_retried() && b.failure.is_transient() && b.neighbours().next().is_some());
+    let unpaused = shared.iter().copied().filter(|b| {
+        b.failure.is_transient() && !b.has_pause() && b.neighbours().any(|other| other.pauses)
+    });
+    let loses_wait = subject
+        .usage
+        .behaviours
+        .iter()
+        .flat_map(Behaviour::neighbours)
+        .any(|other| other.obeys_server_wait)
+        && !subject.retried().any(Behaviour::sleeps_server_wait);
+
+    let mut harms = Vec::new();
+    for (failures, loss) in [
+        (words::failures(subject, orphans), "no retry at all"),
+        (words::failures(subject, unpaused), "no pause"),
+    ] {
+        if !failures.is_empty() {
+            harms.push(format!("leave {failures} with {loss}"));
+        }
+    }
+    if loses_wait {
+        harms.push("stop `Retry-After` from being obeyed".to_owned());
+    }
+    (!harms.is_empty()).then(|| harms.join(", and "))
+}

@@ -1,0 +1,31 @@
+//! Which kinds of layer a rule applies to.
+
+use super::subject::Subject;
+use crate::layer::Role;
+use crate::tables::providers::Target;
+
+/// Every rule applies to an ordinary retry of a remote call. This lists what else it applies to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Also {
+    Reask,
+    Reconnect,
+    UnknownTarget,
+    /// A use on which no failure goes round.
+    NeverFiring,
+}
+
+pub(super) fn applies(also: &[Also], subject: Subject) -> bool {
+    let fits_role = match subject.layer.role {
+        Role::Retry => true,
+        Role::Reask => also.contains(&Also::Reask),
+        Role::Reconnect => also.contains(&Also::Reconnect),
+        Role::Bare => false,
+    };
+    let fits_target = match subject.target() {
+        Target::Local => false,
+        Target::Unknown => also.contains(&Also::UnknownTarget),
+        _ => true,
+    };
+    let fires = subject.retried().next().is_some();
+    fits_role && fits_target && (fires || also.contains(&Also::NeverFiring))
+}
