@@ -1,11 +1,42 @@
 //! Files, their text, and the library versions they use. The only stage that reads the disk.
 
+mod decode;
+mod layout;
+mod manifests;
+mod notebook;
+mod requirement;
+mod root;
+mod source;
+#[cfg(test)]
+mod tests;
+mod versions;
+mod walk;
+
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::ensure;
+
+pub(crate) use requirement::Dependency;
+pub(crate) use source::SourceFile;
+use versions::Folder;
+pub(crate) use versions::Package;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Language {
     Python,
     Rust,
+}
+
+impl Language {
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        let is = |wanted: &str| extension.eq_ignore_ascii_case(wanted);
+        if is("py") || is("pyw") || is("ipynb") {
+            return Some(Self::Python);
+        }
+        is("rs").then_some(Self::Rust)
+    }
 }
 
 /// An index into [`Project::files`], stable for as long as the project is open.
@@ -30,56 +61,6 @@ impl Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PackageId(pub(crate) u32);
 
-#[derive(Debug)]
-pub(crate) struct SourceFile {
-    /// Absolute.
-    pub(crate) path: PathBuf,
-    pub(crate) language: Language,
-    /// Decoded, without a BOM, line ends as saved. A notebook's code cells are joined into one module.
-    pub(crate) text: String,
-    pub(crate) package: PackageId,
-    /// Test code is never evidence of how a client is set up.
-    pub(crate) is_test: bool,
-    /// The run was asked to report on this file.
-    pub(crate) is_reported: bool,
-}
-
-/// The files of one language under one manifest.
-#[derive(Debug)]
-pub(crate) struct Package {
-    pub(crate) root: PathBuf,
-    pub(crate) language: Language,
-    /// A crate's library name, with underscores.
-    pub(crate) crate_name: Option<String>,
-}
-
-/// What a project says about the version of one library.
-#[derive(Clone, Debug)]
-pub(crate) struct Dependency {
-    /// As written: `3.77.0`, `>=1,<2`.
-    pub(crate) requirement: String,
-    /// The name of the file that says so.
-    pub(crate) source: String,
-}
-
-impl Dependency {
-    /// Whether even the newest version allowed is older than `version`.
-    pub(crate) fn is_before(&self, _version: &str) -> bool {
-        todo!()
-    }
-}
-
-impl Package {
-    pub(crate) fn dependency(&self, _name: &str) -> Option<&Dependency> {
-        todo!()
-    }
-
-    /// The crate behind a name that `Cargo.toml` gives with `package = ".."`.
-    pub(crate) fn renamed_crate(&self, _name: &str) -> Option<&str> {
-        todo!()
-    }
-}
-
 /// Something that could not be analysed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Problem {
@@ -97,6 +78,10 @@ pub(crate) struct Project {
     pub(crate) files: Vec<SourceFile>,
     pub(crate) packages: Vec<Package>,
     pub(crate) problems: Vec<Problem>,
+    /// Every folder that was listed and every file in them that decides what is read or which versions apply.
+    pub(crate) consulted: Vec<PathBuf>,
+    /// The folders that hold a manifest, and the root, parents first.
+    folders: Vec<Arc<Folder>>,
 }
 
 /// What to read, and where to report.
@@ -122,24 +107,101 @@ pub(crate) struct Position {
 
 impl Project {
     /// The projects around the paths, usually one, in a stable order.
-    pub(crate) fn open(_scope: &Scope) -> anyhow::Result<Vec<Project>> {
-        todo!()
+    pub(crate) fn open(scope: &Scope) -> anyhow::Result<Vec<Project>> {
+        let paths: Vec<_> = scope.paths.iter().map(|path| root::tidy(path)).collect();
+        let overlay = scope.overlay.iter();
+        let overlay: Vec<_> = overlay
+            .map(|(path, text)| (root::tidy(path), text.as_str()))
+            .collect();
+        for path in &paths {
+            let is_overlaid = overlay.iter().any(|(overlaid, _)| overlaid == path);
+            ensure!(
+                is_overlaid || path.symlink_metadata().is_ok(),
+                "{}: no such file or folder",
+                path.display()
+            );
+        }
+        let roots = root::group(&paths, scope.force_exclude, &root::shared_folders());
+        let open = |(root, named): &(root::Root, Vec<PathBuf>)| {
+            Self::assemble(&root.path, walk::walk(root, named, &overlay, scope))
+        };
+        Ok(roots.iter().map(open).collect())
+    }
+
+    fn assemble(root: &Path, mut found: walk::Found) -> Self {
+        found.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        found.problems.sort();
+        let mut project = Self {
+            root: root.to_owned(),
+            files: Vec::new(),
+            packages: Vec::new(),
+            problems: found.problems,
+            consulted: found.consulted,
+            folders: Folder::link(root, found.manifests),
+        };
+        let mut last: Option<(PathBuf, Language, PackageId)> = None;
+        for file in &mut found.files {
+            let folder = file.path.parent().unwrap_or(root);
+            file.package = match &last {
+                Some((known, language, package))
+                    if known.as_os_str() == folder && *language == file.language =>
+                {
+                    *package
+                }
+                _ => {
+                    let package = project.package_of(folder, file.language);
+                    last = Some((folder.to_owned(), file.language, package));
+                    package
+                }
+            };
+        }
+        project.files = found.files;
+        project
+    }
+
+    fn package_of(&mut self, folder: &Path, language: Language) -> PackageId {
+        let owner = Folder::nearest(&self.folders, folder, language);
+        let is_it = |package: &Package| package.language == language && package.is_in(owner);
+        let index = self.packages.iter().rposition(is_it).unwrap_or_else(|| {
+            self.packages.push(Package::new(owner, language));
+            self.packages.len() - 1
+        });
+        PackageId(index as u32)
     }
 
     /// Replaces a file's text, or adds the file. `None` if it is not Python or Rust.
-    pub(crate) fn set_text(&mut self, _path: &Path, _text: String) -> Option<FileId> {
-        todo!()
+    /// Text that is refused leaves the file empty, and is listed in [`Project::problems`].
+    pub(crate) fn set_text(&mut self, path: &Path, text: String) -> Option<FileId> {
+        let id = self.find(path).or_else(|| self.add(path))?;
+        self.problems.retain(|problem| problem.path != path);
+        if let Err(refusal) = self.files[id.0 as usize].set_text(text) {
+            self.problems.push(refusal.at(path));
+        }
+        Some(id)
     }
 
-    pub(crate) fn position(&self, _file: FileId, _offset: u32) -> Position {
-        todo!()
+    fn add(&mut self, path: &Path) -> Option<FileId> {
+        let language = Language::of(path)?;
+        let is_test = layout::is_test(path.strip_prefix(&self.root).ok()?);
+        let mut file = SourceFile::empty(path.to_owned(), language, is_test, true);
+        file.package = self.package_of(path.parent()?, language);
+        self.files.push(file);
+        Some(FileId(self.files.len() as u32 - 1))
+    }
+
+    pub(crate) fn position(&self, file: FileId, offset: u32) -> Position {
+        self.file(file).position(offset)
     }
 
     pub(crate) fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0 as usize]
     }
 
-    pub(crate) fn find(&self, _path: &Path) -> Option<FileId> {
-        todo!()
+    pub(crate) fn find(&self, path: &Path) -> Option<FileId> {
+        let sorted = self
+            .files
+            .binary_search_by(|file| file.path.as_path().cmp(path));
+        let added = || self.files.iter().rposition(|file| file.path == path);
+        sorted.ok().or_else(added).map(|index| FileId(index as u32))
     }
 }

@@ -1,0 +1,391 @@
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+fn tree<T: AsRef<[u8]>>(files: &[(&str, T)]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+fn empty_files(names: &str) -> TempDir {
+    tree(&names.split(' ').map(|name| (name, "")).collect::<Vec<_>>())
+}
+
+/// Opens one path, with `generated` excluded.
+fn open_with(folder: &TempDir, named: &str, force_exclude: bool) -> Project {
+    let mut projects = Project::open(&Scope {
+        paths: &[folder.path().join(named)],
+        is_excluded: &|path| path.ends_with("generated"),
+        force_exclude,
+        include_tests: false,
+        overlay: &[],
+    })
+    .unwrap();
+    assert_eq!(projects.len(), 1);
+    projects.remove(0)
+}
+
+fn open(folder: &TempDir, named: &str) -> Project {
+    open_with(folder, named, false)
+}
+
+/// The files that were read, those that are only context in brackets.
+fn listing(project: &Project) -> String {
+    let names = project.files.iter().map(|file| {
+        let name = file.path.strip_prefix(&project.root).unwrap().display();
+        let name = name.to_string().replace('\\', "/");
+        if file.is_reported {
+            name
+        } else {
+            format!("({name})")
+        }
+    });
+    names.collect::<Vec<_>>().join(" ")
+}
+
+fn version(files: &[(&str, &str)], source: &str, name: &str) -> String {
+    let folder = tree(&[files, &[(source, "")]].concat());
+    let project = open(&folder, source);
+    let file = project.file(project.find(&folder.path().join(source)).unwrap());
+    let dependency = project.packages[file.package.0 as usize].dependency(name);
+    dependency.map_or_else(String::new, |it| {
+        format!("{} {}", it.requirement, it.source)
+    })
+}
+
+#[test]
+fn a_named_file_brings_its_monorepo_in_its_own_language() {
+    let folder = empty_files(".git/HEAD a/pyproject.toml a/x.py b/pyproject.toml b/y.py b/z.rs");
+    let project = open(&folder, "a/../a/x.py");
+    assert_eq!(listing(&project), "a/x.py (b/y.py)");
+    assert_eq!(project.packages[1].root, folder.path().join("b"));
+    assert_eq!(listing(&open(&folder, "b")), "(a/x.py) b/y.py b/z.rs");
+}
+
+#[test]
+fn without_a_manifest_the_root_is_the_import_root() {
+    let folder = empty_files("other.py src/app/__init__.py src/app/jobs/run.py src/util.py");
+    let expected = "(app/__init__.py) app/jobs/run.py (util.py)";
+    assert_eq!(listing(&open(&folder, "src/app/jobs/run.py")), expected);
+}
+
+#[test]
+fn the_home_folder_is_never_the_project_of_a_script() {
+    let home = empty_files(".git/HEAD run.py util.py lib/__init__.py code/big/main.py");
+    let named = [home.path().join("run.py")];
+    let groups = root::group(&named, false, &[home.path().join("Downloads")]);
+    let scope = Scope {
+        paths: &named,
+        is_excluded: &|_| false,
+        force_exclude: false,
+        include_tests: false,
+        overlay: &[],
+    };
+    let project = Project::assemble(home.path(), walk::walk(&groups[0].0, &named, &[], &scope));
+    assert_eq!(listing(&project), "(lib/__init__.py) run.py (util.py)");
+}
+
+#[test]
+fn environments_and_build_output_are_known_by_what_they_hold() {
+    let folder = empty_files(
+        "pyproject.toml any/pyvenv.cfg any/x.py build/lib/x.py target/debug/x.rs node_modules/x.py \
+         app/build/__init__.py env/__init__.py dist/release.py .github/x.py",
+    );
+    let expected = ".github/x.py app/build/__init__.py dist/release.py env/__init__.py";
+    assert_eq!(listing(&open(&folder, ".")), expected);
+}
+
+#[test]
+fn ignore_files_apply_outside_a_repository_but_not_to_named_paths() {
+    let folder = tree(&[
+        ("setup.cfg", ""),
+        (".gitignore", "\u{feff}out/\r\n*_pb2.py\r\n"),
+        ("api/.gitignore", "!kept_pb2.py"),
+        ("api/kept_pb2.py", ""),
+        ("api/lost_pb2.py", ""),
+        ("out/a/x.py", ""),
+        ("out/y.py", ""),
+    ]);
+    assert_eq!(listing(&open(&folder, ".")), "api/kept_pb2.py");
+    assert_eq!(
+        listing(&open(&folder, "out/a")),
+        "(api/kept_pb2.py) out/a/x.py"
+    );
+    assert_eq!(
+        listing(&open_with(&folder, "out/y.py", true)),
+        "(api/kept_pb2.py)"
+    );
+}
+
+#[test]
+fn tests_are_read_only_to_be_reported_on_and_excluded_files_stay_as_context() {
+    let folder = empty_files("setup.cfg a.py test_a.py conftest.py tests/b.py generated/c.py");
+    let context = "(a.py) (generated/c.py)";
+    assert_eq!(listing(&open(&folder, ".")), "a.py (generated/c.py)");
+    assert_eq!(
+        listing(&open(&folder, "tests/b.py")),
+        format!("{context} tests/b.py")
+    );
+    assert_eq!(
+        listing(&open(&folder, "generated/c.py")),
+        "(a.py) generated/c.py"
+    );
+    assert_eq!(listing(&open_with(&folder, "tests/b.py", true)), context);
+    assert_eq!(
+        listing(&open_with(&folder, "generated/c.py", true)),
+        context
+    );
+}
+
+#[test]
+fn an_overlay_replaces_a_file_or_stands_in_for_a_missing_one() {
+    let folder = empty_files("setup.cfg a.py");
+    let (old, new) = (folder.path().join("a.py"), folder.path().join("new/b.py"));
+    let scope = Scope {
+        paths: std::slice::from_ref(&new),
+        is_excluded: &|_| false,
+        force_exclude: false,
+        include_tests: false,
+        overlay: &[(old, "a = 1".to_owned()), (new.clone(), "b = 1".to_owned())],
+    };
+    let mut project = Project::open(&scope).unwrap().remove(0);
+    assert_eq!(listing(&project), "(a.py) new/b.py");
+    assert_eq!(project.files[0].text, "a = 1");
+    let added = folder.path().join("0.py");
+    assert_eq!(project.set_text(&added, String::new()), Some(FileId(2)));
+    assert_eq!(project.find(&added), Some(FileId(2)));
+    assert!(
+        Project::open(&Scope {
+            overlay: &[],
+            ..scope
+        })
+        .is_err()
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn absurd_files_are_named_problems() {
+    let folder = tree(&[
+        ("binary.py", &b"\x7fELF\0"[..]),
+        ("bad.py", b"\n'\xe9'"),
+        ("ok.py", b""),
+    ]);
+    let at = |name: &str| folder.path().join(name);
+    let huge = fs::File::create(at("huge.py")).unwrap();
+    huge.set_len(decode::MAX_SOURCE_BYTES + 1).unwrap();
+    for (target, link) in [
+        (".", "circle"),
+        ("self.py", "self.py"),
+        ("ok.py", "twin.py"),
+    ] {
+        std::os::unix::fs::symlink(target, at(link)).unwrap();
+    }
+    let made = std::process::Command::new("mkfifo")
+        .arg(at("pipe.py"))
+        .status();
+    assert!(made.unwrap().success());
+    let project = open(&folder, ".");
+    assert_eq!(listing(&project), "ok.py");
+    let causes = ["UTF-8", "binary", "32 MiB", "regular file", "regular file"];
+    assert_eq!(project.problems.len(), causes.len());
+    for (problem, cause) in project.problems.iter().zip(causes) {
+        assert!(problem.message.contains(cause), "{problem:?}");
+    }
+    assert_eq!(project.problems[0].line, Some(2));
+}
+
+#[test]
+fn text_is_written_back_as_it_was_saved() {
+    let cases: [(&[u8], &str); 5] = [
+        (b"\xef\xbb\xbfa\r\n", "a\r\n"),
+        (b"\xff\xfea\0\n\0", "a\n"),
+        (
+            b"# -*- coding: latin-1 -*-\n\xe9",
+            "# -*- coding: latin-1 -*-\né",
+        ),
+        (
+            b"#!python\n# coding=cp1251\n\xff",
+            "#!python\n# coding=cp1251\nя",
+        ),
+        (b"a\n# coding=cp1251\n\xc3\xa9", "a\n# coding=cp1251\né"),
+    ];
+    for (bytes, text) in cases {
+        let project = open(&tree(&[("a.py", bytes)]), ".");
+        assert_eq!(project.files[0].text, text);
+        assert_eq!(project.files[0].encode(text).unwrap(), bytes);
+    }
+    let project = open(&tree(&[("a.py", cases[2].0)]), ".");
+    assert_eq!(project.files[0].encode("я"), None);
+}
+
+#[test]
+fn columns_count_characters() {
+    let project = open(&tree(&[("a.py", "a\r\n'é🙂' + b")]), ".");
+    let at = project.position(FileId(0), 14);
+    assert_eq!((at.cell, at.line, at.column), (None, 2, 8));
+}
+
+#[test]
+fn a_notebook_is_one_module_with_positions_by_cell() {
+    let json = serde_json::json!({"cells": [
+        {"cell_type": "markdown", "source": "# Title"},
+        {"cell_type": "code", "source": ["%%bash\n", "ls"]},
+        {"cell_type": "code", "source": "%%time\nif a:\n  !ls\nb = !ls\nc = (1\n% 2)\n'''\n!x\n'''\nd?\nend"},
+    ]});
+    let project = open(&tree(&[("a.ipynb", json.to_string())]), ".");
+    let file = &project.files[0];
+    let module = "      \n  \n      \nif a:\n  _  \nb = _  \nc = (1\n% 2)\n'''\n!x\n'''\n  \nend\n";
+    assert_eq!(file.text, module);
+    let at = project.position(FileId(0), module.find("end").unwrap() as u32);
+    assert_eq!((at.cell, at.line, at.column), (Some(3), 11, 1));
+    assert_eq!(file.encode(module), None);
+    let broken = open(&tree(&[("a.ipynb", "{")]), ".");
+    assert!(broken.problems[0].message.contains("notebook"));
+}
+
+#[test]
+fn a_range_is_before_the_first_version_that_it_rules_out() {
+    for (source, requirement, allowed, ruled_out) in [
+        ("uv.lock", "1.2.3", "1.2.3", "1.2.4"),
+        ("Cargo.lock", "0.12.4+build", "0.12.4", "0.12.5"),
+        ("METADATA", ">=1,<2", "1.99", "2.0.0"),
+        ("METADATA", "<=1.5,!=1.2", "1.5.0", "1.5.1"),
+        ("METADATA", "~=1.4", "1.9", "2"),
+        ("METADATA", "~=1.4.2", "1.4.9", "1.5"),
+        ("METADATA", "==1.4.*", "1.4.9", "1.5"),
+        ("pyproject.toml", "^1.4 || ^2.0", "2.9", "3"),
+        ("Cargo.toml", "0.12", "0.12.28", "0.13"),
+        ("Cargo.toml", "1.2.3", "1.9", "2"),
+        ("Cargo.toml", "~1.2", "1.2.9", "1.3"),
+        ("Cargo.toml", "=1.2", "1.2.9", "1.3"),
+    ] {
+        let dependency = Dependency {
+            requirement: requirement.to_owned(),
+            source: source.to_owned(),
+        };
+        assert!(!dependency.is_before(allowed), "{requirement}");
+        assert!(dependency.is_before(ruled_out), "{requirement}");
+    }
+}
+
+#[test]
+fn a_lock_file_comes_before_a_pin_and_a_pin_before_a_range() {
+    let files = [
+        (
+            "uv.lock",
+            "[[package]]\r\nname = \"openai\"\r\nversion = \"1.9.0\"\r\n",
+        ),
+        ("requirements.txt", "openai==1.5.0"),
+        (
+            "pyproject.toml",
+            "[project]\ndependencies = ['openai >= 1, < 2']",
+        ),
+        (
+            "a-1.dist-info/METADATA",
+            "Name: a\nRequires-Dist: openai (<3) ; extra == 'x'\n",
+        ),
+    ];
+    let expected = [
+        "1.9.0 uv.lock",
+        "1.5.0 requirements.txt",
+        ">=1,<2 pyproject.toml",
+        "<3 METADATA",
+        "",
+    ];
+    for (skipped, expected) in expected.into_iter().enumerate() {
+        assert_eq!(version(&files[skipped..], "a.py", "openai"), expected);
+    }
+}
+
+#[test]
+fn every_python_format_is_read() {
+    let lock = "[[packages]]\nversion = '0.3.1'\nname = 'langchain-openai'\n[[packages.wheels]]\nname = 'x'";
+    let poetry = "[tool.poetry.dependencies]\nLangChain_OpenAI = { version = '^0.3' }";
+    let hashed = "-i x\nLangChain.OpenAI[a,b] == 0.3.1 \\\n  --hash=sha256:00 # via x";
+    let markers = "langchain_openai==0.1 ; python_version<'3.9'\nlangchain_openai==0.3.1 ; python_version>='3.9'";
+    for (name, text, expected) in [
+        ("pylock.toml", lock, "0.3.1 pylock.toml"),
+        ("pyproject.toml", poetry, "^0.3 pyproject.toml"),
+        ("requirements-dev.txt", hashed, "0.3.1 requirements-dev.txt"),
+        ("requirements/base.txt", markers, "0.3.1 base.txt"),
+    ] {
+        assert_eq!(
+            version(&[(name, text)], "a.py", "langchain-openai"),
+            expected
+        );
+    }
+}
+
+#[test]
+fn requirements_include_each_other_in_any_encoding() {
+    let frozen = "\u{feff}-r ../requirements.txt\r\nopenai==0.28.1\r\n".encode_utf16();
+    let folder = tree(&[
+        ("requirements.txt", b"-r deps/frozen.txt".to_vec()),
+        (
+            "deps/frozen.txt",
+            frozen.flat_map(u16::to_le_bytes).collect(),
+        ),
+        ("a.py", Vec::new()),
+    ]);
+    let project = open(&folder, ".");
+    assert_eq!(
+        project.packages[0]
+            .dependency("openai")
+            .unwrap()
+            .requirement,
+        "0.28.1"
+    );
+}
+
+#[test]
+fn a_lock_file_further_up_counts_only_where_it_fits() {
+    let lock = (
+        "poetry.lock",
+        "[[package]]\nname = \"openai\"\nversion = \"1.9.0\"\n",
+    );
+    let with = |range| version(&[lock, ("a/requirements.txt", range)], "a/x.py", "openai");
+    assert_eq!(with("openai>=1"), "1.9.0 poetry.lock");
+    assert_eq!(with("openai<1"), "<1 requirements.txt");
+}
+
+#[test]
+fn a_crate_takes_versions_and_renames_from_its_workspace() {
+    let files = [
+        (
+            "Cargo.lock",
+            "[[package]]\nname = \"reqwest\"\nversion = \"0.11.2\"\n\n[[package]]\nname = \"reqwest\"\nversion = \"0.12.4\"\n",
+        ),
+        (
+            "Cargo.toml",
+            "[workspace.dependencies]\nweb-client = { package = 'reqwest', version = '0.11' }",
+        ),
+        (
+            "a/Cargo.toml",
+            "[package]\nname = 'my-app'\n[dependencies]\nweb-client.workspace = true",
+        ),
+        ("a/src/lib.rs", ""),
+    ];
+    assert_eq!(
+        version(&files, "a/src/x.rs", "reqwest"),
+        "0.11.2 Cargo.lock"
+    );
+    assert_eq!(
+        version(&files[1..], "a/src/x.rs", "reqwest"),
+        "0.11 Cargo.toml"
+    );
+    let folder = tree(&files);
+    let project = open(&folder, ".");
+    assert_eq!(project.packages[0].crate_name.as_deref(), Some("my_app"));
+    assert_eq!(
+        project.packages[0].renamed_crate("web_client"),
+        Some("reqwest")
+    );
+}
