@@ -1,18 +1,201 @@
 //! Says what one HTTP response means and what to do about it.
+//!
+//! [`classify`] reads a response with a provider's table, and a [`Policy`] turns the verdict into a pause or a reason
+//! to stop. Neither does any I/O.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! use http::{HeaderMap, HeaderValue, StatusCode};
+//! use retrylint::classify::{Class, Response, classify};
+//! use retrylint::tables::Tables;
+//!
+//! let tables = Tables::built_in();
+//! let openai = tables.provider("openai").unwrap();
+//! let mut headers = HeaderMap::new();
+//! headers.insert("retry-after", HeaderValue::from_static("20"));
+//!
+//! let body = br#"{"error": {"code": "rate_limit_exceeded"}}"#;
+//! let verdict = classify(openai, &Response::new(StatusCode::TOO_MANY_REQUESTS, &headers, body));
+//! assert_eq!((verdict.class, verdict.retry()), (Class::RateLimit, true));
+//! assert_eq!(verdict.wait, Some(Duration::from_secs(20)));
+//!
+//! // The same status and headers, but no wait will ever help.
+//! let body = br#"{"error": {"code": "credit_balance_exhausted"}}"#;
+//! let verdict = classify(openai, &Response::new(StatusCode::TOO_MANY_REQUESTS, &headers, body));
+//! assert_eq!((verdict.class, verdict.retry(), verdict.wait), (Class::SpendCap, false, None));
+//! ```
 
-/// What a response means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
-    Ok,
-    RateLimit,
-    Acceleration,
-    UpstreamCapacity,
-    DailyQuota,
-    SpendCap,
-    Overloaded,
-    ServerError,
-    Timeout,
-    Conflict,
-    Auth,
-    InvalidRequest,
+mod body;
+mod limits;
+mod stream;
+mod verdict;
+mod wait;
+
+use std::cell::LazyCell;
+use std::time::SystemTime;
+
+use body::{ErrorObject, Reading};
+use http::{HeaderMap, HeaderName, StatusCode};
+pub use limits::Limit;
+use serde_json::Value;
+pub use verdict::{Class, Reason, Verdict};
+#[cfg(feature = "cli")]
+pub(crate) use wait::WAIT_HEADERS;
+
+use crate::tables::Provider;
+use crate::tables::providers::{Failure, Header, Status, Text};
+
+static SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+
+/// A response that has arrived.
+#[derive(Clone, Copy)]
+pub struct Response<'a> {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: &'a HeaderMap,
+    pub(crate) body: &'a [u8],
+    now: Option<SystemTime>,
+}
+
+impl<'a> Response<'a> {
+    /// The body is what was received, decompressed. For an event stream it is every event so far.
+    pub fn new(status: StatusCode, headers: &'a HeaderMap, body: &'a [u8]) -> Self {
+        Self { status, headers, body, now: None }
+    }
+
+    /// Counts the dates in the headers from this moment instead of the system clock's.
+    #[must_use]
+    pub fn received_at(self, now: SystemTime) -> Self {
+        Self { now: Some(now), ..self }
+    }
+
+    fn now(&self) -> SystemTime {
+        self.now.unwrap_or_else(SystemTime::now)
+    }
+
+    fn header(&self, name: &HeaderName) -> Option<&'a str> {
+        Some(self.headers.get(name)?.to_str().ok()?.trim()).filter(|value| !value.is_empty())
+    }
+}
+
+/// Says what a response from this provider means. Whatever cannot be read is ignored, and the status decides.
+pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
+    let reading = body::read(provider, response);
+    let error = reading.error();
+    let codes = codes(provider, response, &reading, error);
+    let message = error.and_then(|error| error.message(provider));
+
+    let status = failed_status(provider, response.status, error);
+    let lower_case = LazyCell::new(|| message.unwrap_or_default().to_ascii_lowercase());
+    let row = status.and_then(|status| {
+        provider.failures.iter().find(|row| matches(row, status, &codes, error, &|| lower_case.as_str()))
+    });
+    let class = row.map(|row| row.class).or(status.map(Class::of_failed_status)).unwrap_or(Class::Ok);
+
+    let should_retry = response.header(&SHOULD_RETRY).and_then(|value| value.parse().ok());
+    let reason = match class {
+        Class::Ok if reading.incomplete => Reason::IncompleteStream,
+        Class::Ok if status.is_none() && !response.status.is_success() => Reason::NotFinal,
+        Class::Ok => Reason::Succeeded,
+        _ if !class.is_transient() => Reason::Permanent,
+        _ if should_retry == Some(false) => Reason::ServerForbids,
+        _ => Reason::Transient,
+    };
+    Verdict {
+        class,
+        reason,
+        wait: (reason == Reason::Transient).then(|| wait::server_wait(provider, response, error)).flatten(),
+        should_retry,
+        code: codes.iter().find_map(Code::name).map(str::to_owned),
+        message: message.map(str::to_owned),
+        request_id: request_id(provider, response, error).map(str::to_owned),
+        limits: limits::read(provider, response, error),
+        advice: row.and_then(|row| row.advice.clone()),
+    }
+}
+
+/// The status that the failure goes by: 200 for an error inside a success that names none, `None` for no failure.
+fn failed_status(provider: &Provider, status: StatusCode, error: Option<ErrorObject<'_>>) -> Option<u16> {
+    if status.as_u16() >= 400 {
+        return Some(status.as_u16());
+    }
+    let as_status = |value: &Value| {
+        let number = value.as_u64().or_else(|| value.as_str()?.parse().ok())?;
+        u16::try_from(number).ok().filter(|number| (400..600).contains(number))
+    };
+    Some(error?.find(&provider.status_fields, as_status).unwrap_or(200))
+}
+
+#[derive(Clone, Copy)]
+enum Code<'a> {
+    Name(&'a str),
+    Number(i64),
+}
+
+impl<'a> Code<'a> {
+    fn is(self, wanted: &str) -> bool {
+        match self {
+            Self::Name(name) => name.eq_ignore_ascii_case(wanted),
+            Self::Number(number) => wanted.parse() == Ok(number),
+        }
+    }
+
+    /// The code, if it tells a reader more than the status does.
+    fn name(&self) -> Option<&'a str> {
+        match *self {
+            Self::Name(name) if name != "error" && name.parse::<u16>().is_err() && !name.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+}
+
+/// Every code that the response carries, the most specific first.
+fn codes<'a>(
+    provider: &Provider,
+    response: &Response<'a>,
+    reading: &'a Reading,
+    error: Option<ErrorObject<'a>>,
+) -> Vec<Code<'a>> {
+    let header = provider.code_header.as_ref().and_then(|Header(name)| response.header(name));
+    let outside_body = header.and_then(|value| value.split(':').next()).or(reading.frame_code.as_deref());
+    // AWS may put a namespace and `#` before a code.
+    let name = |code: &'a str| Code::Name(code.rsplit_once('#').map_or(code, |(_, name)| name));
+    let mut codes: Vec<_> = outside_body.map(name).into_iter().collect();
+    if let Some(error) = error {
+        error.find(&provider.code_fields, |value| {
+            codes.extend(value.as_str().map(name).or(value.as_i64().map(Code::Number)));
+            None::<()>
+        });
+    }
+    codes
+}
+
+fn matches<'a>(
+    row: &Failure,
+    status: u16,
+    codes: &[Code<'_>],
+    error: Option<ErrorObject<'_>>,
+    lower_case_message: &impl Fn() -> &'a str,
+) -> bool {
+    if !row.status.is_empty() && !row.status.contains(&Status(status)) {
+        return false;
+    }
+    if !row.codes.is_empty() && !row.codes.iter().any(|Text(wanted)| codes.iter().any(|code| code.is(wanted))) {
+        return false;
+    }
+    let has_phrase = |text: &str| row.phrases.iter().any(|phrase| text.contains(&phrase.lower_case));
+    if row.fields.is_empty() {
+        return row.phrases.is_empty() || has_phrase(lower_case_message());
+    }
+    let fits = |value: &Value| {
+        row.phrases.is_empty() || value.as_str().is_some_and(|text| has_phrase(&text.to_ascii_lowercase()))
+    };
+    error.and_then(|error| error.find(&row.fields, |value| fits(value).then_some(()))).is_some()
+}
+
+fn request_id<'a>(provider: &Provider, response: &Response<'a>, error: Option<ErrorObject<'a>>) -> Option<&'a str> {
+    let mut headers = provider.request_id_headers.iter().map(|Header(name)| response.header(name));
+    // The first header is the provider's own. Those after it may be a proxy's, which support cannot look up.
+    let own = headers.next().flatten();
+    own.or_else(|| error?.find(&provider.request_id_fields, Value::as_str)).or_else(|| headers.flatten().next())
 }

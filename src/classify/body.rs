@@ -1,0 +1,132 @@
+//! Finds the error object in a body.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde_json::Value;
+
+use super::{Response, stream};
+use crate::tables::Provider;
+use crate::tables::providers::Field;
+
+/// A longer JSON document or event is not parsed, since its tree takes many times its size.
+const MAX_DOCUMENT_BYTES: usize = 8 << 20;
+
+/// Client libraries wrap an error once or twice.
+const MAX_NESTING: usize = 3;
+
+static ERROR_WORD: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"error\""));
+
+/// What a body holds.
+#[derive(Default)]
+pub(super) struct Reading {
+    /// The JSON document or event that reports a failure.
+    pub(super) document: Option<Value>,
+    /// The code of a binary frame, which is outside its document.
+    pub(super) frame_code: Option<String>,
+    pub(super) incomplete: bool,
+}
+
+/// An error object with the document around it.
+#[derive(Clone, Copy)]
+pub(super) struct ErrorObject<'a> {
+    top: &'a Value,
+    error: &'a Value,
+}
+
+pub(super) fn read(provider: &Provider, response: &Response<'_>) -> Reading {
+    let failed = response.status.as_u16() >= 400;
+    let body = response.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(response.body);
+    let mut reading = match body.trim_ascii_start().first() {
+        Some(b'{' | b'[') => Reading { document: failed_document(provider, body, failed), ..Reading::default() },
+        _ if failed || response.status.is_success() => stream::read(provider, response, body),
+        _ => Reading::default(),
+    };
+    if provider.nested_errors {
+        for _ in 0..MAX_NESTING {
+            let message = reading.error().and_then(|error| error.message(provider));
+            let message = message.filter(|message| message.trim_start().starts_with(['{', '[']));
+            match message.and_then(|message| failed_document(provider, message.as_bytes(), false)) {
+                Some(inner) => reading.document = Some(inner),
+                None => break,
+            }
+        }
+    }
+    reading
+}
+
+/// The document, if the status has `failed` or the document holds an error.
+pub(super) fn failed_document(provider: &Provider, text: &[u8], failed: bool) -> Option<Value> {
+    if !failed && !may_hold_error(text) {
+        return None;
+    }
+    let document = match parse(text)? {
+        // A stream may be sent as one array that ends in its error. Any other long array is data.
+        Value::Array(mut items) if items.len() == 1 || !provider.stream_ends.is_empty() => items.pop()?,
+        document => document,
+    };
+    (failed || inner_error(&document).is_some() || is_error_event(&document)).then_some(document)
+}
+
+pub(super) fn parse(text: &[u8]) -> Option<Value> {
+    if text.len() > MAX_DOCUMENT_BYTES {
+        return None;
+    }
+    serde_json::from_slice(text).ok()
+}
+
+/// Spares most successes the parse. Generated text has its quotes escaped, so it seldom gets past this.
+fn may_hold_error(text: &[u8]) -> bool {
+    ERROR_WORD.find_iter(text).any(|start| {
+        let after = text[start + ERROR_WORD.needle().len()..].trim_ascii_start();
+        !after.strip_prefix(b":").is_some_and(|value| value.trim_ascii_start().starts_with(b"null"))
+    })
+}
+
+fn inner_error(document: &Value) -> Option<&Value> {
+    fn own(holder: &Value) -> Option<&Value> {
+        holder.get("error").filter(|error| !matches!(error, Value::Null | Value::Bool(false)) && *error != "")
+    }
+    own(document)
+        .or_else(|| own(document.get("response")?))
+        .or_else(|| document.get("choices")?.as_array()?.iter().find_map(own))
+}
+
+fn is_error_event(document: &Value) -> bool {
+    stream::event_type(document) == Some("error")
+}
+
+impl Reading {
+    pub(super) fn error(&self) -> Option<ErrorObject<'_>> {
+        let top = self.document.as_ref()?;
+        Some(ErrorObject { top, error: inner_error(top).unwrap_or(top) })
+    }
+}
+
+impl<'a> ErrorObject<'a> {
+    pub(super) fn whole(document: &'a Value) -> Self {
+        Self { top: document, error: document }
+    }
+
+    pub(super) fn message(self, provider: &Provider) -> Option<&'a str> {
+        self.find(&provider.message_fields, Value::as_str).or(self.error.as_str())
+    }
+
+    /// The first thing that `pick` makes of the values in these fields. It sees each item of a list, and no null.
+    pub(super) fn find<T>(self, fields: &[Field], mut pick: impl FnMut(&'a Value) -> Option<T>) -> Option<T> {
+        // Beside an error that is a bare string, the other fields are at the top.
+        let is_bare = !self.error.is_object() && !self.error.is_array();
+        fields.iter().find_map(|field| {
+            walk(if field.from_top || is_bare { self.top } else { self.error }, &field.keys, &mut pick)
+        })
+    }
+}
+
+fn walk<'a, T>(value: &'a Value, keys: &[String], pick: &mut impl FnMut(&'a Value) -> Option<T>) -> Option<T> {
+    match (value, keys) {
+        (Value::Null, _) => None,
+        (Value::Array(items), _) => items.iter().find_map(|item| walk(item, keys, pick)),
+        (_, []) => pick(value),
+        (_, [key, rest @ ..]) => walk(value.get(key)?, rest, pick),
+    }
+}
