@@ -36,9 +36,15 @@ pub(super) struct ErrorObject<'a> {
 
 pub(super) fn read(provider: &Provider, response: &Response<'_>) -> Reading {
     let failed = response.status.as_u16() >= 400;
-    let body = response.body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(response.body);
+    let body = response
+        .body
+        .strip_prefix(b"\xef\xbb\xbf")
+        .unwrap_or(response.body);
     let mut reading = match body.trim_ascii_start().first() {
-        Some(b'{' | b'[') => Reading { document: failed_document(provider, body, failed), ..Reading::default() },
+        Some(b'{' | b'[') => Reading {
+            document: failed_document(provider, body, failed),
+            ..Reading::default()
+        },
         _ if failed || response.status.is_success() => stream::read(provider, response, body),
         _ => Reading::default(),
     };
@@ -62,7 +68,9 @@ pub(super) fn failed_document(provider: &Provider, text: &[u8], failed: bool) ->
     }
     let document = match parse(text)? {
         // A stream may be sent as one array that ends in its error. Any other long array is data.
-        Value::Array(mut items) if items.len() == 1 || !provider.stream_ends.is_empty() => items.pop()?,
+        Value::Array(mut items) if items.len() == 1 || !provider.stream_ends.is_empty() => {
+            items.pop()?
+        }
         document => document,
     };
     (failed || inner_error(&document).is_some() || is_error_event(&document)).then_some(document)
@@ -79,13 +87,17 @@ pub(super) fn parse(text: &[u8]) -> Option<Value> {
 fn may_hold_error(text: &[u8]) -> bool {
     ERROR_WORD.find_iter(text).any(|start| {
         let after = text[start + ERROR_WORD.needle().len()..].trim_ascii_start();
-        !after.strip_prefix(b":").is_some_and(|value| value.trim_ascii_start().starts_with(b"null"))
+        !after
+            .strip_prefix(b":")
+            .is_some_and(|value| value.trim_ascii_start().starts_with(b"null"))
     })
 }
 
 fn inner_error(document: &Value) -> Option<&Value> {
     fn own(holder: &Value) -> Option<&Value> {
-        holder.get("error").filter(|error| !matches!(error, Value::Null | Value::Bool(false)) && *error != "")
+        holder
+            .get("error")
+            .filter(|error| !matches!(error, Value::Null | Value::Bool(false)) && *error != "")
     }
     own(document)
         .or_else(|| own(document.get("response")?))
@@ -99,30 +111,53 @@ fn is_error_event(document: &Value) -> bool {
 impl Reading {
     pub(super) fn error(&self) -> Option<ErrorObject<'_>> {
         let top = self.document.as_ref()?;
-        Some(ErrorObject { top, error: inner_error(top).unwrap_or(top) })
+        Some(ErrorObject {
+            top,
+            error: inner_error(top).unwrap_or(top),
+        })
     }
 }
 
 impl<'a> ErrorObject<'a> {
     pub(super) fn whole(document: &'a Value) -> Self {
-        Self { top: document, error: document }
+        Self {
+            top: document,
+            error: document,
+        }
     }
 
     pub(super) fn message(self, provider: &Provider) -> Option<&'a str> {
-        self.find(&provider.message_fields, Value::as_str).or(self.error.as_str())
+        self.find(&provider.message_fields, Value::as_str)
+            .or(self.error.as_str())
     }
 
     /// The first thing that `pick` makes of the values in these fields. It sees each item of a list, and no null.
-    pub(super) fn find<T>(self, fields: &[Field], mut pick: impl FnMut(&'a Value) -> Option<T>) -> Option<T> {
+    pub(super) fn find<T>(
+        self,
+        fields: &[Field],
+        mut pick: impl FnMut(&'a Value) -> Option<T>,
+    ) -> Option<T> {
         // Beside an error that is a bare string, the other fields are at the top.
         let is_bare = !self.error.is_object() && !self.error.is_array();
         fields.iter().find_map(|field| {
-            walk(if field.from_top || is_bare { self.top } else { self.error }, &field.keys, &mut pick)
+            walk(
+                if field.from_top || is_bare {
+                    self.top
+                } else {
+                    self.error
+                },
+                &field.keys,
+                &mut pick,
+            )
         })
     }
 }
 
-fn walk<'a, T>(value: &'a Value, keys: &[String], pick: &mut impl FnMut(&'a Value) -> Option<T>) -> Option<T> {
+fn walk<'a, T>(
+    value: &'a Value,
+    keys: &[String],
+    pick: &mut impl FnMut(&'a Value) -> Option<T>,
+) -> Option<T> {
     match (value, keys) {
         (Value::Null, _) => None,
         (Value::Array(items), _) => items.iter().find_map(|item| walk(item, keys, pick)),

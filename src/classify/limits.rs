@@ -36,21 +36,41 @@ pub struct Limit {
     pub window: Option<Duration>,
 }
 
-pub(super) fn read(provider: &Provider, response: &Response<'_>, error: Option<ErrorObject<'_>>) -> Vec<Limit> {
-    let copies = provider.header_copies.as_ref().and_then(|field| error?.find(slice::from_ref(field), Value::as_object));
+pub(super) fn read(
+    provider: &Provider,
+    response: &Response<'_>,
+    error: Option<ErrorObject<'_>>,
+) -> Vec<Limit> {
+    let copies = provider
+        .header_copies
+        .as_ref()
+        .and_then(|field| error?.find(slice::from_ref(field), Value::as_object));
     let header = |name: &HeaderName| {
         response.header(name).map(Cow::Borrowed).or_else(|| {
-            let (_, value) = copies?.iter().find(|(copy, _)| copy.eq_ignore_ascii_case(name.as_str()))?;
-            Some(value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed))
+            let (_, value) = copies?
+                .iter()
+                .find(|(copy, _)| copy.eq_ignore_ascii_case(name.as_str()))?;
+            Some(
+                value
+                    .as_str()
+                    .map_or_else(|| value.to_string().into(), Cow::Borrowed),
+            )
         })
     };
     let read_limit = |names: &LimitHeaders| {
         let limit = header(&names.limit).and_then(|text| text.parse().ok());
         let remaining = header(&names.remaining).and_then(|text| text.parse().ok());
-        let reset = header(&names.reset).and_then(|text| parse_reset(names.format, &text, &|| response.now()));
+        let reset = header(&names.reset)
+            .and_then(|text| parse_reset(names.format, &text, &|| response.now()));
         (limit.is_some() || remaining.is_some() || reset.is_some()).then(|| {
             let window = names.window_seconds.map(Duration::from_secs);
-            Limit { name: names.name.clone(), limit, remaining, reset, window }
+            Limit {
+                name: names.name.clone(),
+                limit,
+                remaining,
+                reset,
+                window,
+            }
         })
     };
     let mut limits = provider.limits.iter().filter_map(read_limit).collect();
@@ -59,7 +79,8 @@ pub(super) fn read(provider: &Provider, response: &Response<'_>, error: Option<E
 }
 
 fn parse_reset(format: ResetFormat, text: &str, now: &dyn Fn() -> SystemTime) -> Option<Duration> {
-    let since_epoch = |elapsed: Duration| until(Timestamp::UNIX_EPOCH.checked_add(elapsed).ok()?, now());
+    let since_epoch =
+        |elapsed: Duration| until(Timestamp::UNIX_EPOCH.checked_add(elapsed).ok()?, now());
     match format {
         ResetFormat::Seconds => parse_seconds(text),
         // Go writes a zero duration with no unit.
@@ -82,17 +103,34 @@ fn parse_reset(format: ResetFormat, text: &str, now: &dyn Fn() -> SystemTime) ->
 
 /// Reads the IETF draft's `RateLimit: "default";r=0;t=50` and `RateLimit-Policy: "default";q=100;w=60`.
 fn add_policies(limits: &mut Vec<Limit>, response: &Response<'_>) {
-    let values = [&POLICY, &STATE].into_iter().flat_map(|name| response.headers.get_all(name));
-    for item in values.filter_map(|value| value.to_str().ok()).flat_map(|list| list.split(',')).take(MAX_POLICIES) {
-        let Some((name, parameters)) = item.split_once(';') else { continue };
+    let values = [&POLICY, &STATE]
+        .into_iter()
+        .flat_map(|name| response.headers.get_all(name));
+    for item in values
+        .filter_map(|value| value.to_str().ok())
+        .flat_map(|list| list.split(','))
+        .take(MAX_POLICIES)
+    {
+        let Some((name, parameters)) = item.split_once(';') else {
+            continue;
+        };
         let name = name.trim().trim_matches('"');
         for parameter in parameters.split(';') {
-            let Some((key @ ("q" | "w" | "r" | "t"), value)) = parameter.trim().split_once('=') else { continue };
+            let Some((key @ ("q" | "w" | "r" | "t"), value)) = parameter.trim().split_once('=')
+            else {
+                continue;
+            };
             let Ok(number) = value.parse() else { continue };
-            let index = limits.iter().position(|limit| limit.name == name).unwrap_or_else(|| {
-                limits.push(Limit { name: name.to_owned(), ..Limit::default() });
-                limits.len() - 1
-            });
+            let index = limits
+                .iter()
+                .position(|limit| limit.name == name)
+                .unwrap_or_else(|| {
+                    limits.push(Limit {
+                        name: name.to_owned(),
+                        ..Limit::default()
+                    });
+                    limits.len() - 1
+                });
             match key {
                 "q" => limits[index].limit = Some(number),
                 "w" => limits[index].window = Some(Duration::from_secs(number)),

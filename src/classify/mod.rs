@@ -60,13 +60,21 @@ pub struct Response<'a> {
 impl<'a> Response<'a> {
     /// The body is what was received, decompressed. For an event stream it is every event so far.
     pub fn new(status: StatusCode, headers: &'a HeaderMap, body: &'a [u8]) -> Self {
-        Self { status, headers, body, now: None }
+        Self {
+            status,
+            headers,
+            body,
+            now: None,
+        }
     }
 
     /// Counts the dates in the headers from this moment instead of the system clock's.
     #[must_use]
     pub fn received_at(self, now: SystemTime) -> Self {
-        Self { now: Some(now), ..self }
+        Self {
+            now: Some(now),
+            ..self
+        }
     }
 
     fn now(&self) -> SystemTime {
@@ -88,11 +96,19 @@ pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
     let status = failed_status(provider, response.status, error);
     let lower_case = LazyCell::new(|| message.unwrap_or_default().to_ascii_lowercase());
     let row = status.and_then(|status| {
-        provider.failures.iter().find(|row| matches(row, status, &codes, error, &|| lower_case.as_str()))
+        provider
+            .failures
+            .iter()
+            .find(|row| matches(row, status, &codes, error, &|| lower_case.as_str()))
     });
-    let class = row.map(|row| row.class).or(status.map(Class::of_failed_status)).unwrap_or(Class::Ok);
+    let class = row
+        .map(|row| row.class)
+        .or(status.map(Class::of_failed_status))
+        .unwrap_or(Class::Ok);
 
-    let should_retry = response.header(&SHOULD_RETRY).and_then(|value| value.parse().ok());
+    let should_retry = response
+        .header(&SHOULD_RETRY)
+        .and_then(|value| value.parse().ok());
     let reason = match class {
         Class::Ok if reading.incomplete => Reason::IncompleteStream,
         Class::Ok if status.is_none() && !response.status.is_success() => Reason::NotFinal,
@@ -104,7 +120,9 @@ pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
     Verdict {
         class,
         reason,
-        wait: (reason == Reason::Transient).then(|| wait::server_wait(provider, response, error)).flatten(),
+        wait: (reason == Reason::Transient)
+            .then(|| wait::server_wait(provider, response, error))
+            .flatten(),
         should_retry,
         code: codes.iter().find_map(Code::name).map(str::to_owned),
         message: message.map(str::to_owned),
@@ -115,15 +133,25 @@ pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
 }
 
 /// The status that the failure goes by: 200 for an error inside a success that names none, `None` for no failure.
-fn failed_status(provider: &Provider, status: StatusCode, error: Option<ErrorObject<'_>>) -> Option<u16> {
+fn failed_status(
+    provider: &Provider,
+    status: StatusCode,
+    error: Option<ErrorObject<'_>>,
+) -> Option<u16> {
     if status.as_u16() >= 400 {
         return Some(status.as_u16());
     }
     let as_status = |value: &Value| {
         let number = value.as_u64().or_else(|| value.as_str()?.parse().ok())?;
-        u16::try_from(number).ok().filter(|number| (400..600).contains(number))
+        u16::try_from(number)
+            .ok()
+            .filter(|number| (400..600).contains(number))
     };
-    Some(error?.find(&provider.status_fields, as_status).unwrap_or(200))
+    Some(
+        error?
+            .find(&provider.status_fields, as_status)
+            .unwrap_or(200),
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -143,7 +171,11 @@ impl<'a> Code<'a> {
     /// The code, if it tells a reader more than the status does.
     fn name(&self) -> Option<&'a str> {
         match *self {
-            Self::Name(name) if name != "error" && name.parse::<u16>().is_err() && !name.is_empty() => Some(name),
+            Self::Name(name)
+                if name != "error" && name.parse::<u16>().is_err() && !name.is_empty() =>
+            {
+                Some(name)
+            }
             _ => None,
         }
     }
@@ -156,14 +188,24 @@ fn codes<'a>(
     reading: &'a Reading,
     error: Option<ErrorObject<'a>>,
 ) -> Vec<Code<'a>> {
-    let header = provider.code_header.as_ref().and_then(|Header(name)| response.header(name));
-    let outside_body = header.and_then(|value| value.split(':').next()).or(reading.frame_code.as_deref());
+    let header = provider
+        .code_header
+        .as_ref()
+        .and_then(|Header(name)| response.header(name));
+    let outside_body = header
+        .and_then(|value| value.split(':').next())
+        .or(reading.frame_code.as_deref());
     // AWS may put a namespace and `#` before a code.
     let name = |code: &'a str| Code::Name(code.rsplit_once('#').map_or(code, |(_, name)| name));
     let mut codes: Vec<_> = outside_body.map(name).into_iter().collect();
     if let Some(error) = error {
         error.find(&provider.code_fields, |value| {
-            codes.extend(value.as_str().map(name).or(value.as_i64().map(Code::Number)));
+            codes.extend(
+                value
+                    .as_str()
+                    .map(name)
+                    .or(value.as_i64().map(Code::Number)),
+            );
             None::<()>
         });
     }
@@ -180,22 +222,44 @@ fn matches<'a>(
     if !row.status.is_empty() && !row.status.contains(&Status(status)) {
         return false;
     }
-    if !row.codes.is_empty() && !row.codes.iter().any(|Text(wanted)| codes.iter().any(|code| code.is(wanted))) {
+    if !row.codes.is_empty()
+        && !row
+            .codes
+            .iter()
+            .any(|Text(wanted)| codes.iter().any(|code| code.is(wanted)))
+    {
         return false;
     }
-    let has_phrase = |text: &str| row.phrases.iter().any(|phrase| text.contains(&phrase.lower_case));
+    let has_phrase = |text: &str| {
+        row.phrases
+            .iter()
+            .any(|phrase| text.contains(&phrase.lower_case))
+    };
     if row.fields.is_empty() {
         return row.phrases.is_empty() || has_phrase(lower_case_message());
     }
     let fits = |value: &Value| {
-        row.phrases.is_empty() || value.as_str().is_some_and(|text| has_phrase(&text.to_ascii_lowercase()))
+        row.phrases.is_empty()
+            || value
+                .as_str()
+                .is_some_and(|text| has_phrase(&text.to_ascii_lowercase()))
     };
-    error.and_then(|error| error.find(&row.fields, |value| fits(value).then_some(()))).is_some()
+    error
+        .and_then(|error| error.find(&row.fields, |value| fits(value).then_some(())))
+        .is_some()
 }
 
-fn request_id<'a>(provider: &Provider, response: &Response<'a>, error: Option<ErrorObject<'a>>) -> Option<&'a str> {
-    let mut headers = provider.request_id_headers.iter().map(|Header(name)| response.header(name));
+fn request_id<'a>(
+    provider: &Provider,
+    response: &Response<'a>,
+    error: Option<ErrorObject<'a>>,
+) -> Option<&'a str> {
+    let mut headers = provider
+        .request_id_headers
+        .iter()
+        .map(|Header(name)| response.header(name));
     // The first header is the provider's own. Those after it may be a proxy's, which support cannot look up.
     let own = headers.next().flatten();
-    own.or_else(|| error?.find(&provider.request_id_fields, Value::as_str)).or_else(|| headers.flatten().next())
+    own.or_else(|| error?.find(&provider.request_id_fields, Value::as_str))
+        .or_else(|| headers.flatten().next())
 }

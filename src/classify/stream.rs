@@ -21,12 +21,17 @@ struct Event<'a> {
 }
 
 pub(super) fn read(provider: &Provider, response: &Response<'_>, body: &[u8]) -> Reading {
-    let content_type = response.header(&CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
+    let content_type = response
+        .header(&CONTENT_TYPE)
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     if content_type.contains("amazon.eventstream") || split_frame(body).is_some() {
         return read_frames(provider, body);
     }
     let start = body.trim_ascii_start();
-    let looks_like_events = ["data:", "event:", "id:", ":"].iter().any(|field| start.starts_with(field.as_bytes()));
+    let looks_like_events = ["data:", "event:", "id:", ":"]
+        .iter()
+        .any(|field| start.starts_with(field.as_bytes()));
     if looks_like_events || content_type.contains("event-stream") {
         return read_events(provider, body);
     }
@@ -34,7 +39,10 @@ pub(super) fn read(provider: &Provider, response: &Response<'_>, body: &[u8]) ->
 }
 
 pub(super) fn event_type(document: &Value) -> Option<&str> {
-    document.get("type").or_else(|| document.get("event_type"))?.as_str()
+    document
+        .get("type")
+        .or_else(|| document.get("event_type"))?
+        .as_str()
 }
 
 fn read_events(provider: &Provider, body: &[u8]) -> Reading {
@@ -46,7 +54,10 @@ fn read_events(provider: &Provider, body: &[u8]) -> Reading {
         let document = body::failed_document(provider, &event.data, is_error)
             .or_else(|| is_error.then(|| String::from_utf8_lossy(&event.data).into()));
         if document.is_some() {
-            return Reading { document, ..Reading::default() };
+            return Reading {
+                document,
+                ..Reading::default()
+            };
         }
         if event.data.is_empty() {
             continue;
@@ -58,7 +69,10 @@ fn read_events(provider: &Provider, body: &[u8]) -> Reading {
     }
     let has_known_end = !provider.stream_ends.is_empty() || !provider.stream_end_fields.is_empty();
     let incomplete = has_known_end && !closing.iter().rev().any(|event| is_final(provider, event));
-    Reading { incomplete, ..Reading::default() }
+    Reading {
+        incomplete,
+        ..Reading::default()
+    }
 }
 
 /// Takes the lines up to the next blank one.
@@ -67,13 +81,19 @@ fn next_event<'a>(rest: &mut &'a [u8]) -> Event<'a> {
     while !rest.is_empty() {
         // Gemini can end a stream with an error that is plain JSON on several lines.
         if event.data.is_empty() && rest.starts_with(b"{") {
-            let mut documents = serde_json::Deserializer::from_slice(rest).into_iter::<serde::de::IgnoredAny>();
-            let length = if matches!(documents.next(), Some(Ok(_))) { documents.byte_offset() } else { rest.len() };
+            let mut documents =
+                serde_json::Deserializer::from_slice(rest).into_iter::<serde::de::IgnoredAny>();
+            let length = if matches!(documents.next(), Some(Ok(_))) {
+                documents.byte_offset()
+            } else {
+                rest.len()
+            };
             event.data = Cow::Borrowed(&rest[..length]);
             *rest = &rest[length..];
             break;
         }
-        let (line, after) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
+        let (line, after) =
+            rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
         *rest = after;
         let line = line.trim_ascii();
         if line.is_empty() {
@@ -99,23 +119,31 @@ fn is_final(provider: &Provider, event: &Event<'_>) -> bool {
     }
     // A final event that is itself cut short does not count. One that is too long to parse still can.
     if is_end(provider, event.name) {
-        return !event.data.starts_with(b"{") || serde_json::from_slice::<serde::de::IgnoredAny>(&event.data).is_ok();
+        return !event.data.starts_with(b"{")
+            || serde_json::from_slice::<serde::de::IgnoredAny>(&event.data).is_ok();
     }
     body::parse(&event.data).is_some_and(|document| {
         event_type(&document).is_some_and(|name| is_end(provider, name.as_bytes()))
-            || ErrorObject::whole(&document).find(&provider.stream_end_fields, Some).is_some()
+            || ErrorObject::whole(&document)
+                .find(&provider.stream_end_fields, Some)
+                .is_some()
     })
 }
 
 fn is_end(provider: &Provider, name: &[u8]) -> bool {
-    provider.stream_ends.iter().any(|Text(end)| end.as_bytes() == name)
+    provider
+        .stream_ends
+        .iter()
+        .any(|Text(end)| end.as_bytes() == name)
 }
 
 /// Reads AWS's binary event stream.
 fn read_frames(provider: &Provider, mut rest: &[u8]) -> Reading {
     let mut ended = provider.stream_ends.is_empty();
     while let Some((headers, payload, after)) = split_frame(rest) {
-        if let Some(code) = frame_header(headers, b":exception-type").or_else(|| frame_header(headers, b":error-code")) {
+        if let Some(code) = frame_header(headers, b":exception-type")
+            .or_else(|| frame_header(headers, b":error-code"))
+        {
             return Reading {
                 document: Some(body::parse(payload).unwrap_or_default()),
                 frame_code: Some(String::from_utf8_lossy(code).into_owned()),
@@ -125,14 +153,20 @@ fn read_frames(provider: &Provider, mut rest: &[u8]) -> Reading {
         ended |= frame_header(headers, b":event-type").is_some_and(|name| is_end(provider, name));
         rest = after;
     }
-    Reading { incomplete: !ended || !rest.is_empty(), ..Reading::default() }
+    Reading {
+        incomplete: !ended || !rest.is_empty(),
+        ..Reading::default()
+    }
 }
 
 /// A frame is its length, its headers' length, a checksum, the headers, the payload and another checksum.
 fn split_frame(bytes: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
-    let number = |at: usize| usize::try_from(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?)).ok();
+    let number =
+        |at: usize| usize::try_from(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?)).ok();
     let (frame, after) = bytes.split_at_checked(number(0)?)?;
-    let (headers, payload) = frame.get(12..frame.len().checked_sub(4)?)?.split_at_checked(number(4)?)?;
+    let (headers, payload) = frame
+        .get(12..frame.len().checked_sub(4)?)?
+        .split_at_checked(number(4)?)?;
     // The names of the protocol's own headers start with a colon, which tells a frame from other binary data.
     (headers.get(1) == Some(&b':')).then_some((headers, payload, after))
 }

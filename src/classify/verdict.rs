@@ -43,23 +43,35 @@ impl Verdict {
 
     /// What a person can do about it.
     pub fn advice(&self) -> &str {
-        self.advice.as_deref().unwrap_or(match (self.reason, self.class) {
-            (Reason::IncompleteStream, _) => "discard the partial output before sending the request again",
-            (Reason::NotFinal, _) => "follow the redirect, or correct the URL",
-            (Reason::ServerForbids, _) => "use a fallback, or report the failure",
-            (_, Class::Ok) => "nothing",
-            (_, Class::RateLimit) => "lower concurrency if this keeps happening",
-            (_, Class::Acceleration) => "lower concurrency, then raise it gradually",
-            (_, Class::UpstreamCapacity) => "use a fallback model or provider, or bring your own provider key",
-            (_, Class::DailyQuota) => "defer the work until the quota resets, raise the quota, or use a fallback",
-            (_, Class::SpendCap) => "top up or raise the spend limit, or use a fallback",
-            (_, Class::Overloaded) => "use a fallback model or provider if it lasts; another key does not help",
-            (_, Class::ServerError) => "use a fallback or contact support if it lasts",
-            (_, Class::Timeout) => "stream long answers, and retry only what is safe to run twice",
-            (_, Class::Conflict) => "let the other request finish first",
-            (_, Class::Auth) => "check the key and its permissions",
-            (_, Class::InvalidRequest) => "change the request",
-        })
+        self.advice
+            .as_deref()
+            .unwrap_or(match (self.reason, self.class) {
+                (Reason::IncompleteStream, _) => {
+                    "discard the partial output before sending the request again"
+                }
+                (Reason::NotFinal, _) => "follow the redirect, or correct the URL",
+                (Reason::ServerForbids, _) => "use a fallback, or report the failure",
+                (_, Class::Ok) => "nothing",
+                (_, Class::RateLimit) => "lower concurrency if this keeps happening",
+                (_, Class::Acceleration) => "lower concurrency, then raise it gradually",
+                (_, Class::UpstreamCapacity) => {
+                    "use a fallback model or provider, or bring your own provider key"
+                }
+                (_, Class::DailyQuota) => {
+                    "defer the work until the quota resets, raise the quota, or use a fallback"
+                }
+                (_, Class::SpendCap) => "top up or raise the spend limit, or use a fallback",
+                (_, Class::Overloaded) => {
+                    "use a fallback model or provider if it lasts; another key does not help"
+                }
+                (_, Class::ServerError) => "use a fallback or contact support if it lasts",
+                (_, Class::Timeout) => {
+                    "stream long answers, and retry only what is safe to run twice"
+                }
+                (_, Class::Conflict) => "let the other request finish first",
+                (_, Class::Auth) => "check the key and its permissions",
+                (_, Class::InvalidRequest) => "change the request",
+            })
     }
 }
 
@@ -96,7 +108,10 @@ pub enum Class {
 impl Class {
     /// Whether a failure of this class clears after a short wait.
     pub fn is_transient(self) -> bool {
-        !matches!(self, Self::Ok | Self::DailyQuota | Self::SpendCap | Self::Auth | Self::InvalidRequest)
+        !matches!(
+            self,
+            Self::Ok | Self::DailyQuota | Self::SpendCap | Self::Auth | Self::InvalidRequest
+        )
     }
 
     pub(super) fn of_failed_status(status: u16) -> Self {
@@ -146,7 +161,9 @@ impl fmt::Display for Reason {
             Self::Transient => "this failure clears by waiting",
             Self::Permanent => "waiting does not help",
             Self::ServerForbids => "the server says not to retry",
-            Self::IncompleteStream => "the stream ended without its final event, and a retry would repeat its output",
+            Self::IncompleteStream => {
+                "the stream ended without its final event, and a retry would repeat its output"
+            }
             Self::NotFinal => "this is a redirect or an interim response",
         })
     }

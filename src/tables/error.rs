@@ -27,16 +27,27 @@ pub(super) struct Mistake {
 
 impl TableError {
     pub(super) fn unreadable(path: &Path, error: &io::Error) -> Self {
-        Self { path: path.to_owned(), line: None, key: None, message: format!("cannot read the table file: {error}") }
+        Self {
+            path: path.to_owned(),
+            line: None,
+            key: None,
+            message: format!("cannot read the table file: {error}"),
+        }
     }
 
     pub(super) fn at(path: &Path, text: &str, mistake: Mistake) -> Self {
         let offset = text.floor_char_boundary(mistake.span.start);
-        let line_end = text[offset..].find('\n').map_or(text.len(), |length| offset + length);
+        let line_end = text[offset..]
+            .find('\n')
+            .map_or(text.len(), |length| offset + length);
         Self {
             path: path.to_owned(),
             line: Some(text[..offset].matches('\n').count() + 1),
-            key: text[..line_end].lines().rev().find_map(key_of_line).map(str::to_owned),
+            key: text[..line_end]
+                .lines()
+                .rev()
+                .find_map(key_of_line)
+                .map(str::to_owned),
             message: mistake.message,
         }
     }
@@ -50,7 +61,9 @@ fn key_of_line(line: &str) -> Option<&str> {
         None => line.split_once('=')?.0,
     };
     let key = key.trim();
-    let is_bare = key.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
+    let is_bare = key
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || "-_.".contains(letter));
     (is_bare && !key.is_empty()).then_some(key)
 }
 
@@ -71,6 +84,9 @@ impl std::error::Error for TableError {}
 
 impl From<toml::de::Error> for Mistake {
     fn from(error: toml::de::Error) -> Self {
-        Self { span: error.span().unwrap_or_default(), message: error.message().to_owned() }
+        Self {
+            span: error.span().unwrap_or_default(),
+            message: error.message().to_owned(),
+        }
     }
 }

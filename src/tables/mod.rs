@@ -44,8 +44,11 @@ impl Tables {
     pub fn with_files(paths: &[PathBuf]) -> Result<Self, TableError> {
         let mut tables = Self::built_in();
         for path in paths {
-            let text = fs::read_to_string(path).map_err(|error| TableError::unreadable(path, &error))?;
-            tables.add(&text).map_err(|mistake| TableError::at(path, &text, mistake))?;
+            let text =
+                fs::read_to_string(path).map_err(|error| TableError::unreadable(path, &error))?;
+            tables
+                .add(&text)
+                .map_err(|mistake| TableError::at(path, &text, mistake))?;
         }
         Ok(tables)
     }
@@ -57,7 +60,8 @@ impl Tables {
 
     /// The provider whose host the URL names, or else plain HTTP.
     pub fn provider_of_url(&self, url: &str) -> &Provider {
-        self.providers.get_or_http(self.providers.of_url(url).unwrap_or_default())
+        self.providers
+            .get_or_http(self.providers.of_url(url).unwrap_or_default())
     }
 
     /// The provider that the response's headers or body give away, or else plain HTTP.
@@ -75,6 +79,8 @@ impl Tables {
             return self.providers.add(text);
         }
         // Only the linter has a use for a library table.
+        #[cfg(feature = "cli")]
+        self.libraries.add(text)?;
         Ok(())
     }
 }

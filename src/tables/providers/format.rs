@@ -55,7 +55,10 @@ pub(super) struct Table {
 /// One kind of failure. Every condition that is given must hold, each by any one of its items.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the linter builds samples"))]
+#[cfg_attr(
+    not(feature = "cli"),
+    expect(dead_code, reason = "only the linter builds samples")
+)]
 pub(crate) struct Failure {
     pub(crate) class: Class,
     /// A 200 stands for an error inside a success that gives no status of its own.
@@ -80,7 +83,10 @@ pub(crate) struct Failure {
 /// What a realistic response holds beyond what decides its class.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the linter builds samples"))]
+#[cfg_attr(
+    not(feature = "cli"),
+    expect(dead_code, reason = "only the linter builds samples")
+)]
 pub(super) struct Example {
     pub(super) status: Option<Status>,
     pub(super) code: Option<String>,
@@ -127,18 +133,31 @@ impl Table {
     /// Finds the mistakes that no single value shows.
     pub(super) fn validate(&self) -> Result<(), Mistake> {
         fn mistake<T>(place: &Spanned<T>, message: &str) -> Result<(), Mistake> {
-            Err(Mistake { span: place.span(), message: message.to_owned() })
+            Err(Mistake {
+                span: place.span(),
+                message: message.to_owned(),
+            })
         }
         for place in &self.failure {
             let row = place.get_ref();
-            if row.status.is_empty() && row.codes.is_empty() && row.phrases.is_empty() && row.fields.is_empty() {
-                return mistake(place, "give `status`, `codes`, `phrases` or `fields`, or this matches every failure");
+            if row.status.is_empty()
+                && row.codes.is_empty()
+                && row.phrases.is_empty()
+                && row.fields.is_empty()
+            {
+                return mistake(
+                    place,
+                    "give `status`, `codes`, `phrases` or `fields`, or this matches every failure",
+                );
             }
             if row.common == Some(true) && row.class != Class::SpendCap {
                 return mistake(place, "`common` is only for the class `spend-cap`");
             }
             if !row.example.has_valid_extra() {
-                return mistake(place, "`example.extra` is not a list of JSON members such as '\"plan\":\"free\"'");
+                return mistake(
+                    place,
+                    "`example.extra` is not a list of JSON members such as '\"plan\":\"free\"'",
+                );
             }
         }
         for place in &self.ordinary {
@@ -146,13 +165,19 @@ impl Table {
                 return mistake(place, "missing field `status`");
             }
             if !place.get_ref().has_valid_extra() {
-                return mistake(place, "`extra` is not a list of JSON members such as '\"plan\":\"free\"'");
+                return mistake(
+                    place,
+                    "`extra` is not a list of JSON members such as '\"plan\":\"free\"'",
+                );
             }
         }
         for place in &self.limits {
             let group = place.get_ref();
             if !group.header.contains("{field}") || group.headers().count() < group.names.len() {
-                return mistake(place, "`header` must be a header name that holds `{field}`, and may hold `{name}`");
+                return mistake(
+                    place,
+                    "`header` must be a header name that holds `{field}`, and may hold `{name}`",
+                );
             }
         }
         Ok(())
@@ -161,14 +186,22 @@ impl Table {
 
 impl Example {
     fn has_valid_extra(&self) -> bool {
-        self.extra.as_ref().is_none_or(|members| is_json(&format!("{{\"\":0,{members}}}")))
+        self.extra
+            .as_ref()
+            .is_none_or(|members| is_json(&format!("{{\"\":0,{members}}}")))
     }
 }
 
 impl LimitGroup {
     pub(super) fn headers(&self) -> impl Iterator<Item = LimitHeaders> {
         self.names.iter().filter_map(|Text(name)| {
-            let header = |field| self.header.replace("{name}", name).replace("{field}", field).parse().ok();
+            let header = |field| {
+                self.header
+                    .replace("{name}", name)
+                    .replace("{field}", field)
+                    .parse()
+                    .ok()
+            };
             Some(LimitHeaders {
                 name: name.clone(),
                 limit: header("limit")?,
@@ -232,11 +265,20 @@ impl TryFrom<String> for Field {
 
     fn try_from(path: String) -> Result<Self, Self::Error> {
         let below_top = path.strip_prefix("$.");
-        let keys: Vec<String> = below_top.unwrap_or(&path).split('.').map(str::to_owned).collect();
+        let keys: Vec<String> = below_top
+            .unwrap_or(&path)
+            .split('.')
+            .map(str::to_owned)
+            .collect();
         if keys.iter().any(|key| key.is_empty() || key.contains('[')) {
-            return Err("expected keys joined by dots, such as `details.reason`; lists need no index");
+            return Err(
+                "expected keys joined by dots, such as `details.reason`; lists need no index",
+            );
         }
-        Ok(Self { from_top: below_top.is_some(), keys })
+        Ok(Self {
+            from_top: below_top.is_some(),
+            keys,
+        })
     }
 }
 
@@ -249,7 +291,9 @@ impl TryFrom<u16> for Status {
 
     fn try_from(status: u16) -> Result<Self, Self::Error> {
         if status != StatusCode::OK && !(400..600).contains(&status) {
-            return Err(format!("expected 200 or a status from 400 to 599, found {status}"));
+            return Err(format!(
+                "expected 200 or a status from 400 to 599, found {status}"
+            ));
         }
         Ok(Self(status))
     }
@@ -276,7 +320,9 @@ impl TryFrom<Text> for Host {
 
     fn try_from(Text(host): Text) -> Result<Self, Self::Error> {
         if host.contains(['/', '*', ' ']) {
-            return Err("expected a host name such as `llm.example.com`, with no scheme, path or wildcard");
+            return Err(
+                "expected a host name such as `llm.example.com`, with no scheme, path or wildcard",
+            );
         }
         Ok(Self(host.to_ascii_lowercase()))
     }
@@ -293,7 +339,9 @@ impl Envelope {
         let mut pieces = self.0.split('$');
         let mut body = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let filled = values.iter().find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
+            let filled = values
+                .iter()
+                .find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
             body.extend(filled.unwrap_or(["$", piece]));
         }
         body
@@ -305,9 +353,17 @@ impl TryFrom<String> for Envelope {
 
     fn try_from(template: String) -> Result<Self, Self::Error> {
         let envelope = Self(template);
-        let values = [("status", "0"), ("code", "0"), ("type", "0"), ("message", "0"), ("extra", "")];
+        let values = [
+            ("status", "0"),
+            ("code", "0"),
+            ("type", "0"),
+            ("message", "0"),
+            ("extra", ""),
+        ];
         if !is_json(&envelope.fill(&values.map(|(name, value)| (name, value.to_owned())))) {
-            return Err("expected JSON with `$status`, `$code`, `$type` or `$message` in place of values");
+            return Err(
+                "expected JSON with `$status`, `$code`, `$type` or `$message` in place of values",
+            );
         }
         Ok(envelope)
     }

@@ -27,8 +27,19 @@ macro_rules! tables {
 
 /// In the order that a response is recognised in: a gateway before the providers that it relays or copies.
 const BUILT_IN: &[(&str, &str)] = tables![
-    "litellm", "openrouter", "azure", "groq", "deepseek", "mistral", "anthropic", "gemini", "openai", "bedrock", "llm",
-    "hosted", "http"
+    "litellm",
+    "openrouter",
+    "azure",
+    "groq",
+    "deepseek",
+    "mistral",
+    "anthropic",
+    "gemini",
+    "openai",
+    "bedrock",
+    "llm",
+    "hosted",
+    "http"
 ];
 
 /// The provider that every other builds on.
@@ -38,7 +49,8 @@ const HTTP: &str = "http";
 const CLUE_BYTES: usize = 16 * 1024;
 
 static HOSTS: LazyLock<BTreeMap<String, Vec<Host>>> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../rules/providers/index.toml")).expect("the built-in host list is valid")
+    toml::from_str(include_str!("../../../rules/providers/index.toml"))
+        .expect("the built-in host list is valid")
 });
 
 #[derive(Debug)]
@@ -79,8 +91,14 @@ impl Target {
 
 impl Default for Providers {
     fn default() -> Self {
-        let entry = |&(name, text): &(&str, _)| Entry { name: name.to_owned(), built_in: Some(text), ..Entry::default() };
-        Self { entries: BUILT_IN.iter().map(entry).collect() }
+        let entry = |&(name, text): &(&str, _)| Entry {
+            name: name.to_owned(),
+            built_in: Some(text),
+            ..Entry::default()
+        };
+        Self {
+            entries: BUILT_IN.iter().map(entry).collect(),
+        }
     }
 }
 
@@ -89,7 +107,12 @@ impl Providers {
         if let Some(entry) = self.entry(name) {
             return Some(self.merged(entry));
         }
-        self.all().find(|provider| provider.aliases.iter().any(|Text(alias)| alias.eq_ignore_ascii_case(name)))
+        self.all().find(|provider| {
+            provider
+                .aliases
+                .iter()
+                .any(|Text(alias)| alias.eq_ignore_ascii_case(name))
+        })
     }
 
     pub(super) fn get_or_http(&self, name: &str) -> &Provider {
@@ -103,39 +126,58 @@ impl Providers {
     /// The provider whose host this URL, or fragment of one, names.
     pub(crate) fn of_url(&self, url: &str) -> Option<&str> {
         let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-        let authority = after_scheme.split(['/', '?', '#']).next()?.to_ascii_lowercase();
+        let authority = after_scheme
+            .split(['/', '?', '#'])
+            .next()?
+            .to_ascii_lowercase();
         let is_named = |hosts: &[Host]| hosts.iter().any(|Host(host)| names_host(&authority, host));
-        let is_teams = |entry: &&Entry| entry.team_tables.iter().any(|table| is_named(&table.hosts));
+        let is_teams =
+            |entry: &&Entry| entry.team_tables.iter().any(|table| is_named(&table.hosts));
         if let Some(entry) = self.entries.iter().find(is_teams) {
             return Some(&entry.name);
         }
         if !authority.contains('.') {
             return None;
         }
-        HOSTS.iter().find(|(_, hosts)| is_named(hosts)).map(|(name, _)| name.as_str())
+        HOSTS
+            .iter()
+            .find(|(_, hosts)| is_named(hosts))
+            .map(|(name, _)| name.as_str())
     }
 
     /// The provider that a response gives away: by a header, else by its text, else by a failure that only it explains.
     pub(super) fn recognise(&self, response: &Response<'_>) -> &Provider {
         let start = &response.body[..response.body.len().min(CLUE_BYTES)];
         let by_header = |provider: &&Provider| {
-            provider.clue_headers.iter().any(|Header(name)| response.headers.contains_key(name))
+            provider
+                .clue_headers
+                .iter()
+                .any(|Header(name)| response.headers.contains_key(name))
         };
         let by_text = |provider: &&Provider| {
-            provider.clue_texts.iter().any(|Text(text)| memmem::find(start, text.as_bytes()).is_some())
+            provider
+                .clue_texts
+                .iter()
+                .any(|Text(text)| memmem::find(start, text.as_bytes()).is_some())
         };
         if let Some(provider) = self.all().find(by_header) {
             return provider;
         }
         let http = self.get_or_http(HTTP);
         let plain = classify(http, response).class;
-        let explains = |provider: &&Provider| plain != Class::Ok && classify(provider, response).class != plain;
+        let explains = |provider: &&Provider| {
+            plain != Class::Ok && classify(provider, response).class != plain
+        };
         // Several providers inherit OpenAI's rows, and it is the likeliest sender of those.
         let likeliest_first = [self.get_or_http("openai")].into_iter().chain(self.all());
         let by_failure = likeliest_first.into_iter().find(explains);
         let mut hinted = self.all().filter(by_text).peekable();
         let first_hinted = hinted.peek().copied();
-        hinted.find(explains).or(by_failure).or(first_hinted).unwrap_or(http)
+        hinted
+            .find(explains)
+            .or(by_failure)
+            .or(first_hinted)
+            .unwrap_or(http)
     }
 
     /// Adds a team's table to the provider of its name, or as a new provider.
@@ -145,28 +187,54 @@ impl Providers {
         for row in &mut table.failure {
             row.get_mut().common.get_or_insert(true);
         }
-        let name = self.get(&table.name.0).map(|provider| provider.name().to_owned());
+        let name = self
+            .get(&table.name.0)
+            .map(|provider| provider.name().to_owned());
         if let Some(base) = &table.extends {
-            let mistake = |message| Err(Mistake { span: base.span(), message });
+            let mistake = |message| {
+                Err(Mistake {
+                    span: base.span(),
+                    message,
+                })
+            };
             if let Some(name) = name {
-                return mistake(format!("`{name}` exists already, so this file adds to it and cannot extend another"));
+                return mistake(format!(
+                    "`{name}` exists already, so this file adds to it and cannot extend another"
+                ));
             }
             if self.get(base.get_ref()).is_none() {
                 let names = self.names().collect::<Vec<_>>().join(", ");
-                return mistake(format!("unknown provider `{}`, expected one of {names}", base.get_ref()));
+                return mistake(format!(
+                    "unknown provider `{}`, expected one of {names}",
+                    base.get_ref()
+                ));
             }
         }
-        let base = table.extends.as_ref().and_then(|base| self.get(base.get_ref()));
-        if let Some((base, written)) = base.map(|base| base.name().to_owned()).zip(table.extends.as_mut()) {
+        let base = table
+            .extends
+            .as_ref()
+            .and_then(|base| self.get(base.get_ref()));
+        if let Some((base, written)) = base
+            .map(|base| base.name().to_owned())
+            .zip(table.extends.as_mut())
+        {
             *written.get_mut() = base;
         }
         for entry in &mut self.entries {
             entry.merged.take();
         }
-        match self.entries.iter_mut().find(|entry| Some(&entry.name) == name.as_ref()) {
+        match self
+            .entries
+            .iter_mut()
+            .find(|entry| Some(&entry.name) == name.as_ref())
+        {
             Some(entry) => entry.team_tables.push(table),
             None => {
-                let entry = Entry { name: table.name.0.clone(), team_tables: vec![table], ..Entry::default() };
+                let entry = Entry {
+                    name: table.name.0.clone(),
+                    team_tables: vec![table],
+                    ..Entry::default()
+                };
                 self.entries.insert(0, entry);
             }
         }
@@ -178,22 +246,32 @@ impl Providers {
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.name.eq_ignore_ascii_case(name))
+        self.entries
+            .iter()
+            .find(|entry| entry.name.eq_ignore_ascii_case(name))
     }
 
     fn entry_or_http(&self, name: &str) -> &Entry {
-        self.entry(name).or_else(|| self.entry(HTTP)).expect("plain HTTP is built in")
+        self.entry(name)
+            .or_else(|| self.entry(HTTP))
+            .expect("plain HTTP is built in")
     }
 
     fn merged<'a>(&'a self, entry: &'a Entry) -> &'a Provider {
         entry.merged.get_or_init(|| {
-            let built_in = entry.built_in.map(|text| toml::from_str::<Table>(text).expect("built-in tables are valid"));
-            let tables: Vec<Table> = built_in.into_iter().chain(entry.team_tables.iter().cloned()).collect();
+            let built_in = entry
+                .built_in
+                .map(|text| toml::from_str::<Table>(text).expect("built-in tables are valid"));
+            let tables: Vec<Table> = built_in
+                .into_iter()
+                .chain(entry.team_tables.iter().cloned())
+                .collect();
             let mut provider = if entry.name == HTTP {
                 Provider::default().derive(HTTP)
             } else {
                 let base = tables.iter().find_map(|table| table.extends.as_ref());
-                self.get_or_http(base.map_or(HTTP, |base| base.get_ref())).derive(&entry.name)
+                self.get_or_http(base.map_or(HTTP, |base| base.get_ref()))
+                    .derive(&entry.name)
             };
             for table in tables {
                 provider.overlay(table);
@@ -207,7 +285,10 @@ fn names_host(authority: &str, host: &str) -> bool {
     let is_in_label = |letter: char| letter.is_ascii_alphanumeric();
     authority.match_indices(host).any(|(start, _)| {
         let after = &authority[start + host.len()..];
-        let ends_name = host.ends_with('.') || !after.trim_start_matches(['.', '-']).starts_with(is_in_label);
+        let ends_name = host.ends_with('.')
+            || !after
+                .trim_start_matches(['.', '-'])
+                .starts_with(is_in_label);
         ends_name && !authority[..start].ends_with(is_in_label)
     })
 }

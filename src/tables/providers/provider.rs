@@ -78,11 +78,22 @@ impl Provider {
         prepend(&mut self.request_id_fields, table.request_id_fields);
         prepend(&mut self.stream_ends, table.stream_ends);
         prepend(&mut self.stream_end_fields, table.stream_end_fields);
-        prepend(&mut self.ordinary, table.ordinary.into_iter().map(toml::Spanned::into_inner));
-        prepend(&mut self.failures, table.failure.into_iter().map(toml::Spanned::into_inner));
+        prepend(
+            &mut self.ordinary,
+            table.ordinary.into_iter().map(toml::Spanned::into_inner),
+        );
+        prepend(
+            &mut self.failures,
+            table.failure.into_iter().map(toml::Spanned::into_inner),
+        );
 
-        let limits: Vec<_> = table.limits.iter().flat_map(|group| group.get_ref().headers()).collect();
-        self.limits.retain(|old| limits.iter().all(|new| new.reset != old.reset));
+        let limits: Vec<_> = table
+            .limits
+            .iter()
+            .flat_map(|group| group.get_ref().headers())
+            .collect();
+        self.limits
+            .retain(|old| limits.iter().all(|new| new.reset != old.reset));
         prepend(&mut self.limits, limits);
     }
 }

@@ -35,7 +35,9 @@ pub(crate) struct Sample {
 /// A provider name that no table has is taken as plain HTTP throughout.
 impl Providers {
     pub(crate) fn target(&self, provider: &str) -> Target {
-        self.entry(provider).and_then(|entry| self.merged(entry).target).unwrap_or(Target::Unknown)
+        self.entry(provider)
+            .and_then(|entry| self.merged(entry).target)
+            .unwrap_or(Target::Unknown)
     }
 
     /// The failures that a retry layer is run against, the ordinary 429 first.
@@ -47,15 +49,26 @@ impl Providers {
     /// The failure that `budget --on STATUS[:CODE]` means, for any status and any code.
     pub(crate) fn sample(&self, provider: &str, status: u16, code: Option<&str>) -> Arc<Sample> {
         let label = label(status, code);
-        if let Some(sample) = self.samples(provider).iter().find(|sample| sample.label == label) {
+        if let Some(sample) = self
+            .samples(provider)
+            .iter()
+            .find(|sample| sample.label == label)
+        {
             return Arc::clone(sample);
         }
         let provider = self.get_or_http(provider);
         let mut example = provider.ordinary_example(status);
         if let Some(code) = code.filter(|&code| example.code.as_deref() != Some(code)) {
-            example = match provider.failures.iter().find(|row| row.labels().contains(&Some(code))) {
+            example = match provider
+                .failures
+                .iter()
+                .find(|row| row.labels().contains(&Some(code)))
+            {
                 Some(row) => row.example(row.name.is_none().then_some(code)),
-                None => Example { code: Some(code.to_owned()), ..example },
+                None => Example {
+                    code: Some(code.to_owned()),
+                    ..example
+                },
             };
         }
         Arc::new(provider.build(label, status, example, false))
@@ -63,12 +76,20 @@ impl Providers {
 
     /// Every spend-cap code of the provider, the rare ones too.
     pub(crate) fn spend_cap_codes(&self, provider: &str) -> Vec<&str> {
-        distinct(self.spend_caps(provider).flat_map(|row| &row.codes).map(|Text(code)| code.as_str()))
+        distinct(
+            self.spend_caps(provider)
+                .flat_map(|row| &row.codes)
+                .map(|Text(code)| code.as_str()),
+        )
     }
 
     /// The phrases that mark those of the provider's spend caps that have no code.
     pub(crate) fn spend_cap_phrases(&self, provider: &str) -> Vec<&str> {
-        distinct(self.spend_caps(provider).flat_map(|row| &row.phrases).map(|phrase| phrase.written.as_str()))
+        distinct(
+            self.spend_caps(provider)
+                .flat_map(|row| &row.phrases)
+                .map(|phrase| phrase.written.as_str()),
+        )
     }
 
     /// For a rate-limit reset header that only one format is used in: a valid value.
@@ -77,13 +98,20 @@ impl Providers {
             return None;
         }
         let format_at = |provider: &Provider| {
-            let limit = provider.limits.iter().find(|limit| limit.reset.as_str().eq_ignore_ascii_case(header))?;
+            let limit = provider
+                .limits
+                .iter()
+                .find(|limit| limit.reset.as_str().eq_ignore_ascii_case(header))?;
             Some(limit.format)
         };
-        let format = provider.and_then(|name| format_at(self.get_or_http(name))).or_else(|| {
-            let mut formats = self.all().filter_map(format_at);
-            formats.next().filter(|first| formats.all(|other| other == *first))
-        });
+        let format = provider
+            .and_then(|name| format_at(self.get_or_http(name)))
+            .or_else(|| {
+                let mut formats = self.all().filter_map(format_at);
+                formats
+                    .next()
+                    .filter(|first| formats.all(|other| other == *first))
+            });
         match format? {
             ResetFormat::GoDuration => Some("6m0s"),
             ResetFormat::Seconds => Some("55"),
@@ -96,25 +124,49 @@ impl Providers {
 
     /// Whether a header, in any letter case, carries the server's wait.
     pub(crate) fn is_wait_header(&self, name: &str) -> bool {
-        WAIT_HEADERS.iter().any(|header| header.as_str().eq_ignore_ascii_case(name))
+        WAIT_HEADERS
+            .iter()
+            .any(|header| header.as_str().eq_ignore_ascii_case(name))
     }
 
     fn spend_caps(&self, provider: &str) -> impl Iterator<Item = &Failure> {
-        self.get_or_http(provider).failures.iter().filter(|row| row.class == Class::SpendCap)
+        self.get_or_http(provider)
+            .failures
+            .iter()
+            .filter(|row| row.class == Class::SpendCap)
     }
 }
 
 impl Provider {
     fn samples(&self) -> Vec<Arc<Sample>> {
-        let own_statuses = self.ordinary.iter().filter_map(|example| example.status).map(|Status(status)| status);
+        let own_statuses = self
+            .ordinary
+            .iter()
+            .filter_map(|example| example.status)
+            .map(|Status(status)| status);
         let mut samples: Vec<_> = distinct(STATUSES.into_iter().chain(own_statuses))
             .into_iter()
-            .map(|status| self.build(label(status, None), status, self.ordinary_example(status), false))
+            .map(|status| {
+                self.build(
+                    label(status, None),
+                    status,
+                    self.ordinary_example(status),
+                    false,
+                )
+            })
             .collect();
-        let simulated = || self.failures.iter().filter(|row| row.simulate != Some(false));
-        let spend_caps = simulated().filter(|row| row.class == Class::SpendCap && row.common == Some(true));
+        let simulated = || {
+            self.failures
+                .iter()
+                .filter(|row| row.simulate != Some(false))
+        };
+        let spend_caps =
+            simulated().filter(|row| row.class == Class::SpendCap && row.common == Some(true));
         let daily_quota = simulated().find(|row| row.class == Class::DailyQuota);
-        for sample in spend_caps.chain(daily_quota).flat_map(|row| self.samples_of(row)) {
+        for sample in spend_caps
+            .chain(daily_quota)
+            .flat_map(|row| self.samples_of(row))
+        {
             match samples.iter_mut().find(|known| known.label == sample.label) {
                 Some(known) => known.common |= sample.common && known.class == Class::SpendCap,
                 None => samples.push(sample),
@@ -127,42 +179,87 @@ impl Provider {
         let status = row.example_status();
         let sample = |name: Option<&str>| {
             let example = row.example(name.filter(|_| row.name.is_none()));
-            let phrase = row.phrases.first().map(|phrase| phrase.lower_case.replace(' ', "_"));
-            let field = row.fields.first().and_then(|field| field.keys.last().cloned());
+            let phrase = row
+                .phrases
+                .first()
+                .map(|phrase| phrase.lower_case.replace(' ', "_"));
+            let field = row
+                .fields
+                .first()
+                .and_then(|field| field.keys.last().cloned());
             let name = name.map(str::to_owned).or(phrase).or(field);
-            self.build(label(status, name.as_deref()), status, example, row.common == Some(true))
+            self.build(
+                label(status, name.as_deref()),
+                status,
+                example,
+                row.common == Some(true),
+            )
         };
         row.labels().into_iter().map(sample).collect()
     }
 
     fn ordinary_example(&self, status: u16) -> Example {
-        self.ordinary.iter().find(|example| example.status == Some(Status(status))).cloned().unwrap_or_default()
+        self.ordinary
+            .iter()
+            .find(|example| example.status == Some(Status(status)))
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn build(&self, label: String, status: u16, example: Example, common: bool) -> Sample {
         let status_code = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let code = example.code.unwrap_or_default();
         let kind = example.kind.unwrap_or_default();
-        let message = example.message.unwrap_or_else(|| status_code.canonical_reason().unwrap_or("Error").to_owned());
+        let message = example
+            .message
+            .unwrap_or_else(|| status_code.canonical_reason().unwrap_or("Error").to_owned());
         let json = |text: &str| Value::from(Some(text).filter(|text| !text.is_empty())).to_string();
         let values = [
             ("status", status.to_string()),
             ("code", json(&code)),
             ("type", json(&kind)),
             ("message", json(&message)),
-            ("extra", example.extra.map(|members| format!(",{members}")).unwrap_or_default()),
+            (
+                "extra",
+                example
+                    .extra
+                    .map(|members| format!(",{members}"))
+                    .unwrap_or_default(),
+            ),
         ];
-        let envelope = self.envelope_with_code.as_ref().filter(|_| !code.is_empty()).or(self.envelope.as_ref());
-        let body = envelope.map(|envelope| envelope.fill(&values)).unwrap_or_default();
+        let envelope = self
+            .envelope_with_code
+            .as_ref()
+            .filter(|_| !code.is_empty())
+            .or(self.envelope.as_ref());
+        let body = envelope
+            .map(|envelope| envelope.fill(&values))
+            .unwrap_or_default();
 
         let mut headers = vec![("content-type".to_owned(), "application/json".to_owned())];
         if let Some(Header(name)) = self.code_header.as_ref().filter(|_| !code.is_empty()) {
             headers.push((name.to_string(), code.clone()));
         }
-        let header_map: HeaderMap =
-            headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect();
-        let class = classify(self, &Response::new(status_code, &header_map, body.as_bytes())).class;
-        Sample { label, status, code, kind, message, body, headers, class, common: common && class == Class::SpendCap }
+        let header_map: HeaderMap = headers
+            .iter()
+            .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
+            .collect();
+        let class = classify(
+            self,
+            &Response::new(status_code, &header_map, body.as_bytes()),
+        )
+        .class;
+        Sample {
+            label,
+            status,
+            code,
+            kind,
+            message,
+            body,
+            headers,
+            class,
+            common: common && class == Class::SpendCap,
+        }
     }
 }
 
@@ -172,7 +269,10 @@ impl Failure {
         if self.name.is_some() || self.codes.is_empty() {
             return vec![self.name.as_ref().map(|Text(name)| name.as_str())];
         }
-        self.codes.iter().map(|Text(code)| Some(code.as_str())).collect()
+        self.codes
+            .iter()
+            .map(|Text(code)| Some(code.as_str()))
+            .collect()
     }
 
     fn example_status(&self) -> u16 {
@@ -185,7 +285,10 @@ impl Failure {
             Class::InvalidRequest => 400,
             _ => 429,
         };
-        self.example.status.or(self.status.first().copied()).map_or(usual, |Status(status)| status)
+        self.example
+            .status
+            .or(self.status.first().copied())
+            .map_or(usual, |Status(status)| status)
     }
 
     /// The row's example, with whatever it leaves out made up so that it meets the row's conditions.
@@ -200,7 +303,11 @@ impl Failure {
         };
         example.extra.get_or_insert_with(|| {
             let value = Value::from(phrase.unwrap_or_else(|| "example".to_owned()));
-            let keys: Vec<_> = field.keys.iter().map(|key| Value::from(key.as_str()).to_string()).collect();
+            let keys: Vec<_> = field
+                .keys
+                .iter()
+                .map(|key| Value::from(key.as_str()).to_string())
+                .collect();
             format!("{}:{value}{}", keys.join(":{"), "}".repeat(keys.len() - 1))
         });
         example
@@ -245,10 +352,18 @@ mod tests {
         let providers = Providers::default();
         for name in providers.names() {
             let samples = providers.samples(name);
-            assert_eq!((samples[0].label.as_str(), samples[0].class), ("429", Class::RateLimit), "{name}");
+            assert_eq!(
+                (samples[0].label.as_str(), samples[0].class),
+                ("429", Class::RateLimit),
+                "{name}"
+            );
             assert_eq!(samples[1].class, Class::InvalidRequest, "{name}");
             let has_529 = samples.iter().any(|sample| sample.status == 529);
-            assert_eq!(has_529, ["anthropic", "openrouter", "llm"].contains(&name), "{name}");
+            assert_eq!(
+                has_529,
+                ["anthropic", "openrouter", "llm"].contains(&name),
+                "{name}"
+            );
         }
     }
 
@@ -256,8 +371,14 @@ mod tests {
     fn common_spend_caps() {
         let providers = Providers::default();
         let common = |name| {
-            let samples = providers.samples(name).iter().filter(|sample| sample.common);
-            samples.map(|sample| sample.label.as_str()).collect::<Vec<_>>().join(" ")
+            let samples = providers
+                .samples(name)
+                .iter()
+                .filter(|sample| sample.common);
+            samples
+                .map(|sample| sample.label.as_str())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         assert_eq!(
             common("openai"),
@@ -266,7 +387,10 @@ mod tests {
         );
         assert_eq!(common("llm"), common("openai"));
         assert_eq!(common("anthropic"), "429:enforced_spend_limit_reached");
-        assert_eq!(common("gemini"), "429:monthly_spending_cap 402:credits_depleted");
+        assert_eq!(
+            common("gemini"),
+            "429:monthly_spending_cap 402:credits_depleted"
+        );
         assert_eq!(common("openrouter"), "402");
         assert_eq!(common("hosted") + &common("bedrock") + &common("http"), "");
     }
@@ -302,9 +426,22 @@ mod tests {
     #[test]
     fn a_reset_header_has_an_example_only_where_its_format_is_certain() {
         let providers = Providers::default();
-        assert_eq!(providers.reset_example(Some("openai"), "X-RateLimit-Reset-Tokens"), Some("6m0s"));
-        assert_eq!(providers.reset_example(None, "x-ratelimit-reset-tokens"), None);
-        assert_eq!(providers.reset_example(Some("http"), "x-ratelimit-reset"), None);
-        assert!(providers.reset_example(None, "anthropic-ratelimit-tokens-reset").is_some());
+        assert_eq!(
+            providers.reset_example(Some("openai"), "X-RateLimit-Reset-Tokens"),
+            Some("6m0s")
+        );
+        assert_eq!(
+            providers.reset_example(None, "x-ratelimit-reset-tokens"),
+            None
+        );
+        assert_eq!(
+            providers.reset_example(Some("http"), "x-ratelimit-reset"),
+            None
+        );
+        assert!(
+            providers
+                .reset_example(None, "anthropic-ratelimit-tokens-reset")
+                .is_some()
+        );
     }
 }
