@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey};
@@ -10,6 +11,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A retry sends a file or iterator that the first try used up",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -25,3 +27,75 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
             .related(site, "made once, outside the attempt"),
     )
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A file, iterator or stream that is opened outside the attempt and sent again.
+
+It is silent when the body is reopened or rewound for each attempt, by your code or by
+the client.",
+    why: "\
+The first try reads the body to its end. The retry then uploads nothing or a fragment,
+and the server may accept that as the whole file.",
+    cure: "\
+Open the body inside the attempt, or seek to its start before each try. A small body can
+be read into bytes once.",
+    from_tables: None,
+    limits: "\
+A body is followed only where the code shows that it is a file or an iterator.",
+    python: Example {
+        bad: r#"
+import requests
+
+
+def upload(url, path):
+    with open(path, "rb") as file:
+        for attempt in range(2):
+            try:
+                return requests.put(url, data=file, timeout=60)
+            except requests.Timeout:
+                if attempt == 1:
+                    raise
+"#,
+        good: r#"
+import requests
+
+
+def upload(url, path):
+    with open(path, "rb") as file:
+        for attempt in range(2):
+            file.seek(0)
+            try:
+                return requests.put(url, data=file, timeout=60)
+            except requests.Timeout:
+                if attempt == 1:
+                    raise
+"#,
+    },
+    rust: Example {
+        bad: r#"
+pub fn upload(url: &str, path: &str) -> anyhow::Result<()> {
+    let client = reqwest::blocking::Client::new();
+    let file = std::fs::File::open(path)?;
+    for _ in 0..2 {
+        if client.put(url).body(file.try_clone()?).send().is_ok() {
+            return Ok(());
+        }
+    }
+    anyhow::bail!("the upload failed twice")
+}
+"#,
+        good: r#"
+pub fn upload(url: &str, path: &str) -> anyhow::Result<()> {
+    let client = reqwest::blocking::Client::new();
+    for _ in 0..2 {
+        let file = std::fs::File::open(path)?;
+        if client.put(url).body(file).send().is_ok() {
+            return Ok(());
+        }
+    }
+    anyhow::bail!("the upload failed twice")
+}
+"#,
+    },
+};

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::{Check, Rule, Survey, words};
 use crate::finding::{Finding, Severity};
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A missing or validly spelled wait header raises, panics or is misread",
     check: Check::Project(check),
+    docs: DOCS,
 };
 
 fn check(survey: &Survey) -> Vec<Finding> {
@@ -68,3 +70,108 @@ fn case(kind: &HeaderFaultKind) -> String {
         HeaderFaultKind::WrongFormat(value) => format!("on a value like `{value}`"),
     }
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A wait header that is read in a way that a valid response breaks: indexed with no guard,
+parsed as a number when it may be an HTTP date, or a reset header read in the wrong unit
+or format. It need not be inside a retry.
+
+It is silent when a failed read falls back to backoff.",
+    why: "\
+`Retry-After` is optional, and may be a date. A proxy or a change at the provider then
+turns a passing rate limit into a crash, in code that tests rarely reach. Reset headers
+differ by provider: OpenAI sends a duration such as `6m0s`, and Anthropic a timestamp.",
+    cure: "\
+Treat the header as a hint. Use your own backoff when it is missing or does not parse.",
+    from_tables: None,
+    limits: "\
+The header's name must be visible in the code. A reset header is judged only where the
+tables know its format.",
+    python: Example {
+        bad: r#"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        wait = int(response.headers["retry-after"])
+        if wait > 60:
+            return response
+        time.sleep(wait + random.random())
+"#,
+        good: r#"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        header = response.headers.get("retry-after", "")
+        wait = int(header) if header.isdigit() else 2**attempt
+        if wait > 60:
+            return response
+        time.sleep(wait + random.random())
+"#,
+    },
+    rust: Example {
+        bad: r#"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        let header = response.headers()["retry-after"].to_str().unwrap();
+        let wait: u64 = header.parse().unwrap();
+        if wait > 60 {
+            return Ok(response);
+        }
+        tokio::time::sleep(Duration::from_millis(wait * 1000 + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+"#,
+        good: r#"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        let header = response.headers().get("retry-after");
+        let wait = header.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let wait = wait.unwrap_or(1 << attempt);
+        if wait > 60 {
+            return Ok(response);
+        }
+        tokio::time::sleep(Duration::from_millis(wait * 1000 + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey, words};
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A 429 is retried without regard to the server's `Retry-After`",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -58,3 +60,103 @@ fn may_heed(variant: &Behaviour, plain: &Behaviour) -> bool {
         || variant.has_hidden_inner
         || variant.neighbours().any(|other| other.obeys_server_wait)
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A layer that pauses and retries 429, by name or from an LLM provider, where the server's
+wait never reaches the pause.
+
+It is silent when a layer beneath obeys the wait, when the client or retry library gives
+no way to read it, and for Gemini, which is not known to send the header.",
+    why: "\
+The server knows when the limit resets. A schedule of 1, 2 and 4 seconds spends every
+try inside a window of 30, and the call fails where one patient retry would have worked.",
+    cure: "\
+Sleep at least as long as `Retry-After` says, and fall back to backoff when it is
+missing. Give up or defer the work when the wait is too long.
+
+If 429s are routine, put a semaphore before the retry policy, cache long prompts, and
+move work that can wait to a batch endpoint.",
+    from_tables: None,
+    limits: "\
+It is silent when the length of the pause cannot be seen, since that may be the server's
+wait.",
+    python: Example {
+        bad: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        time.sleep(2**attempt + random.random())
+",
+        good: r#"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        header = response.headers.get("retry-after", "")
+        wait = int(header) if header.isdigit() else 2**attempt
+        if wait > 60:
+            return response
+        time.sleep(wait + random.random())
+"#,
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        tokio::time::sleep(Duration::from_millis((1000 << attempt) + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+",
+        good: r#"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        let header = response.headers().get("retry-after");
+        let wait = header.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let wait = wait.unwrap_or(1 << attempt);
+        if wait > 60 {
+            return Ok(response);
+        }
+        tokio::time::sleep(Duration::from_millis(wait * 1000 + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::scope::Also;
 use super::subject::Subject;
@@ -15,6 +16,7 @@ pub(super) static RULE: Rule = Rule {
         &[Also::Reask, Also::UnknownTarget, Also::NeverFiring],
         check,
     ),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, survey: &Survey) -> Option<Report> {
@@ -101,3 +103,97 @@ fn works_on_another_request(subject: Subject, survey: &Survey) -> bool {
             && other.retried().next().is_some()
     })
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A retry that cannot fire for the failure that it is meant for:
+
+- The wrapped function swallows the error, or raises another in its place.
+- The client never raises the class that is named.
+- A decorator wraps a generator, which fails only after the decorator has returned.
+- A bad status comes back as a response and is never raised.
+- The policy does not cover the method or scheme that is sent.
+- The sleep is never awaited.
+
+A layer that can never fire gets no other finding.",
+    why: "\
+The code reads as protected, so nobody looks again, and the first transient failure goes
+straight to the user.",
+    cure: "\
+Let the failure reach the layer in the form that it tests for. Then prove it with a test
+in which the request fails once. If the client already retries, remove the dead layer
+instead: mending it would multiply requests.",
+    from_tables: None,
+    limits: "\
+A layer that works for one of the requests under it is not reported for the others.
+Error classes are known only for the libraries in the tables and for your own code.",
+    python: Example {
+        bad: r"
+import requests
+import tenacity
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(requests.ConnectionError),
+    stop=tenacity.stop_after_attempt(4),
+    wait=tenacity.wait_random_exponential(max=30),
+)
+def fetch(url):
+    try:
+        return requests.get(url, timeout=10)
+    except requests.RequestException:
+        return None
+",
+        good: r"
+import requests
+import tenacity
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(requests.ConnectionError),
+    stop=tenacity.stop_after_attempt(4),
+    wait=tenacity.wait_random_exponential(max=30),
+)
+def fetch(url):
+    return requests.get(url, timeout=10)
+",
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        match client.get(url).send().await {
+            Err(_) if attempt < 3 => attempt += 1,
+            result => return result,
+        }
+        let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+        tokio::time::sleep(pause);
+    }
+}
+",
+        good: r"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        match client.get(url).send().await {
+            Err(_) if attempt < 3 => attempt += 1,
+            result => return result,
+        }
+        let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+        tokio::time::sleep(pause).await;
+    }
+}
+",
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::scope::Also;
 use super::subject::Subject;
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A transient failure is retried with no pause",
     check: Check::Layer(&[Also::Reconnect], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -40,3 +42,89 @@ fn is_hasty(behaviour: &Behaviour) -> bool {
         && !behaviour.has_hidden_inner
         && !behaviour.inner.iter().any(|inner| inner.pauses)
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A transient remote failure that is tried again twice or more with no pause at all.
+Several libraries do this by default, among them tenacity and urllib3's `Retry`.
+
+It is silent when a layer beneath pauses on that failure, or when each attempt waits on
+a rate limiter.",
+    why: "\
+All the tries are spent within milliseconds, long before a rate limit resets or a server
+restarts. The call fails anyway, and the struggling server gets several times the load.",
+    cure: "\
+Pause before each further try. Start near a second, double up to a ceiling, and add a
+random part. If the failures come from your own traffic, bound it with a semaphore
+first: a retry policy does not lower demand.",
+    from_tables: None,
+    limits: "\
+It is silent when the number of tries cannot be seen, or when the call goes through a
+library that may pause on its own.",
+    python: Example {
+        bad: r"
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            if attempt == 3:
+                raise
+",
+        good: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            if attempt == 3:
+                raise
+            time.sleep(2**attempt + random.random())
+",
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        match client.get(url).send().await {
+            Err(_) if attempt < 3 => attempt += 1,
+            result => return result,
+        }
+    }
+}
+",
+        good: r"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        match client.get(url).send().await {
+            Err(_) if attempt < 3 => attempt += 1,
+            result => return result,
+        }
+        let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+        tokio::time::sleep(pause).await;
+    }
+}
+",
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey, words};
@@ -11,6 +12,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: false,
     summary: "Attempts are capped, but the total time is not",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -55,3 +57,89 @@ fn no_deadline(subject: Subject) -> Option<Report> {
     let help = "put a deadline around the whole call, since a timeout bounds only one attempt";
     Some(Report::on(behaviour, message, help))
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A layer whose attempts are capped but whose total time is not, a pause that can overrun
+the deadline, or a server's wait that is obeyed however long it is.",
+    why: "\
+A timeout bounds one attempt, not the call. Five tries of 60 seconds take five minutes
+before any pause, and one `Retry-After` can ask for an hour. By then the user has left,
+and the retries serve nobody.",
+    cure: "\
+Set one deadline for the whole task, and pass the time that is left to each attempt.
+Give up before a pause that would end after it.",
+    from_tables: None,
+    limits: "\
+A deadline that is set outside the project, such as a web server's or a job runner's, is
+not seen.",
+    python: Example {
+        bad: r"
+import asyncio
+import random
+
+import httpx
+
+client = httpx.AsyncClient(timeout=10)
+
+
+async def fetch(url):
+    for attempt in range(4):
+        try:
+            return await client.get(url)
+        except httpx.TransportError:
+            if attempt == 3:
+                raise
+            await asyncio.sleep(2**attempt + random.random())
+",
+        good: r"
+import asyncio
+import random
+
+import httpx
+
+client = httpx.AsyncClient(timeout=10)
+
+
+async def fetch(url):
+    async with asyncio.timeout(20):
+        for attempt in range(4):
+            try:
+                return await client.get(url)
+            except httpx.TransportError:
+                if attempt == 3:
+                    raise
+                await asyncio.sleep(2**attempt + random.random())
+",
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+        good: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> anyhow::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let call = (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()));
+    Ok(tokio::time::timeout(Duration::from_secs(20), call).await??)
+}
+",
+    },
+};

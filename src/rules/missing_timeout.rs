@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey};
@@ -10,6 +11,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "An attempt has no timeout, so it can hang instead of being retried",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -35,3 +37,84 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
             ),
     )
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+An attempt inside a retry layer that has no timeout. `requests`, `urllib`, async
+`reqwest` and LangChain's chat models have none by default. A connect timeout alone is
+not one.
+
+It is silent when the call, its client or an enclosing scope sets one.",
+    why: "\
+A server that accepts the connection and never answers raises no error, so the retry
+never starts and the call hangs for ever.",
+    cure: "\
+Set a timeout that allows for the slowest good answer, which for a long completion can
+be minutes. It bounds one attempt, not the call: `retrylint budget` shows the total.",
+    from_tables: None,
+    limits: "\
+It is silent when the client comes from outside the project or is not in the tables.
+Requests outside a retry layer are not checked.",
+    python: Example {
+        bad: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url)
+        except requests.ConnectionError:
+            if attempt == 3:
+                raise
+            time.sleep(2**attempt + random.random())
+",
+        good: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            if attempt == 3:
+                raise
+            time.sleep(2**attempt + random.random())
+",
+    },
+    rust: Example {
+        bad: r"
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::new();
+    (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+        good: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+    },
+};

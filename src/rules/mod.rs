@@ -1,13 +1,17 @@
 //! The rules: small queries over what the simulation found.
 
+mod docs;
 mod growth;
 mod report;
 mod scope;
 pub(crate) mod subject;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::cmp::Reverse;
 
+use self::docs::Docs;
 use self::report::Report;
 use self::scope::Also;
 use self::subject::Subject;
@@ -82,12 +86,13 @@ pub(crate) struct Rule {
     /// One line.
     pub(crate) summary: &'static str,
     check: Check,
+    docs: Docs,
 }
 
 impl Rule {
     /// The whole explanation with its examples, in Markdown.
-    pub(crate) fn explain(&self, _tables: &Tables) -> String {
-        self.summary.to_owned()
+    pub(crate) fn explain(&self, tables: &Tables) -> String {
+        docs::render(self, tables, "#")
     }
 }
 

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey, words};
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "Two layers retry the same failure, so their requests multiply",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -147,3 +149,83 @@ fn harm_of_turning_off(subject: Subject, shared: &[&Behaviour]) -> Option<String
     }
     (!harms.is_empty()).then(|| harms.join(", and "))
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+Two layers, at least one of them set up by you, that retry the same failure of one call.
+Yours may be the inner one, such as a retrying transport that is handed to an SDK.
+
+It is silent when the other layer is off, when the layers retry different failures (or
+share only 408 and 409), and when they spend one budget.",
+    why: "\
+Tries multiply. The OpenAI and Anthropic SDKs send three requests by default, so five
+tries around one send fifteen, just when the provider is asking for less. Failed
+requests can count against a rate limit, and the caller waits through every one before
+it can fall back.",
+    cure: "\
+Keep one layer for each failure. Usually that is the SDK's, which already backs off with
+jitter and obeys `Retry-After`: remove yours and raise its count.
+
+Turning the SDK's retries off is safe only if your layer takes over all that they did:
+429, 5xx, network errors and the server's wait. The finding says what would be lost. Do
+it for one call, as with `client.with_options(max_retries=0)`, since other callers may
+rely on the client.
+
+More tries do not outlast a long outage. For that, use a circuit breaker, a bounded
+queue or a fallback model.",
+    from_tables: None,
+    limits: "\
+A client that is passed in from outside the project, or whose retry setting cannot be
+seen, is not counted. Nor are retries in a gateway or proxy, unless a table of your own
+describes them. Layers that share only a rejected request or a bad answer are not
+reported.",
+    python: Example {
+        bad: r#"
+import openai
+import tenacity
+
+client = openai.OpenAI()
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(openai.InternalServerError),
+    stop=tenacity.stop_after_attempt(5),
+    wait=tenacity.wait_random_exponential(max=30),
+)
+def ask(prompt):
+    return client.responses.create(model="gpt-5", input=prompt)
+"#,
+        good: r#"
+import openai
+
+client = openai.OpenAI()
+
+
+def ask(prompt):
+    return client.with_options(max_retries=4).responses.create(model="gpt-5", input=prompt)
+"#,
+    },
+    rust: Example {
+        bad: r"
+use async_openai::types::chat::CreateChatCompletionRequest;
+use backon::{ExponentialBuilder, Retryable};
+
+pub async fn ask(request: CreateChatCompletionRequest) -> anyhow::Result<String> {
+    let client = async_openai::Client::new();
+    let answer = (|| async { client.chat().create(request.clone()).await })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .await?;
+    Ok(answer.id)
+}
+",
+        good: r"
+use async_openai::types::chat::CreateChatCompletionRequest;
+
+pub async fn ask(request: CreateChatCompletionRequest) -> anyhow::Result<String> {
+    let client = async_openai::Client::new();
+    let answer = client.chat().create(request).await?;
+    Ok(answer.id)
+}
+",
+    },
+};

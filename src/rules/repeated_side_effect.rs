@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey, words};
@@ -10,6 +11,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: false,
     summary: "A retry repeats a write, a tool call or a POST with no stable idempotency key",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -48,3 +50,83 @@ fn repeated_post(subject: Subject) -> Option<Report> {
     let help = "make one idempotency key before the first try, and send it with every try";
     Some(Report::on(behaviour, message, help).related(request.site, "may take effect twice"))
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A retried block that repeats a write or a tool call, or a POST that is sent again after
+a timeout or a 5xx when its idempotency key is missing or new for each attempt.",
+    why: "\
+A timeout does not mean that nothing happened. The first request may have charged the
+card or sent the message, and the retry does it again.",
+    cure: "\
+Retry the smallest step that can fail, and keep writes and tool calls outside it. Make
+one idempotency key before the first try, and send it with every try.",
+    from_tables: None,
+    limits: "\
+It cannot know that an endpoint is safe to repeat, as a search by POST is, which is why
+it is off by default. Requests to a model are not counted as side effects.",
+    python: Example {
+        bad: r#"
+import uuid
+
+import requests
+
+
+def order(url, item):
+    for attempt in range(2):
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        try:
+            return requests.post(url, json=item, headers=headers, timeout=10)
+        except requests.Timeout:
+            if attempt == 1:
+                raise
+"#,
+        good: r#"
+import uuid
+
+import requests
+
+
+def order(url, item):
+    headers = {"Idempotency-Key": str(uuid.uuid4())}
+    for attempt in range(2):
+        try:
+            return requests.post(url, json=item, headers=headers, timeout=10)
+        except requests.Timeout:
+            if attempt == 1:
+                raise
+"#,
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn order(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    (|| async { client.post(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+        good: r#"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn order(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let key = uuid::Uuid::new_v4().to_string();
+    let request = || client.post(url).header("Idempotency-Key", &key);
+    (|| async { request().send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::subject::Subject;
 use super::{Check, Rule, Survey, words};
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A billing failure that no wait can cure is retried",
     check: Check::Layer(&[], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, survey: &Survey) -> Option<Report> {
@@ -71,3 +73,117 @@ fn telltale(subject: Subject, cap: &Sample) -> String {
         "when the error's message names a spend cap".to_owned()
     }
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A layer that retries one of its LLM provider's common billing failures, by name or by
+catching everything. OpenAI, Anthropic and Gemini send these as a 429, like an ordinary
+rate limit, and only the body tells them apart.
+
+It is silent when the layer gives up on all the common ones, by any test that works on
+the SDK version in use. A rare code alone is no finding.",
+    why: "\
+No pause refills an account. Every call spends its whole retry schedule before it fails,
+and the logs blame a rate limit while the real cause waits for someone to pay.",
+    cure: "\
+Give up at once, and alert whoever owns the account. If the work must go on, fall back
+to a model on another account. Prompt caching and batch endpoints make the same budget
+last longer.
+
+Test the error's fields, not its text. Recent OpenAI SDKs leave the code out of
+`str(error)`, and words such as \"quota\" and \"billing\" also appear in ordinary rate
+limits.",
+    from_tables: None,
+    limits: "\
+An SDK's own retries of a spend cap are not reported, since you did not write them. The
+rule is silent when the test on the error cannot be read. Under a multi-provider library
+it assumes OpenAI's failures unless the code shows another provider.",
+    python: Example {
+        bad: r#"
+import random
+import time
+
+import openai
+
+client = openai.OpenAI(max_retries=0)
+
+
+def ask(prompt):
+    for attempt in range(4):
+        try:
+            return client.responses.create(model="gpt-5", input=prompt)
+        except openai.RateLimitError as error:
+            if attempt == 3:
+                raise
+            header = error.response.headers.get("retry-after", "")
+            wait = int(header) if header.isdigit() else 2**attempt
+            time.sleep(wait + random.random())
+"#,
+        good: r#"
+import random
+import time
+
+import openai
+
+client = openai.OpenAI(max_retries=0)
+
+
+def ask(prompt):
+    for attempt in range(4):
+        try:
+            return client.responses.create(model="gpt-5", input=prompt)
+        except openai.RateLimitError as error:
+            if attempt == 3 or error.type == "insufficient_quota":
+                raise
+            header = error.response.headers.get("retry-after", "")
+            wait = int(header) if header.isdigit() else 2**attempt
+            time.sleep(wait + random.random())
+"#,
+    },
+    rust: Example {
+        bad: r#"
+use std::time::Duration;
+
+use reqwest::Client;
+
+pub async fn ask(key: &str, request: String) -> reqwest::Result<String> {
+    let client = Client::builder().timeout(Duration::from_secs(120)).build()?;
+    let mut attempt = 0;
+    loop {
+        let call = client.post("https://api.openai.com/v1/responses").bearer_auth(key);
+        let response = call.body(request.clone()).send().await?;
+        let status = response.status().as_u16();
+        let body = response.text().await?;
+        if status != 429 || attempt == 3 {
+            return Ok(body);
+        }
+        attempt += 1;
+        let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+        tokio::time::sleep(pause).await;
+    }
+}
+"#,
+        good: r#"
+use std::time::Duration;
+
+use reqwest::Client;
+
+pub async fn ask(key: &str, request: String) -> reqwest::Result<String> {
+    let client = Client::builder().timeout(Duration::from_secs(120)).build()?;
+    let mut attempt = 0;
+    loop {
+        let call = client.post("https://api.openai.com/v1/responses").bearer_auth(key);
+        let response = call.body(request.clone()).send().await?;
+        let status = response.status().as_u16();
+        let body = response.text().await?;
+        if status != 429 || body.contains("insufficient_quota") || attempt == 3 {
+            return Ok(body);
+        }
+        attempt += 1;
+        let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+        tokio::time::sleep(pause).await;
+    }
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::scope::Also;
 use super::subject::Subject;
@@ -11,6 +12,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "The server's wait is read, but the retry can come sooner",
     check: Check::Layer(&[Also::Reconnect], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -63,3 +65,104 @@ fn shortest_pause(behaviour: &Behaviour) -> Option<(&Pause, f64)> {
     let pauses: Vec<_> = pauses.collect::<Option<_>>()?;
     pauses.into_iter().min_by(|a, b| a.1.total_cmp(&b.1))
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A layer that reads the server's wait and can sleep less: it takes the smaller of the
+wait and a ceiling, or multiplies the wait by a jitter factor below 1.
+
+It is silent when the layer gives up on a wait that is too long, or only adds to it.",
+    why: "\
+A retry that comes early is refused again. It spends a try, and can count against the
+limit that it is waiting for.",
+    cure: "\
+Apply the ceiling and the jitter factor to your own backoff only. When the server's wait
+is longer than you can afford, give up, defer the work or fall back to another model.",
+    from_tables: None,
+    limits: "\
+The ceiling that a retrying transport such as urllib3 puts on very long waits is not
+reported.",
+    python: Example {
+        bad: r#"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        header = response.headers.get("retry-after", "")
+        wait = int(header) if header.isdigit() else 2**attempt
+        time.sleep(min(wait, 60) + random.random())
+"#,
+        good: r#"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        response = requests.get(url, timeout=10)
+        if response.status_code != 429 or attempt == 3:
+            return response
+        header = response.headers.get("retry-after", "")
+        wait = int(header) if header.isdigit() else 2**attempt
+        if wait > 60:
+            return response
+        time.sleep(wait + random.random())
+"#,
+    },
+    rust: Example {
+        bad: r#"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        let header = response.headers().get("retry-after");
+        let wait = header.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let wait = wait.unwrap_or(1 << attempt);
+        tokio::time::sleep(Duration::from_millis(wait.min(60) * 1000 + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+"#,
+        good: r#"
+use std::time::Duration;
+
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    let mut attempt = 0;
+    loop {
+        let response = client.get(url).send().await?;
+        if response.status() != 429 || attempt == 3 {
+            return Ok(response);
+        }
+        let header = response.headers().get("retry-after");
+        let wait = header.and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
+        let wait = wait.unwrap_or(1 << attempt);
+        if wait > 60 {
+            return Ok(response);
+        }
+        tokio::time::sleep(Duration::from_millis(wait * 1000 + fastrand::u64(..500))).await;
+        attempt += 1;
+    }
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::scope::Also;
 use super::subject::Subject;
@@ -12,6 +13,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "After the last failure the code goes on as if the call had worked",
     check: Check::Layer(&[Also::Reask, Also::UnknownTarget], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -32,3 +34,94 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
     let message = format!("when every try fails, {outcome}");
     Some(Report::on(behaviour, message, help).related(site, "reached after the last failure"))
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A layer that control just falls out of after the last failure: an implicit `None`, an
+unbound name, `Ok(())`, or code that goes on as if the call had worked.
+
+It is silent when the code raises, returns a failure explicitly, checks for one, or logs
+that it has given up and claims no success. A log line for each attempt is not that.",
+    why: "\
+The real error is lost. What shows instead is an error about `None` somewhere else, or
+nothing at all while work that never happened is recorded as done.",
+    cure: "\
+Raise or return the last error when the tries run out. If the call is optional, say so
+with an explicit return and a log line.",
+    from_tables: None,
+    limits: "\
+A caller that checks for the implicit `None` is not always seen.",
+    python: Example {
+        bad: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            if attempt < 3:
+                time.sleep(2**attempt + random.random())
+",
+        good: r"
+import random
+import time
+
+import requests
+
+
+def fetch(url):
+    for attempt in range(4):
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            if attempt == 3:
+                raise
+            time.sleep(2**attempt + random.random())
+",
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use reqwest::Client;
+
+pub async fn notify(url: &str) -> anyhow::Result<()> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    for attempt in 0..4 {
+        if client.put(url).send().await.is_ok() {
+            return Ok(());
+        }
+        if attempt < 3 {
+            let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+            tokio::time::sleep(pause).await;
+        }
+    }
+    Ok(())
+}
+",
+        good: r#"
+use std::time::Duration;
+
+use reqwest::Client;
+
+pub async fn notify(url: &str) -> anyhow::Result<()> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    for attempt in 0..4 {
+        if client.put(url).send().await.is_ok() {
+            return Ok(());
+        }
+        if attempt < 3 {
+            let pause = Duration::from_millis((500 << attempt) + fastrand::u64(..500));
+            tokio::time::sleep(pause).await;
+        }
+    }
+    anyhow::bail!("{url} cannot be reached")
+}
+"#,
+    },
+};

@@ -1,3 +1,4 @@
+use super::docs::{Docs, Example};
 use super::report::Report;
 use super::scope::Also;
 use super::subject::Subject;
@@ -11,6 +12,7 @@ pub(super) static RULE: Rule = Rule {
     is_default: true,
     summary: "A failure can be retried for ever",
     check: Check::Layer(&[Also::Reask, Also::UnknownTarget], check),
+    docs: DOCS,
 };
 
 fn check(subject: Subject, _: &Survey) -> Option<Report> {
@@ -52,3 +54,84 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
             .requests(Count::Unbounded),
     )
 }
+
+const DOCS: Docs = Docs {
+    what: "\
+A failure that can go round for ever: no cap on attempts and no deadline, a counter that
+one branch skips or resets, recursion with no count, or a library's endless default,
+such as tenacity's `@retry` with no `stop`.
+
+It is silent when a cap or a deadline bounds every retried path, or when the counter is
+reset only because more data arrived.",
+    why: "\
+Some failures last for hours, and some never end. The caller then hangs with no error,
+holds its worker, and keeps adding load to a server that is trying to recover.",
+    cure: "\
+Cap the attempts, count every failed try, and let the last error reach the caller. Add a
+deadline for the whole task when someone is waiting for it.
+
+Work that must survive a long outage belongs in a bounded queue behind a circuit
+breaker, where it can be seen, limited and resumed.",
+    from_tables: None,
+    limits: "\
+A loop is reported only when no exit that it tests can ever change. A limit whose value
+cannot be seen counts as a limit. A reconnect loop, which also goes on after success, is
+endless on purpose and is not reported.",
+    python: Example {
+        bad: r"
+import requests
+import tenacity
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(requests.ConnectionError),
+    wait=tenacity.wait_random_exponential(max=30),
+)
+def fetch(url):
+    return requests.get(url, timeout=10)
+",
+        good: r"
+import requests
+import tenacity
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(requests.ConnectionError),
+    stop=tenacity.stop_after_attempt(5),
+    wait=tenacity.wait_random_exponential(max=30),
+)
+def fetch(url):
+    return requests.get(url, timeout=10)
+",
+    },
+    rust: Example {
+        bad: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter().without_max_times())
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+        good: r"
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Client, Response};
+
+pub async fn fetch(url: &str) -> reqwest::Result<Response> {
+    let client = Client::builder().timeout(Duration::from_secs(10)).build()?;
+    (|| async { client.get(url).send().await?.error_for_status() })
+        .retry(ExponentialBuilder::default().with_jitter().with_max_times(4))
+        .when(|error| error.status().is_none_or(|status| status.is_server_error()))
+        .await
+}
+",
+    },
+};
