@@ -52,8 +52,8 @@ impl Program {
         if self.outlines.len() < self.project.files.len() {
             self.outlines
                 .resize_with(self.project.files.len(), OnceLock::new);
-            self.python.take();
         }
+        self.python.take();
         self.rust.take();
         self.outlines[file.0 as usize].take();
     }

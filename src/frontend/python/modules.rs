@@ -1,0 +1,218 @@
+//! The folders of a project as Python's import system sees them.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::names::{Names, Target};
+use crate::frontend::Program;
+use crate::frontend::ir::Name;
+use crate::frontend::outline::DefId;
+use crate::project::{FileId, Language, Project};
+
+/// Where each module of the project is.
+#[derive(Debug, Default)]
+pub(in crate::frontend) struct Index {
+    folders: Vec<Folder>,
+    folder_of: FxHashMap<FileId, usize>,
+    /// The packages that are inside no other, which a workspace may install side by side.
+    top_packages: FxHashMap<Name, FileId>,
+    /// The answers of [`Program::library_setting`], each of which costs a search of the project.
+    pub(super) settings: Mutex<FxHashMap<DefId, Option<DefId>>>,
+}
+
+#[derive(Debug, Default)]
+struct Folder {
+    name: Name,
+    parent: Option<usize>,
+    init: Option<FileId>,
+    files: FxHashMap<Name, FileId>,
+    folders: FxHashMap<Name, usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Module {
+    File(FileId),
+    /// A folder without `__init__.py`.
+    Namespace(usize),
+}
+
+impl Index {
+    pub(super) fn of(program: &Program) -> &Self {
+        program.python.get_or_init(|| Self::new(&program.project))
+    }
+
+    fn new(project: &Project) -> Self {
+        let mut index = Self {
+            folders: vec![Folder::default()],
+            ..Self::default()
+        };
+        let mut previous = (None, 0);
+        let numbered = project.files.iter().zip((0..).map(FileId));
+        for (file, id) in numbered.filter(|(file, _)| file.language == Language::Python) {
+            let directory = file.path.parent().map(std::path::Path::as_os_str);
+            if previous.0 != directory {
+                let parts = file.path.parent().into_iter().flatten();
+                previous = (
+                    directory,
+                    parts.fold(0, |parent, part| {
+                        index.subfolder(parent, &part.to_string_lossy())
+                    }),
+                );
+            }
+            index.folder_of.insert(id, previous.1);
+            let folder = &mut index.folders[previous.1];
+            match file
+                .path
+                .file_name()
+                .and_then(|name| name.to_str()?.strip_suffix(".py"))
+            {
+                Some("__init__") => folder.init = Some(id),
+                Some(stem) => drop(folder.files.insert(Name::new(stem), id)),
+                None => {}
+            }
+        }
+        for (id, folder) in index.folders.iter().enumerate() {
+            if let Some(init) = folder.init.filter(|&init| !project.file(init).is_test)
+                && index.top_package(id) == Some(id)
+            {
+                index
+                    .top_packages
+                    .entry(folder.name.clone())
+                    .or_insert(init);
+            }
+        }
+        index
+    }
+
+    fn subfolder(&mut self, parent: usize, name: &str) -> usize {
+        let next = self.folders.len();
+        let id = *self.folders[parent]
+            .folders
+            .entry(Name::new(name))
+            .or_insert(next);
+        if id == next {
+            self.folders.push(Folder {
+                name: Name::new(name),
+                parent: Some(parent),
+                ..Folder::default()
+            });
+        }
+        id
+    }
+
+    /// The module of the project that `import name` means in `from`.
+    pub(super) fn absolute(&self, program: &Program, from: FileId, name: &str) -> Option<Module> {
+        let own = *self.folder_of.get(&from)?;
+        let package = self.top_package(own);
+        let is_library = program
+            .tables
+            .libraries
+            .by_module(Language::Python, name)
+            .is_some();
+        let first_root = package.map_or(Some(own), |package| self.folders[package].parent);
+        let roots = first_root.into_iter().flat_map(|root| self.ancestors(root));
+        let roots =
+            roots.flat_map(|root| [Some(root), self.folders[root].folders.get("src").copied()]);
+        let found = roots.flatten().filter_map(|root| {
+            let module = self.inside(program, from, root, name)?;
+            let is_meant = match module {
+                Module::Namespace(_) => !is_library,
+                Module::File(file) if self.package_folder(file).is_some() => true,
+                // These signs show that the folder is a package without `__init__.py`, not a root.
+                Module::File(file) => {
+                    let is_sibling =
+                        root == own && Names::in_file(program, from).has_relative_import;
+                    file != from
+                        && !is_sibling
+                        && !(is_library && imports_namesake(program, file, name))
+                }
+            };
+            is_meant.then_some(module)
+        });
+        let nearest = found.min_by_key(|module| matches!(module, Module::Namespace(_)));
+        if is_library || matches!(nearest, Some(Module::File(_))) {
+            return nearest;
+        }
+        // A stray `__init__.py` does not stop a script's folder, or `src`, from being a root.
+        let is_script = program.outline(from).python.has_main_block
+            && !Names::in_file(program, from).has_relative_import;
+        let stray = [
+            is_script.then_some(own),
+            package.filter(|&package| self.folders[package].name == "src"),
+        ];
+        stray
+            .into_iter()
+            .flatten()
+            .filter_map(|root| self.inside(program, from, root, name))
+            .find(|&module| module != Module::File(from))
+            .or_else(|| self.top_packages.get(name).copied().map(Module::File))
+            .or(nearest)
+    }
+
+    /// The package that `level` leading dots mean in `from`.
+    pub(super) fn relative(&self, from: FileId, level: u8) -> Option<Module> {
+        let folder = self
+            .ancestors(*self.folder_of.get(&from)?)
+            .nth(usize::from(level) - 1)?;
+        Some(
+            self.folders[folder]
+                .init
+                .map_or(Module::Namespace(folder), Module::File),
+        )
+    }
+
+    pub(super) fn submodule(
+        &self,
+        program: &Program,
+        from: FileId,
+        of: Module,
+        name: &str,
+    ) -> Option<Module> {
+        let folder = match of {
+            Module::File(file) => self.package_folder(file)?,
+            Module::Namespace(folder) => folder,
+        };
+        self.inside(program, from, folder, name)
+    }
+
+    pub(super) fn folder_name(&self, folder: usize) -> &Name {
+        &self.folders[folder].name
+    }
+
+    fn inside(&self, program: &Program, from: FileId, folder: usize, name: &str) -> Option<Module> {
+        let folder = &self.folders[folder];
+        let subfolder = folder.folders.get(name).copied();
+        let is_test = |file| !Program::is_model(file) && program.project.file(file).is_test;
+        subfolder
+            .and_then(|subfolder| self.folders[subfolder].init)
+            .or_else(|| folder.files.get(name).copied())
+            .filter(|&file| !is_test(file) || is_test(from))
+            .map(Module::File)
+            .or(subfolder.map(Module::Namespace))
+    }
+
+    fn package_folder(&self, init: FileId) -> Option<usize> {
+        self.folder_of
+            .get(&init)
+            .copied()
+            .filter(|&folder| self.folders[folder].init == Some(init))
+    }
+
+    fn top_package(&self, folder: usize) -> Option<usize> {
+        self.ancestors(folder)
+            .filter(|&folder| self.folders[folder].init.is_some())
+            .last()
+    }
+
+    fn ancestors(&self, folder: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(folder), |&folder| self.folders[folder].parent)
+    }
+}
+
+/// Whether a file such as `openai.py` imports `openai` itself, and so wraps the library.
+fn imports_namesake(program: &Program, file: FileId, name: &str) -> bool {
+    Names::in_file(program, file).targets().any(|target| {
+        matches!(target, Target::Import(import) if import.level == 0 && import.module.first().is_some_and(|first| first == name))
+    })
+}

@@ -1,0 +1,174 @@
+//! What each name of a module or class is bound to. The table is built when a file is first searched.
+
+use rustc_hash::FxHashMap;
+
+use super::imports::{self, Import};
+use super::outline::{Statement, StatementKind};
+use super::scan::split_word;
+use crate::frontend::Program;
+use crate::frontend::ir::Name;
+use crate::frontend::outline::Outline;
+use crate::project::FileId;
+
+/// A method whose name starts with one of these words sets its object up. Any other call, such as
+/// one that sends a request, is no part of a variable's value.
+const SETUP_VERBS: [&str; 17] = [
+    "add",
+    "append",
+    "clear",
+    "config",
+    "configure",
+    "difference",
+    "discard",
+    "extend",
+    "init",
+    "insert",
+    "mount",
+    "pop",
+    "register",
+    "remove",
+    "set",
+    "setdefault",
+    "update",
+];
+
+#[derive(Debug, Default)]
+pub(super) struct Names {
+    /// By class and name, each binding in source order with its offset.
+    bindings: FxHashMap<(Option<u32>, Name), Vec<(u32, Target)>>,
+    pub(super) stars: Vec<Import>,
+    /// For each variable, the statements that make its value, as indices into the file's.
+    pub(super) writes: FxHashMap<u32, Vec<usize>>,
+    pub(super) has_relative_import: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Def(u32),
+    Import(Import),
+}
+
+impl Names {
+    pub(super) fn in_file(program: &Program, file: FileId) -> &Self {
+        Self::of(program.text(file), program.outline(file))
+    }
+
+    pub(super) fn of<'a>(text: &str, outline: &'a Outline) -> &'a Self {
+        outline.python.names.get_or_init(|| {
+            let mut names = Self::default();
+            for index in 0..outline.python.statements.len() {
+                names.add(text, outline, index);
+            }
+            names
+        })
+    }
+
+    /// What a name means once the module has run.
+    pub(super) fn last(&self, class: Option<u32>, name: &str) -> Option<&Target> {
+        self.before(class, name, u32::MAX)
+    }
+
+    /// What a name means to a statement at `offset`.
+    pub(super) fn before(&self, class: Option<u32>, name: &str, offset: u32) -> Option<&Target> {
+        let bindings = self.bindings.get(&(class, Name::new(name)))?;
+        let earlier = bindings.partition_point(|(at, _)| *at < offset);
+        bindings[..earlier].last().map(|(_, target)| target)
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.bindings.values().flatten().map(|(_, target)| target)
+    }
+
+    fn add(&mut self, text: &str, outline: &Outline, index: usize) {
+        let statement = &outline.python.statements[index];
+        let code = &text[statement.range.start as usize..statement.range.end as usize];
+        let name_of = |def: u32| &outline.defs[def as usize].name;
+        match statement.kind {
+            StatementKind::Import => {
+                for import in imports::parse(code) {
+                    self.has_relative_import |= import.level > 0;
+                    match import.bound_name() {
+                        name if name == "*" => self.stars.push(import),
+                        name => self.bind(statement, name, Target::Import(import)),
+                    }
+                }
+            }
+            StatementKind::Define(def) => {
+                self.bind(statement, name_of(def).clone(), Target::Def(def))
+            }
+            StatementKind::Assign(def) | StatementKind::Augment(def) => {
+                self.writes.insert(def, vec![index]);
+                self.assign(outline, index, def);
+            }
+            StatementKind::AssignPart(def) => {
+                self.writes.insert(def, vec![index]);
+                self.mutate(statement, index, split_word(name_of(def)).0);
+            }
+            StatementKind::Expression => {
+                let (path, rest) = imports::dotted(code);
+                if let [object, .., method] = path.as_slice()
+                    && rest.starts_with('(')
+                    && method
+                        .split('_')
+                        .next()
+                        .is_some_and(|verb| SETUP_VERBS.contains(&verb))
+                {
+                    self.mutate(statement, index, object);
+                }
+            }
+            StatementKind::Annotate => {}
+        }
+    }
+
+    /// A plain assignment starts a new variable. A conditional or augmented one adds to the last.
+    fn assign(&mut self, outline: &Outline, index: usize, def: u32) {
+        let statements = &outline.python.statements;
+        let (statement, name) = (&statements[index], &outline.defs[def as usize].name);
+        let context = statement.context;
+        if context.compound.is_none() && statement.kind == StatementKind::Assign(def) {
+            return self.bind(statement, name.clone(), Target::Def(def));
+        }
+        // Under a condition, an assignment to an imported name stands in for a missing library.
+        if context.compound.is_some()
+            && matches!(self.last(context.class, name), Some(Target::Import(_)))
+        {
+            return;
+        }
+        let Some(writes) = self.writes_of(context.class, name) else {
+            return self.bind(statement, name.clone(), Target::Def(def));
+        };
+        // A loop that counts with a variable must find it as it was before the loop.
+        let first = statements[writes[0]].context;
+        let same_loop = (first.in_for || first.in_while) && first.compound == context.compound;
+        if same_loop || !(context.in_for || context.in_while) {
+            writes.push(index);
+        }
+    }
+
+    fn mutate(&mut self, statement: &Statement, index: usize, name: &str) {
+        if !statement.context.in_while
+            && let Some(writes) = self.writes_of(statement.context.class, name)
+        {
+            writes.push(index);
+        }
+    }
+
+    fn writes_of(&mut self, class: Option<u32>, name: &str) -> Option<&mut Vec<usize>> {
+        let &Target::Def(def) = self.last(class, name)? else {
+            return None;
+        };
+        self.writes.get_mut(&def)
+    }
+
+    fn bind(&mut self, statement: &Statement, name: Name, target: Target) {
+        let bindings = self
+            .bindings
+            .entry((statement.context.class, name))
+            .or_default();
+        let is_fallback =
+            statement.context.in_handler && matches!(bindings.last(), Some((_, Target::Import(_))));
+        if !is_fallback {
+            bindings.push((statement.range.start, target));
+        }
+    }
+}

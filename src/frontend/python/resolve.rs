@@ -1,0 +1,262 @@
+//! Follows a name through imports to the project, a library's model, or neither.
+
+use rustc_hash::FxHashSet;
+use smol_str::format_smolstr;
+
+use super::imports::Import;
+use super::modules::{Index, Module};
+use super::names::{Names, Target};
+use crate::frontend::Program;
+use crate::frontend::ir::{Name, Path, PathRoot};
+use crate::frontend::outline::{DefId, DefKind, Symbol};
+use crate::project::FileId;
+
+/// A name that is exported again more often than this is unknown.
+const MAX_HOPS: u32 = 100;
+
+pub(super) struct Resolver<'a> {
+    program: &'a Program,
+    from: FileId,
+    /// Look-ups that are under way or have failed, so that a cycle of imports ends.
+    tried: FxHashSet<(FileId, Name)>,
+    hops: u32,
+}
+
+enum Found {
+    Def(DefId),
+    Module(Module),
+    External(Name),
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn new(program: &'a Program, from: FileId) -> Self {
+        Self {
+            program,
+            from,
+            tried: FxHashSet::default(),
+            hops: 0,
+        }
+    }
+
+    pub(super) fn path(&mut self, scope: DefId, path: &Path) -> (Symbol, usize) {
+        let segments = &path.segments;
+        let (mut found, mut used) = match (path.root, segments.first()) {
+            (_, None) => (Found::External(Name::default()), 0),
+            (PathRoot::Scope, Some(first)) => (self.in_scope(scope, first), 1),
+            (PathRoot::Import(0), Some(first)) => (self.top_module(scope.file, first), 1),
+            (PathRoot::Import(level), _) => (self.package(scope.file, level), 0),
+        };
+        while let Some(name) = segments.get(used) {
+            let next = segments.get(used + 1);
+            found = match &found {
+                Found::Def(_) => break,
+                Found::External(module) => self.in_library_path(module, name, next),
+                &Found::Module(module) => {
+                    let through = next.filter(|_| path.root != PathRoot::Scope);
+                    let inner = through.and_then(|next| self.submodule_with(module, name, next));
+                    inner
+                        .or_else(|| self.in_module(module, name))
+                        .unwrap_or_else(|| Found::External(format_smolstr!(".{name}")))
+                }
+            };
+            used += 1;
+        }
+        (self.symbol(found), used)
+    }
+
+    pub(super) fn member(&mut self, of: &Symbol, name: &str) -> Option<Symbol> {
+        let found = match of {
+            Symbol::Def(class) => {
+                let target =
+                    Names::in_file(self.program, class.file).last(Some(class.index), name)?;
+                self.follow(class.file, target)?
+            }
+            Symbol::Module(file) => self.in_module(Module::File(*file), name)?,
+            Symbol::External(module) => self.in_library(module, name),
+            Symbol::Variant(..) => return None,
+        };
+        Some(self.symbol(found))
+    }
+
+    fn symbol(&self, found: Found) -> Symbol {
+        match found {
+            Found::Def(def) => Symbol::Def(def),
+            Found::Module(Module::File(file)) => Symbol::Module(file),
+            Found::Module(Module::Namespace(folder)) => {
+                Symbol::External(self.index().folder_name(folder).clone())
+            }
+            Found::External(name) => Symbol::External(name),
+        }
+    }
+
+    fn in_scope(&mut self, scope: DefId, name: &Name) -> Found {
+        let (def, names) = (
+            self.program.def(scope),
+            Names::in_file(self.program, scope.file),
+        );
+        if name == "sim" && Program::is_model(scope.file) {
+            return Found::External(name.clone());
+        }
+        // A function runs after the module has; any other code sees only what stands above it.
+        let target = if def.kind == DefKind::Function {
+            names.last(None, name)
+        } else {
+            def.parent
+                .and_then(|class| names.before(Some(class), name, def.start))
+                .or_else(|| names.before(None, name, def.start))
+                .or_else(|| {
+                    names
+                        .last(None, name)
+                        .filter(|&later| *later != Target::Def(scope.index))
+                })
+        };
+        if let Some(target) = target {
+            return self
+                .follow(scope.file, target)
+                .unwrap_or_else(|| Found::External(format_smolstr!(".{name}")));
+        }
+        self.starred(scope.file, name)
+            .or_else(|| self.in_file(self.program.model_of(scope.file, "builtins")?, name))
+            .unwrap_or_else(|| Found::External(name.clone()))
+    }
+
+    fn in_file(&mut self, file: FileId, name: &str) -> Option<Found> {
+        let names = Names::in_file(self.program, file);
+        let target = names.last(None, name);
+        match target {
+            Some(&Target::Def(index)) => return Some(Found::Def(DefId { file, index })),
+            None if names.stars.is_empty() => return None,
+            _ => {}
+        }
+        let key = (file, Name::new(name));
+        if self.hops >= MAX_HOPS || !self.tried.insert(key.clone()) {
+            return None;
+        }
+        self.hops += 1;
+        let found = target
+            .and_then(|target| self.follow(file, target))
+            .or_else(|| self.starred(file, name));
+        self.hops -= 1;
+        found.inspect(|_| {
+            self.tried.remove(&key);
+        })
+    }
+
+    fn follow(&mut self, file: FileId, target: &Target) -> Option<Found> {
+        let import = match target {
+            &Target::Def(index) => return Some(Found::Def(DefId { file, index })),
+            Target::Import(import) => import,
+        };
+        match (self.imported_module(file, import)?, &import.item) {
+            (Found::Module(module), Some(item)) => self.in_module(module, item),
+            (Found::External(module), Some(item)) => Some(self.in_library(&module, item)),
+            (module, _) => Some(module),
+        }
+    }
+
+    fn starred(&mut self, file: FileId, name: &str) -> Option<Found> {
+        let stars = &Names::in_file(self.program, file).stars;
+        stars
+            .iter()
+            .rev()
+            .find_map(|import| match self.imported_module(file, import)? {
+                Found::Module(Module::File(module)) => self.in_file(module, name),
+                Found::External(module) => self.in_file(self.model(&module)?, name),
+                _ => None,
+            })
+    }
+
+    fn imported_module(&self, file: FileId, import: &Import) -> Option<Found> {
+        let mut segments = import.bound_module().iter();
+        let start = match import.level {
+            0 => self.top_module(file, segments.next()?),
+            level => self.package(file, level),
+        };
+        let found = segments.try_fold(start, |found, name| match found {
+            Found::Module(module) => self.submodule(module, name).map(Found::Module),
+            Found::External(module) => Some(Found::External(format_smolstr!("{module}.{name}"))),
+            Found::Def(_) => None,
+        });
+        // A namespace such as `google` is shared between the project and libraries.
+        found.or_else(|| {
+            (import.level == 0).then(|| Found::External(import.bound_module().join(".").into()))
+        })
+    }
+
+    fn top_module(&self, file: FileId, name: &Name) -> Found {
+        let own =
+            (!Program::is_model(file)).then(|| self.index().absolute(self.program, file, name));
+        own.flatten()
+            .map_or_else(|| Found::External(name.clone()), Found::Module)
+    }
+
+    fn package(&self, file: FileId, level: u8) -> Found {
+        self.index()
+            .relative(file, level)
+            .map_or(Found::External(Name::default()), Found::Module)
+    }
+
+    fn in_module(&mut self, module: Module, name: &str) -> Option<Found> {
+        let submodule = self.submodule(module, name).map(Found::Module);
+        match module {
+            Module::File(file) => self.in_file(file, name).or(submodule),
+            Module::Namespace(folder) => {
+                submodule.or_else(|| Some(self.in_library(self.index().folder_name(folder), name)))
+            }
+        }
+    }
+
+    /// A function's own import does not say where the module ends. A package that exports a function
+    /// under the name of a submodule still means the submodule when that holds the next name.
+    fn submodule_with(&mut self, module: Module, name: &str, next: &str) -> Option<Found> {
+        let submodule = self.submodule(module, name)?;
+        self.in_module(submodule, next)
+            .map(|_| Found::Module(submodule))
+    }
+
+    fn submodule(&self, module: Module, name: &str) -> Option<Module> {
+        self.index()
+            .submodule(self.program, self.from, module, name)
+    }
+
+    fn in_library(&mut self, module: &str, name: &str) -> Found {
+        let dotted = format_smolstr!("{module}.{name}");
+        if self.program.model_of(self.from, &dotted).is_some() {
+            return Found::External(dotted);
+        }
+        self.model(module)
+            .and_then(|model| self.in_file(model, name))
+            .unwrap_or(Found::External(dotted))
+    }
+
+    /// A model is flat, so `retry` in `tenacity.retry.retry_base` is a module and not the function.
+    fn in_library_path(&mut self, module: &str, name: &str, next: Option<&Name>) -> Found {
+        let found = self.in_library(module, name);
+        let (Found::Def(def), Some(next)) = (&found, next) else {
+            return found;
+        };
+        let is_module = match self.program.def(*def).kind {
+            DefKind::Function => self.in_file(def.file, next).is_some(),
+            DefKind::Variable => {
+                self.program.model_of(self.from, module).is_none()
+                    && next.starts_with(char::is_uppercase)
+            }
+            _ => false,
+        };
+        if is_module {
+            Found::External(format_smolstr!("{module}.{name}"))
+        } else {
+            found
+        }
+    }
+
+    /// The model of the longest prefix of a dotted name that has one.
+    fn model(&self, dotted: &str) -> Option<FileId> {
+        std::iter::successors(Some(dotted), |prefix| Some(prefix.rsplit_once('.')?.0))
+            .find_map(|prefix| self.program.model_of(self.from, prefix))
+    }
+
+    fn index(&self) -> &'a Index {
+        Index::of(self.program)
+    }
+}

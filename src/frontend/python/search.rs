@@ -1,0 +1,198 @@
+//! Questions about a whole file or project. Each searches the text first, and outlines only on a hit.
+
+use std::sync::PoisonError;
+
+use memchr::memmem;
+
+use super::imports;
+use super::modules::{Index, Module};
+use super::outline::is_word_at;
+use super::scan::{self, Lines, split_word};
+use crate::frontend::Program;
+use crate::frontend::ir::{Name, Path, PathRoot};
+use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::project::{FileId, Language};
+
+/// How far before a base class the `(` of its class header is looked for.
+const HEADER_REACH: usize = 1000;
+
+impl Program {
+    /// The functions of a Python variable's module that declare it `global`.
+    pub(crate) fn assigned_by(&self, var: DefId) -> Vec<DefId> {
+        let (def, text) = (self.def(var), self.text(var.file));
+        if def.parent.is_some() || self.language(var.file) != Language::Python {
+            return Vec::new();
+        }
+        let declares = |&at: &usize| {
+            let statement = Lines::new(&text[at..], false)
+                .next()
+                .map_or("", |line| &text[at..at + line.end]);
+            scan::split(split_word(statement).1, b',').any(|name| split_word(name).0 == def.name)
+        };
+        let mut functions: Vec<_> = words(text, "global")
+            .filter(|&at| starts_statement(text, at))
+            .filter(declares)
+            .filter_map(|at| self.def_at(var.file, at as u32))
+            .filter(|&function| self.def(function).kind == DefKind::Function)
+            .collect();
+        functions.dedup();
+        functions
+    }
+
+    /// The project's top-level assignment to a module variable of a model, such as
+    /// `openai.max_retries = 5`. Its initializer returns the value.
+    pub(crate) fn library_setting(&self, var: DefId) -> Option<DefId> {
+        if self.def(var).parent.is_some() || self.language(var.file) != Language::Python {
+            return None;
+        }
+        let settings = || {
+            Index::of(self)
+                .settings
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+        };
+        if let Some(&known) = settings().get(&var) {
+            return known;
+        }
+        let needle = format!(".{}", self.def(var).name);
+        let finder = memmem::Finder::new(&needle);
+        let setting = self.files(Language::Python).find_map(|file| {
+            let hits = finder.find_iter(self.text(file).as_bytes());
+            hits.filter_map(|at| self.setting_at(file, at, var)).last()
+        });
+        settings().insert(var, setting);
+        setting
+    }
+
+    fn setting_at(&self, file: FileId, dot: usize, var: DefId) -> Option<DefId> {
+        let text = self.text(file);
+        let after = split_word(&text[dot + 1..]).1;
+        if !after.starts_with('=') || after.starts_with("==") {
+            return None;
+        }
+        let start = dot
+            - text[..dot]
+                .bytes()
+                .rev()
+                .take_while(|&byte| byte == b'.' || scan::is_name_byte(byte))
+                .count();
+        let segments = imports::dotted(&text[start..]).0;
+        if segments.first()? == "self" {
+            return None;
+        }
+        let defs = &self.outline(file).defs;
+        let index = defs
+            .partition_point(|def| def.start as usize <= start)
+            .checked_sub(1)?;
+        let def = DefId {
+            file,
+            index: index as u32,
+        };
+        let path = Path {
+            root: PathRoot::Scope,
+            segments,
+        };
+        let is_setting = defs[index].name == path.segments.join(".")
+            && self.resolve(def, &path) == (Symbol::Def(var), path.segments.len());
+        is_setting.then_some(def)
+    }
+
+    /// What a Python file imports from outside the project, in functions too, sorted.
+    /// `from google import genai` gives both `google` and `google.genai`.
+    pub(crate) fn imported_modules(&self, file: FileId) -> Vec<Name> {
+        let text = self.text(file);
+        let is_own = |name: &Name| {
+            matches!(
+                Index::of(self).absolute(self, file, name),
+                Some(Module::File(_))
+            )
+        };
+        let mut modules = Vec::new();
+        let statements = Lines::new(text, false)
+            .map(|line| &text[line.start..line.end])
+            .filter(|code| matches!(split_word(code).0, "import" | "from"));
+        for import in statements.flat_map(imports::parse) {
+            if import.level > 0 || import.module.first().is_none_or(is_own) {
+                continue;
+            }
+            let module = import.module.join(".");
+            modules.extend(
+                import
+                    .item
+                    .filter(|item| item != "*")
+                    .map(|item| Name::from(format!("{module}.{item}"))),
+            );
+            modules.push(module.into());
+        }
+        modules.sort_unstable();
+        modules.dedup();
+        modules
+    }
+}
+
+pub(super) fn subtypes(program: &Program, ty: DefId) -> Vec<DefId> {
+    let name = &program.def(ty).name;
+    if name.is_empty() {
+        return Vec::new();
+    }
+    let mut classes = Vec::new();
+    for (file, at) in program.mentions(Language::Python, name) {
+        let text = program.text(file);
+        let places = match split_word(split_word(&text[at as usize..]).1) {
+            ("as", rest) if !split_word(rest).0.is_empty() => {
+                words(text, split_word(rest).0).collect()
+            }
+            _ => vec![at as usize],
+        };
+        classes.extend(
+            places
+                .into_iter()
+                .filter_map(|at| class_with_header_at(program, file, at)),
+        );
+    }
+    classes.sort_unstable();
+    classes.dedup();
+    classes.retain(|&class| {
+        matches!(program.lowered(class), Lowered::Type(def) if def.bases.iter().any(|base| means(program, class, base, ty)))
+    });
+    classes
+}
+
+fn class_with_header_at(program: &Program, file: FileId, at: usize) -> Option<DefId> {
+    let bytes = program.text(file).as_bytes();
+    let near = at.saturating_sub(HEADER_REACH);
+    let open = near + memchr::memrchr2(b'(', b')', &bytes[near..at])?;
+    let line = near + memchr::memrchr(b'\n', &bytes[near..open]).unwrap_or(0);
+    if bytes[open] != b'(' || !bytes[line..open].trim_ascii_start().starts_with(b"class") {
+        return None;
+    }
+    let defs = &program.outline(file).defs;
+    let index = defs
+        .partition_point(|def| def.start as usize <= at)
+        .checked_sub(1)?;
+    (defs[index].kind == DefKind::Type).then_some(DefId {
+        file,
+        index: index as u32,
+    })
+}
+
+fn means(program: &Program, scope: DefId, path: &Path, ty: DefId) -> bool {
+    let (symbol, used) = program.resolve(scope, path);
+    let nested = path.segments[used..]
+        .iter()
+        .try_fold(symbol, |outer, name| {
+            program.member(scope.file, &outer, name)
+        });
+    nested == Some(Symbol::Def(ty))
+}
+
+fn words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = usize> {
+    memmem::find_iter(text.as_bytes(), word)
+        .filter(|&at| is_word_at(text.as_bytes(), at, word.len()))
+}
+
+fn starts_statement(text: &str, at: usize) -> bool {
+    text[..at]
+        .trim_end_matches([' ', '\t'])
+        .ends_with(['\n', ':', ';'])
+}

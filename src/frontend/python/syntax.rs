@@ -1,0 +1,383 @@
+//! Parses a range of a file into a small tree of named nodes.
+//!
+//! The parser sees the code without comments, the contents of plain strings, type parameters and line
+//! breaks inside brackets. That is faster, and avoids the valid code that its grammar rejects.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use tree_sitter::{Language, Parser, Tree};
+
+use super::scan;
+use crate::frontend::outline::SyntaxError;
+
+/// Python's own limit.
+const MAX_BRACKETS: usize = 200;
+/// The depth of the lowered code, where each `elif` or chained operator is one level.
+const MAX_DEPTH: usize = 500;
+
+#[derive(Debug)]
+pub(super) struct Node {
+    pub(super) kind: Kind,
+    /// Offsets into the file.
+    pub(super) start: u32,
+    pub(super) end: u32,
+    pub(super) children: Vec<Node>,
+}
+
+impl Node {
+    /// The child at a position that the grammar requires, or else an empty node.
+    pub(super) fn child(&self, index: usize) -> &Node {
+        static ABSENT: Node = Node {
+            kind: Kind::Other,
+            start: 0,
+            end: 0,
+            children: Vec::new(),
+        };
+        self.children.get(index).unwrap_or(&ABSENT)
+    }
+
+    pub(super) fn last(&self) -> &Node {
+        self.child(self.children.len().wrapping_sub(1))
+    }
+
+    pub(super) fn all(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Node> {
+        self.children.iter().filter(move |child| child.kind == kind)
+    }
+
+    pub(super) fn find(&self, kind: Kind) -> Option<&Node> {
+        self.all(kind).next()
+    }
+
+    pub(super) fn unparenthesized(&self) -> &Node {
+        if self.kind == Kind::Parenthesized {
+            self.child(0).unparenthesized()
+        } else {
+            self
+        }
+    }
+}
+
+macro_rules! kinds {
+    ($($kind:ident = $names:pat,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Kind {
+            $($kind,)*
+            Other,
+        }
+
+        fn kind_named(name: &str) -> Kind {
+            match name {
+                $($names => Kind::$kind,)*
+                _ => Kind::Other,
+            }
+        }
+    };
+}
+
+kinds! {
+    Alias = "as_pattern",
+    Arguments = "argument_list",
+    Assignment = "assignment",
+    Attribute = "attribute",
+    Augmented = "augmented_assignment",
+    Await = "await",
+    Binary = "binary_operator",
+    Block = "block",
+    Boolean = "boolean_operator",
+    Break = "break_statement",
+    Call = "call",
+    Case = "case_clause",
+    CasePattern = "case_pattern",
+    Class = "class_definition",
+    ClassPattern = "class_pattern",
+    Comparison = "comparison_operator",
+    Comprehension = "list_comprehension" | "set_comprehension" | "dictionary_comprehension" | "generator_expression",
+    Concatenated = "concatenated_string",
+    Conditional = "conditional_expression",
+    Continue = "continue_statement",
+    Conversion = "type_conversion",
+    Decorated = "decorated_definition",
+    Decorator = "decorator",
+    DefaultParameter = "default_parameter" | "typed_default_parameter",
+    Delete = "delete_statement",
+    Dictionary = "dictionary",
+    DottedName = "dotted_name",
+    DoubleSplat = "dictionary_splat" | "dictionary_splat_pattern",
+    Elif = "elif_clause",
+    Ellipsis = "ellipsis",
+    Else = "else_clause",
+    Except = "except_clause",
+    ExpressionStatement = "expression_statement",
+    False = "false",
+    Finally = "finally_clause",
+    Float = "float",
+    For = "for_statement",
+    ForClause = "for_in_clause",
+    Function = "function_definition",
+    Global = "global_statement",
+    Identifier = "identifier",
+    If = "if_statement",
+    IfClause = "if_clause",
+    Import = "import_statement" | "import_from_statement",
+    Integer = "integer",
+    Interpolation = "interpolation",
+    Keyword = "keyword_argument",
+    KeywordPattern = "keyword_pattern",
+    KeywordSeparator = "keyword_separator",
+    Lambda = "lambda",
+    List = "list" | "set" | "tuple" | "expression_list" | "pattern_list" | "list_pattern",
+    Match = "match_statement",
+    None = "none",
+    Nonlocal = "nonlocal_statement",
+    Not = "not_operator",
+    Pair = "pair",
+    Parameters = "parameters" | "lambda_parameters",
+    Parenthesized = "parenthesized_expression" | "parenthesized_list_splat" | "as_pattern_target",
+    Pass = "pass_statement",
+    Raise = "raise_statement",
+    Return = "return_statement",
+    Slice = "slice",
+    Splat = "list_splat" | "list_splat_pattern" | "splat_pattern",
+    String = "string",
+    Subscript = "subscript",
+    True = "true",
+    Try = "try_statement",
+    TuplePattern = "tuple_pattern",
+    Type = "type",
+    TypedParameter = "typed_parameter",
+    Unary = "unary_operator",
+    UnionPattern = "union_pattern",
+    Walrus = "named_expression",
+    While = "while_statement",
+    With = "with_statement",
+    WithClause = "with_clause",
+    Yield = "yield",
+}
+
+static LANGUAGE: LazyLock<Language> = LazyLock::new(|| tree_sitter_python::LANGUAGE.into());
+
+/// By the grammar's number for a node; `None` for what the tree leaves out.
+static KINDS: LazyLock<Vec<Option<Kind>>> = LazyLock::new(|| {
+    let kind = |id| {
+        let name = LANGUAGE.node_kind_for_id(id)?;
+        let is_kept = LANGUAGE.node_kind_is_named(id) && !name.starts_with("string_");
+        is_kept.then(|| kind_named(name))
+    };
+    (0..LANGUAGE.node_kind_count() as u16).map(kind).collect()
+});
+
+thread_local! {
+    static PARSER: RefCell<Parser> = RefCell::new({
+        let mut parser = Parser::new();
+        parser.set_language(&LANGUAGE).expect("the grammar is built for this version of tree-sitter");
+        parser
+    });
+}
+
+/// The statements in a range of `text`.
+pub(super) fn parse(text: &str, range: Range<u32>) -> Result<Vec<Node>, SyntaxError> {
+    let code = Compact::new(&text[..range.end as usize], range.start as usize)?;
+    let tree = PARSER
+        .with_borrow_mut(|parser| parser.parse(&code.bytes, None))
+        .ok_or_else(|| error(range.start as usize, "invalid syntax"))?;
+    if tree.root_node().has_error() {
+        return Err(error(
+            code.origin(first_error(&tree)) as usize,
+            "invalid syntax",
+        ));
+    }
+    convert(&tree, &code)
+}
+
+fn error(offset: usize, message: &str) -> SyntaxError {
+    SyntaxError {
+        offset: offset as u32,
+        message: message.to_owned(),
+    }
+}
+
+fn first_error(tree: &Tree) -> usize {
+    let mut cursor = tree.walk();
+    while cursor.goto_first_child() {
+        while !cursor.node().has_error() {
+            if !cursor.goto_next_sibling() {
+                return cursor.node().start_byte();
+            }
+        }
+    }
+    cursor.node().start_byte()
+}
+
+fn convert(tree: &Tree, code: &Compact) -> Result<Vec<Node>, SyntaxError> {
+    let kinds = &**KINDS;
+    let mut cursor = tree.walk();
+    let mut parent = Node {
+        kind: Kind::Other,
+        start: 0,
+        end: 0,
+        children: Vec::new(),
+    };
+    let (mut ancestors, mut depth) = (Vec::new(), 0);
+    if !cursor.goto_first_child() {
+        return Ok(Vec::new());
+    }
+    loop {
+        let raw = cursor.node();
+        if let Some(&Some(kind)) = kinds.get(usize::from(raw.kind_id())) {
+            let start = code.origin(raw.start_byte());
+            let end = (code.origin(raw.end_byte().saturating_sub(1)) + 1).max(start);
+            let node = Node {
+                kind,
+                start,
+                end,
+                children: Vec::new(),
+            };
+            let chains = matches!(
+                parent.kind,
+                Kind::If | Kind::Comparison | Kind::WithClause | Kind::Comprehension
+            );
+            let inner = depth + 1 + if chains { parent.children.len() } else { 0 };
+            if inner > MAX_DEPTH {
+                let message =
+                    format!("code is nested or chained more than {MAX_DEPTH} levels deep");
+                return Err(error(start as usize, &message));
+            }
+            // An annotation is read from its text.
+            if !matches!(kind, Kind::Identifier | Kind::Type | Kind::Import)
+                && cursor.goto_first_child()
+            {
+                ancestors.push((std::mem::replace(&mut parent, node), depth));
+                depth = inner;
+                continue;
+            }
+            if kind == Kind::Block {
+                return Err(error(parent.start as usize, "expected an indented block"));
+            }
+            parent.children.push(node);
+        }
+        while !cursor.goto_next_sibling() {
+            let Some((outer, outer_depth)) = ancestors.pop() else {
+                return Ok(parent.children);
+            };
+            cursor.goto_parent();
+            let finished = std::mem::replace(&mut parent, outer);
+            parent.children.push(finished);
+            depth = outer_depth;
+        }
+    }
+}
+
+/// The code that the parser sees, with the offset in the file of each byte.
+struct Compact {
+    bytes: Vec<u8>,
+    origins: Vec<u32>,
+}
+
+impl Compact {
+    fn new(text: &str, mut at: usize) -> Result<Self, SyntaxError> {
+        let source = text.as_bytes();
+        let size = source.len() - at + 1;
+        let mut code = Self {
+            bytes: Vec::with_capacity(size),
+            origins: Vec::with_capacity(size),
+        };
+        let mut brackets = Vec::new();
+        while let Some(&byte) = source.get(at) {
+            at = match byte {
+                b'#' => scan::line_end(source, at),
+                b'"' | b'\'' => code.string(source, at)?,
+                b'\\' if scan::line_break_len(&source[at + 1..]) > 0 => {
+                    code.push(b' ', at);
+                    at + 1 + scan::line_break_len(&source[at + 1..])
+                }
+                b'\n' => {
+                    let (next, indent) = scan::next_code(source, at).unwrap_or((source.len(), 0));
+                    code.push(if brackets.is_empty() { b'\n' } else { b' ' }, at);
+                    if brackets.is_empty() {
+                        (0..indent).for_each(|_| code.push(b' ', at));
+                    }
+                    next
+                }
+                _ if scan::is_name_byte(byte) => code.word(text, at),
+                _ => {
+                    match byte {
+                        b'(' | b'[' | b'{' => brackets.push(at),
+                        b')' | b']' | b'}' => drop(brackets.pop()),
+                        _ => {}
+                    }
+                    if brackets.len() > MAX_BRACKETS {
+                        return Err(error(
+                            at,
+                            &format!("brackets are nested more than {MAX_BRACKETS} levels deep"),
+                        ));
+                    }
+                    code.push(byte, at);
+                    at + 1
+                }
+            };
+        }
+        if let Some(&open) = brackets.last() {
+            return Err(error(open, "this bracket is never closed"));
+        }
+        code.push(b'\n', source.len().saturating_sub(1));
+        Ok(code)
+    }
+
+    fn word(&mut self, text: &str, at: usize) -> usize {
+        let (word, rest) = scan::split_word(&text[at..]);
+        let end = at + word.len();
+        match word {
+            // The grammar takes these names for the keywords of other statements.
+            "print" | "exec" | "type" if word != "type" || rest.starts_with(['(', '[']) => {
+                (at..end).for_each(|offset| self.push(b'_', offset));
+                return end;
+            }
+            "def" | "class" | "type" => {
+                let generics = scan::split_word(rest).1;
+                if let Some((inner, _)) = scan::bracketed(generics, '[')
+                    && !text[end..scan::offset_in(text, generics)].contains('\n')
+                    && !matches!(
+                        scan::split_word(rest).0,
+                        "in" | "is" | "or" | "and" | "if" | "else"
+                    )
+                {
+                    let open = scan::offset_in(text, generics);
+                    self.copy(text.as_bytes(), at..open);
+                    return open + inner.len() + 2;
+                }
+            }
+            _ => {}
+        }
+        self.copy(text.as_bytes(), at..end);
+        end
+    }
+
+    fn string(&mut self, source: &[u8], quote: usize) -> Result<usize, SyntaxError> {
+        let end = scan::string_end(source, quote)
+            .ok_or_else(|| error(quote, "this string is never closed"))?;
+        if scan::is_formatted(source, quote) {
+            self.copy(source, quote..end);
+        } else {
+            self.push(b'"', quote);
+            self.push(b' ', quote);
+            self.push(b'"', end - 1);
+        }
+        Ok(end)
+    }
+
+    fn push(&mut self, byte: u8, origin: usize) {
+        self.bytes.push(byte);
+        self.origins.push(origin as u32);
+    }
+
+    fn copy(&mut self, source: &[u8], range: Range<usize>) {
+        self.origins.extend(range.start as u32..range.end as u32);
+        self.bytes.extend_from_slice(&source[range]);
+    }
+
+    fn origin(&self, offset: usize) -> u32 {
+        self.origins[offset.min(self.origins.len() - 1)]
+    }
+}
