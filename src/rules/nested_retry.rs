@@ -91,7 +91,7 @@ fn advice(subject: Subject, shared: &[&Behaviour], other: &Neighbour) -> (String
     let only_here: Vec<&Behaviour> = subject
         .plain()
         .filter(|b| b.is_retried() && b.neighbours().next().is_none())
-        .filter(|b| b.failure.is_transient() || b.failure.sample().is_none())
+        .filter(|b| b.failure.is_transient() || b.failure.sample().is_none() || b.is_named)
         .collect();
 
     let help = if only_here.is_empty() {
@@ -99,7 +99,7 @@ fn advice(subject: Subject, shared: &[&Behaviour], other: &Neighbour) -> (String
             Form::Loop if subject.applied_at().is_none() => "this loop",
             _ => "this retry",
         };
-        let more = knob.map(|knob| format!(", raising its `{knob}` if it needs more tries"));
+        let more = knob.map(|knob| format!(", using `{knob}` if it needs more tries"));
         format!(
             "keep one layer: drop {this} and leave retrying to {name}{}",
             more.unwrap_or_default()

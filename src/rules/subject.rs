@@ -82,10 +82,12 @@ impl<'a> Subject<'a> {
         self.plain().filter(|b| b.is_retried() && !b.is_doubtful)
     }
 
-    /// The failures that go round and that a pause may cure.
+    /// The failures that go round and that a pause may cure. 408 and 409 are rare, so they count
+    /// only where the code names them.
     pub(super) fn transient(self) -> impl Iterator<Item = &'a Behaviour> + Clone {
         self.plain()
             .filter(|b| b.is_retried() && b.failure.is_transient())
+            .filter(|b| b.is_named || !matches!(b.failure.status(), Some(408 | 409)))
     }
 
     /// The first hazard that `pick` gives a place for.
