@@ -22,7 +22,9 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         return None;
     }
     let can_time_out = subject.usage.request.timeout != Timeout::Missing;
-    let hasty = subject.transient().filter(|b| is_hasty(b) && (can_time_out || b.failure != Failure::Timeout));
+    let hasty = subject
+        .transient()
+        .filter(|b| is_hasty(b) && (can_time_out || b.failure != Failure::Timeout));
     let behaviour = worst(hasty.clone())?;
     let message = format!(
         "retries {} {} with no pause",

@@ -22,7 +22,9 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         return None;
     }
     let cut = subject.plain().filter(|b| b.failure == Failure::CutStream);
-    let (behaviour, lengths) = subject.transient().chain(cut)
+    let (behaviour, lengths) = subject
+        .transient()
+        .chain(cut)
         .filter(|b| !b.real_pauses().any(|pause| pause.is_random))
         .find_map(|b| Some((b, b.own_schedule()?)))?;
 

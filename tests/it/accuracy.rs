@@ -9,7 +9,9 @@ use crate::cases::{self, Case, File};
 
 #[test]
 fn python_request_counts_are_those_measured() {
-    assert_measured("measured-python", "requirements.txt", |suite, name| files(&suite.join(name)));
+    assert_measured("measured-python", "requirements.txt", |suite, name| {
+        files(&suite.join(name))
+    });
 }
 
 #[test]
@@ -28,10 +30,12 @@ fn reported_bugs_are_caught_before_their_fix() {
             place["path"] == bug["path"] && lines.contains(&place["line"].as_u64())
         };
         // A helper and its use are one story, so either may be the finding's main location.
-        let is_caught = findings(case)?
-            .iter()
-            .any(|finding| is_in_bug(finding) || finding["related"].as_array().unwrap().iter().any(is_in_bug));
-        Ok(Vec::from_iter((!is_caught).then(|| format!("missed at {}:{}", bug["path"], bug["line"]))))
+        let is_caught = findings(case)?.iter().any(|finding| {
+            is_in_bug(finding) || finding["related"].as_array().unwrap().iter().any(is_in_bug)
+        });
+        Ok(Vec::from_iter((!is_caught).then(|| {
+            format!("missed at {}:{}", bug["path"], bug["line"])
+        })))
     });
 }
 
@@ -90,7 +94,10 @@ fn folder(suite: &str) -> PathBuf {
 
 fn files(folder: &Path) -> Vec<File> {
     let paths = cases::files_under(folder);
-    paths.iter().map(|path| file(&cases::relative(path, folder), path)).collect()
+    paths
+        .iter()
+        .map(|path| file(&cases::relative(path, folder), path))
+        .collect()
 }
 
 fn file(name: &str, path: &Path) -> File {

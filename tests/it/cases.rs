@@ -39,7 +39,10 @@ pub(crate) fn all() -> Vec<Case> {
     let mut cases = Vec::new();
     for path in files_under(&folder) {
         if path.extension().is_some_and(|end| end == "md") && !path.ends_with("README.md") {
-            cases.extend(parse(&relative(&path, root()), &fs::read_to_string(&path).unwrap()));
+            cases.extend(parse(
+                &relative(&path, root()),
+                &fs::read_to_string(&path).unwrap(),
+            ));
         }
     }
     cases.retain(|case| case.title().contains(&filter));
@@ -48,15 +51,25 @@ pub(crate) fn all() -> Vec<Case> {
 }
 
 /// Judges the cases in parallel, and fails with every complaint at once.
-pub(crate) fn assert_all(cases: &[Case], judge: impl Fn(&Case) -> Result<Vec<String>, String> + Sync) {
+pub(crate) fn assert_all(
+    cases: &[Case],
+    judge: impl Fn(&Case) -> Result<Vec<String>, String> + Sync,
+) {
     let wrong: Vec<String> = cases
         .par_iter()
         .filter_map(|case| {
             let complaints = judge(case).unwrap_or_else(|error| vec![error]);
-            (!complaints.is_empty()).then(|| format!("{}\n    {}", case.title(), complaints.join("\n    ")))
+            (!complaints.is_empty())
+                .then(|| format!("{}\n    {}", case.title(), complaints.join("\n    ")))
         })
         .collect();
-    assert!(wrong.is_empty(), "{}\n\n{} of {} cases are wrong", wrong.join("\n"), wrong.len(), cases.len());
+    assert!(
+        wrong.is_empty(),
+        "{}\n\n{} of {} cases are wrong",
+        wrong.join("\n"),
+        wrong.len(),
+        cases.len()
+    );
 }
 
 impl Case {
@@ -82,7 +95,11 @@ impl Case {
     /// What `check --format json` prints in the folder from [`Case::write`].
     pub(crate) fn check(&self, folder: &Path) -> Result<Value, String> {
         let rules = self.rules.join(",");
-        let select = if rules.is_empty() { &[][..] } else { &["--select", &rules] };
+        let select = if rules.is_empty() {
+            &[][..]
+        } else {
+            &["--select", &rules]
+        };
         self.run(folder, "check", select)
     }
 
@@ -92,7 +109,9 @@ impl Case {
         for (failure, sent) in &self.requests {
             let budget = self.run(folder, "budget", &["--on", failure])?;
             // The worst path comes first, and a call with no retries has none.
-            let said = budget["paths"].get(0).map_or(json!(1), |path| path["requests"].clone());
+            let said = budget["paths"]
+                .get(0)
+                .map_or(json!(1), |path| path["requests"].clone());
             if said != *sent {
                 complaints.push(format!("on {failure}: sends {sent}, predicted {said}"));
             }
@@ -101,7 +120,11 @@ impl Case {
     }
 
     fn run(&self, folder: &Path, command: &str, options: &[&str]) -> Result<Value, String> {
-        let config = if self.has("retrylint.toml") { "--config=retrylint.toml" } else { "--isolated" };
+        let config = if self.has("retrylint.toml") {
+            "--config=retrylint.toml"
+        } else {
+            "--isolated"
+        };
         let output = Command::new(env!("CARGO_BIN_EXE_retrylint"))
             .current_dir(folder)
             .args([command, config, "--format", "json", "."])
@@ -110,9 +133,14 @@ impl Case {
             .unwrap();
         if !matches!(output.status.code(), Some(0 | 1)) {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(format!("`{command}` ended with {}: {}", output.status, stderr.trim()));
+            return Err(format!(
+                "`{command}` ended with {}: {}",
+                output.status,
+                stderr.trim()
+            ));
         }
-        serde_json::from_slice(&output.stdout).map_err(|error| format!("`{command}` printed no JSON: {error}"))
+        serde_json::from_slice(&output.stdout)
+            .map_err(|error| format!("`{command}` printed no JSON: {error}"))
     }
 
     fn has(&self, ending: &str) -> bool {
@@ -131,17 +159,24 @@ impl Case {
 
 impl File {
     pub(crate) fn new(path: &str, text: &str) -> Self {
-        Self { path: path.to_owned(), text: text.to_owned(), ..Self::default() }
+        Self {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            ..Self::default()
+        }
     }
 
     fn push(&mut self, origin: usize, line: &str) {
-        let marked = line.split_once("# expect:").or_else(|| line.split_once("// expect:"));
+        let marked = line
+            .split_once("# expect:")
+            .or_else(|| line.split_once("// expect:"));
         let (code, rules) = marked.unwrap_or((line, ""));
         self.text.push_str(code.trim_end());
         self.text.push('\n');
         self.origins.push(origin);
         let number = self.origins.len();
-        self.expected.extend(items(rules).map(|rule| (number, rule.to_owned())));
+        self.expected
+            .extend(items(rules).map(|rule| (number, rule.to_owned())));
     }
 }
 
@@ -163,9 +198,13 @@ pub(crate) fn parse(source: &str, markdown: &str) -> Vec<Case> {
         let inherited = preamble.files.clone();
         let case = cases.last_mut().unwrap_or(&mut preamble);
         if let Some(info) = line.strip_prefix("```") {
-            let path = path_of(info).unwrap_or_else(|| panic!("{source}:{number}: this block needs a file name"));
+            let path = path_of(info)
+                .unwrap_or_else(|| panic!("{source}:{number}: this block needs a file name"));
             let file = case.file(path);
-            if let Some(start) = inherited.into_iter().find(|start| start.path == path && file.text.is_empty()) {
+            if let Some(start) = inherited
+                .into_iter()
+                .find(|start| start.path == path && file.text.is_empty())
+            {
                 *file = start;
             }
             for (number, line) in lines.by_ref().take_while(|(_, line)| *line != "```") {
@@ -175,7 +214,8 @@ pub(crate) fn parse(source: &str, markdown: &str) -> Vec<Case> {
             case.rules = items(rules).map(str::to_owned).collect();
         } else if let Some(counts) = line.strip_prefix("requests:") {
             case.requests.extend(items(counts).map(|item| {
-                count(item).unwrap_or_else(|| panic!("{source}:{number}: `{item}` is not like `429 = 15`"))
+                count(item)
+                    .unwrap_or_else(|| panic!("{source}:{number}: `{item}` is not like `429 = 15`"))
             }));
         }
     }
@@ -206,7 +246,9 @@ fn count(item: &str) -> Option<(String, Value)> {
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+    list.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 pub(crate) fn root() -> &'static Path {

@@ -38,9 +38,14 @@ fn each_rule_fires_on_its_bad_examples_and_not_on_its_good_ones() {
 fn every_rule_has_two_pairs_of_examples_and_a_case_that_fires() {
     let examples = examples();
     let reference = fs::read_to_string(cases::root().join(REFERENCE)).unwrap();
-    let rules = reference.lines().filter_map(|line| line.strip_prefix("| [`")?.split('`').next());
+    let rules = reference
+        .lines()
+        .filter_map(|line| line.strip_prefix("| [`")?.split('`').next());
     let fixtures = cases::files_under(&cases::root().join("fixtures"));
-    let fixtures: String = fixtures.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let fixtures: String = fixtures
+        .iter()
+        .map(|path| fs::read_to_string(path).unwrap())
+        .collect();
     for rule in rules {
         let own = examples.iter().filter(|case| case.name.starts_with(rule));
         assert_eq!(own.count(), 4, "{rule}");
@@ -52,7 +57,9 @@ fn every_rule_has_two_pairs_of_examples_and_a_case_that_fires() {
 fn the_harness_names_what_is_missing_and_what_is_extra() {
     let markdown = "rules: a, b\n```python\nimport x\n```\n## One\nrequests: 429 = 3\n\
                     ```python\nfirst()  # expect: a, b\nsecond()\n```\n";
-    let [case] = &cases::parse("some.md", markdown)[..] else { panic!("expected one case") };
+    let [case] = &cases::parse("some.md", markdown)[..] else {
+        panic!("expected one case")
+    };
     assert_eq!(case.files[0].text, "import x\nfirst()\nsecond()\n");
     assert_eq!(case.rules, ["a", "b"]);
     assert_eq!(case.requests, [("429".to_owned(), json!(3))]);
@@ -74,20 +81,38 @@ fn differences(case: &Case, report: &Value) -> Vec<String> {
     };
     let mut missing: Vec<(&str, usize, &str)> = Vec::new();
     for file in &case.files {
-        missing.extend(file.expected.iter().map(|(line, rule)| (&*file.path, *line, &**rule)));
+        missing.extend(
+            file.expected
+                .iter()
+                .map(|(line, rule)| (&*file.path, *line, &**rule)),
+        );
     }
 
     let mut complaints = Vec::new();
     for finding in list(report, "findings") {
-        let (path, rule) = (finding["path"].as_str().unwrap(), finding["rule"].as_str().unwrap());
+        let (path, rule) = (
+            finding["path"].as_str().unwrap(),
+            finding["rule"].as_str().unwrap(),
+        );
         let line = usize::try_from(finding["line"].as_u64().unwrap()).unwrap();
-        if let Some(index) = missing.iter().position(|expected| *expected == (path, line, rule)) {
+        if let Some(index) = missing
+            .iter()
+            .position(|expected| *expected == (path, line, rule))
+        {
             missing.remove(index);
         } else {
-            complaints.push(format!("{}: unexpected {rule}: {}", place(path, line), finding["message"]));
+            complaints.push(format!(
+                "{}: unexpected {rule}: {}",
+                place(path, line),
+                finding["message"]
+            ));
         }
     }
-    complaints.extend(missing.into_iter().map(|(path, line, rule)| format!("{}: missing {rule}", place(path, line))));
+    complaints.extend(
+        missing
+            .into_iter()
+            .map(|(path, line, rule)| format!("{}: missing {rule}", place(path, line))),
+    );
     complaints
 }
 
@@ -99,7 +124,9 @@ fn blemishes(report: &Value) -> Vec<String> {
     });
     let badly_worded = texts
         .map(|text| text.as_str().unwrap_or_default())
-        .filter(|text| text.is_empty() || text.starts_with(char::is_uppercase) || text.ends_with('.'))
+        .filter(|text| {
+            text.is_empty() || text.starts_with(char::is_uppercase) || text.ends_with('.')
+        })
         .map(|text| format!("must start in lower case and have no full stop: {text:?}"));
     let problems = list(report, "problems").map(|problem| format!("not analysed: {problem}"));
     problems.chain(badly_worded).collect()
@@ -127,19 +154,28 @@ fn examples() -> Vec<Case> {
             caption = if line.is_empty() { caption } else { line };
             continue;
         };
-        let code = lines.by_ref().map(|(_, line)| line).take_while(|line| *line != "```");
+        let code = lines
+            .by_ref()
+            .map(|(_, line)| line)
+            .take_while(|line| *line != "```");
         let code: String = code.flat_map(|line| [line, "\n"]).collect();
         if info == "toml" {
             config = Some(File::new("retrylint.toml", &code));
         } else if [BAD, GOOD].contains(&caption) {
             // A suppression can be judged only when the rule that it names has run.
-            let suppressed = code.split_once("ignore[").and_then(|(_, rest)| rest.split(']').next());
+            let suppressed = code
+                .split_once("ignore[")
+                .and_then(|(_, rest)| rest.split(']').next());
             let file = File::new(cases::path_of(info).unwrap(), &code);
             examples.push(Case {
                 place: (REFERENCE.to_owned(), number),
                 name: format!("{rule} {caption}"),
                 files: config.iter().cloned().chain([file]).collect(),
-                rules: suppressed.into_iter().chain([rule]).map(str::to_owned).collect(),
+                rules: suppressed
+                    .into_iter()
+                    .chain([rule])
+                    .map(str::to_owned)
+                    .collect(),
                 requests: Vec::new(),
             });
         }

@@ -1,0 +1,7 @@
+//! Tests of the real binary.
+
+#![cfg(feature = "cli")]
+
+mod accuracy;
+mod cases;
+mod fixtures;
