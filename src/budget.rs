@@ -71,7 +71,7 @@ impl CallPath<'_> {
         (usage.entry.1, site, usage.applied_at, usage.request.site)
     }
 
-    fn worst_first(&self, other: &Self) -> Ordering {
+    pub(crate) fn worst_first(&self, other: &Self) -> Ordering {
         compare(other.behaviour, self.behaviour)
     }
 }

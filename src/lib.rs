@@ -6,10 +6,14 @@ pub mod tables;
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]
+mod baseline;
+#[cfg(feature = "cli")]
 mod budget;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod config;
 #[cfg(feature = "cli")]
 mod finding;
 #[cfg(feature = "cli")]
@@ -19,6 +23,8 @@ mod layer;
 #[cfg(feature = "cli")]
 mod output;
 #[cfg(feature = "cli")]
+mod paths;
+#[cfg(feature = "cli")]
 mod project;
 #[cfg(feature = "cli")]
 mod rules;
@@ -26,3 +32,7 @@ mod rules;
 mod server;
 #[cfg(feature = "cli")]
 mod simulate;
+#[cfg(feature = "cli")]
+mod suppression;
+#[cfg(feature = "cli")]
+mod workspace;

@@ -7,7 +7,7 @@ mod scope;
 pub(crate) mod subject;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(crate) mod words;
 
 use std::cmp::Reverse;
 

@@ -55,7 +55,7 @@ pub(super) fn coded(sample: &Sample) -> String {
 }
 
 /// "5", "about 25", "endless".
-pub(super) fn count(count: Count) -> String {
+pub(crate) fn count(count: Count) -> String {
     match count {
         Count::Exactly(number) => number.to_string(),
         Count::About(number) => format!("about {number}"),
@@ -65,7 +65,7 @@ pub(super) fn count(count: Count) -> String {
 }
 
 /// "5 tries".
-pub(super) fn tries(attempts: Count) -> String {
+pub(crate) fn tries(attempts: Count) -> String {
     match attempts {
         Count::Exactly(1) => "1 try".to_owned(),
         _ => format!("{} tries", count(attempts)),
@@ -85,7 +85,7 @@ pub(super) fn retries(attempts: Count) -> String {
 }
 
 /// "0.5 s", "17 min", "3.6 days".
-pub(super) fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     let (size, unit) = match seconds {
         ..120.0 => return format!("{} s", rounded(seconds, 3)),
         ..7_200.0 => (60.0, "min"),
@@ -97,7 +97,7 @@ pub(super) fn duration(seconds: f64) -> String {
 }
 
 /// "1, 2, 4, 8 s", or "5 s" when they are all alike.
-pub(super) fn schedule(lengths: &[f64]) -> String {
+pub(crate) fn schedule(lengths: &[f64]) -> String {
     const SHOWN: usize = 5;
     let is_constant = lengths.windows(2).all(|pair| pair[0] == pair[1]);
     let shown = lengths.iter().take(if is_constant { 1 } else { SHOWN });

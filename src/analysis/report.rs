@@ -1,0 +1,202 @@
+//! From what the simulation found to what the user is told: rules, settings, suppressions, baseline.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::{Analysis, Coverage, fault, guarded, on_workers};
+use crate::budget::{self, CallPath};
+use crate::config::Checks;
+use crate::finding::Finding;
+use crate::frontend::Program;
+use crate::layer::Role;
+use crate::project::{FileId, Problem, Span};
+use crate::{rules, suppression};
+
+/// The outcome for one project, in a stable order.
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    /// By file and place; at one place, the worst first.
+    pub(crate) findings: Vec<Finding>,
+    /// The findings that a baseline covers.
+    pub(crate) baselined: Vec<Finding>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) files: usize,
+    pub(crate) layers: usize,
+    /// The layers that were not followed to a known request, each with its function.
+    pub(crate) unfollowed: Vec<(Span, String)>,
+}
+
+impl Analysis {
+    /// Judges the results of the last [`Analysis::examine`].
+    pub(crate) fn report(&self) -> Report {
+        let mut report = Report {
+            problems: self.problems(),
+            files: self.reported_files(),
+            ..Report::default()
+        };
+        self.count_layers(&mut report);
+        match on_workers(|| guarded(|| self.judge(&report.problems))) {
+            Some(judged) => (report.findings, report.baselined) = judged,
+            None => (report.problems).push(fault(self.project().root.clone(), None, "the project")),
+        }
+        report
+    }
+
+    /// The call paths that run through the paths given, worst first.
+    pub(crate) fn call_paths(&self) -> Vec<CallPath<'_>> {
+        let mut paths = budget::call_paths(&self.facts());
+        paths.retain(|path| {
+            let (request, behaviour) = (&path.usage.request, path.behaviour);
+            let neighbours = behaviour.inner.iter().chain(&behaviour.outer);
+            let related = (neighbours.map(|it| it.origin.site))
+                .chain([path.layer.origin.site, request.site])
+                .chain(request.client);
+            self.is_wanted(path.usage.entry.1, related)
+        });
+        paths
+    }
+
+    /// What could not be analysed, where that bears on the paths given.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        let project = self.project();
+        let mut problems = project.problems.clone();
+        problems.extend(self.files.iter().filter_map(|file| file.fault.clone()));
+        for (def, examined) in self.examined() {
+            let matters = |problem: &&Problem| {
+                problem.is_fatal
+                    || self.is_reported(def.file)
+                    || (project.find(&problem.path)).is_some_and(|file| self.is_reported(file))
+            };
+            problems.extend(examined.problems.iter().filter(matters).cloned());
+        }
+        problems.sort();
+        problems.dedup();
+        problems
+    }
+
+    pub(crate) fn is_reported(&self, file: FileId) -> bool {
+        self.coverage(file) >= Coverage::Reported
+    }
+
+    pub(crate) fn reported_files(&self) -> usize {
+        self.policies().filter(|it| self.is_reported(it.0)).count()
+    }
+
+    fn coverage(&self, file: FileId) -> Coverage {
+        if Program::is_model(file) {
+            return Coverage::Skipped;
+        }
+        self.policy(file).coverage
+    }
+
+    fn is_wanted(&self, place: Span, mut related: impl Iterator<Item = Span>) -> bool {
+        match self.coverage(place.file) {
+            Coverage::Skipped => false,
+            Coverage::Elsewhere => related.any(|span| self.coverage(span.file) == Coverage::Named),
+            Coverage::Reported | Coverage::Named => true,
+        }
+    }
+
+    fn count_layers(&self, report: &mut Report) {
+        let mut layers = BTreeMap::new();
+        for layer in self.facts().into_iter().flat_map(|facts| &facts.layers) {
+            if layer.role != Role::Bare && self.is_reported(layer.origin.site.file) {
+                let (_, is_followed) =
+                    (layers.entry(layer.origin.site)).or_insert((&layer.function, false));
+                *is_followed |= layer.uses.iter().any(|it| it.request.library.is_some());
+            }
+        }
+        report.layers = layers.len();
+        report.unfollowed = (layers.into_iter())
+            .filter(|(_, (_, is_followed))| !is_followed)
+            .map(|(site, (function, _))| (site, function.clone()))
+            .collect();
+    }
+
+    /// The findings to report, and those that a baseline covers.
+    fn judge(&self, problems: &[Problem]) -> (Vec<Finding>, Vec<Finding>) {
+        let by_file = self.run_rules().into_par_iter().enumerate();
+        let judged = by_file.flat_map_iter(|(index, findings)| {
+            self.judge_file(FileId(index as u32), findings, problems)
+        });
+        let (baselined, new): (Vec<_>, Vec<_>) = judged.partition(|(_, is_old)| *is_old);
+        let findings = |pairs: Vec<(Finding, bool)>| pairs.into_iter().map(|it| it.0).collect();
+        (findings(new), findings(baselined))
+    }
+
+    /// The findings of each file, by the rules and limits of that file's own config.
+    fn run_rules(&self) -> Vec<Vec<Finding>> {
+        let mut distinct: Vec<&Checks> = Vec::new();
+        for (_, policy) in self.policies() {
+            if policy.coverage != Coverage::Skipped && !distinct.contains(&&policy.settings.checks)
+            {
+                distinct.push(&policy.settings.checks);
+            }
+        }
+        let facts = self.facts();
+        let mut by_file = vec![Vec::new(); self.files.len()];
+        for checks in distinct {
+            let context = rules::Context {
+                tables: &self.program.tables,
+                max_requests: checks.max_requests,
+                max_seconds: checks.max_seconds,
+            };
+            for finding in rules::check(&facts, &context, &|rule| checks.rules.contains(rule)) {
+                let file = finding.span.file;
+                if self.coverage(file) != Coverage::Skipped
+                    && self.policy(file).settings.checks == *checks
+                {
+                    by_file[file.0 as usize].push(finding);
+                }
+            }
+        }
+        by_file
+    }
+
+    /// Pairs each finding that is left with whether the baseline covers it.
+    fn judge_file(
+        &self,
+        file: FileId,
+        mut findings: Vec<Finding>,
+        problems: &[Problem],
+    ) -> Vec<(Finding, bool)> {
+        if findings.is_empty() && !self.is_reported(file) {
+            return Vec::new();
+        }
+        let (policy, source) = (self.policy(file), self.project().file(file));
+        let is_enabled = |rule: &str| policy.settings.is_enabled(rule, &source.path);
+        // A comment cannot be called unused where the code that it is about was not checked.
+        let was_checked = |offset: u32| {
+            let def = self.program.def_at(file, offset);
+            (policy.includes_tests || !def.is_some_and(|def| self.program.def(def).is_test))
+                && !problems.iter().any(|problem| problem.path == source.path)
+        };
+        findings.retain(|finding| is_enabled(finding.rule));
+        let context = suppression::Context {
+            file,
+            text: &source.text,
+            language: source.language,
+            requires_reason: policy.settings.require_reason,
+            is_enabled: &is_enabled,
+            was_checked: &was_checked,
+        };
+        suppression::apply(&context, &mut findings);
+
+        for finding in &mut findings {
+            finding.severity = (policy.settings.severity(finding.rule)).unwrap_or(finding.severity);
+            (finding.related).retain(|related| !Program::is_model(related.span.file));
+        }
+        let rank = |name| rules::RULES.iter().position(|rule| rule.name == name);
+        findings.sort_by_key(|it| (it.span, Reverse(it.severity), rank(it.rule)));
+
+        let covered = match &policy.baseline {
+            Some(baseline) => baseline.covers(&source.path, &findings),
+            None => vec![false; findings.len()],
+        };
+        (findings.into_iter().zip(covered))
+            .filter(|(it, _)| self.is_wanted(it.span, it.related.iter().map(|place| place.span)))
+            .collect()
+    }
+}

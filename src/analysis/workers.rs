@@ -1,0 +1,54 @@
+//! The threads that the analysis runs on, and the guard that keeps a fault to one piece of work.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{LazyLock, Once};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// The parsers and the simulation recurse as deep as the code nests. Only the pages used are backed.
+const STACK_BYTES: usize = 256 << 20;
+
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, and any parallel iterator inside it, on threads with a large stack.
+pub(crate) fn on_workers<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
+        let builder = ThreadPoolBuilder::new().stack_size(STACK_BYTES);
+        builder.build().expect("the system should start threads")
+    });
+    POOL.install(work)
+}
+
+/// `None` if `work` panics. The panic's own text is shown only when `RETRYLINT_DEBUG` is set.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let show = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if cfg!(test) || !IS_GUARDED.get() || std::env::var_os("RETRYLINT_DEBUG").is_some() {
+                show(panic);
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(was_guarded);
+    result.ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use rayon::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_fault_costs_one_piece_of_work() {
+        let divide = |by: u32| guarded(|| 12 / by);
+        let results: Vec<_> = on_workers(|| [1, 0, 3].into_par_iter().map(divide).collect());
+        assert_eq!(results, [Some(12), None, Some(4)]);
+    }
+}

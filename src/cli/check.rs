@@ -1,0 +1,170 @@
+//! `retrylint check`.
+
+use std::mem::ManuallyDrop;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::inputs::{Inputs, report_problems};
+use super::{Status, terminal, write_baseline};
+use crate::analysis::{Analysis, Report};
+use crate::config::{FailOn, Options, RuleSelector, Seconds};
+use crate::output::{self, Format, Results, summary};
+use crate::simulate::Question;
+use crate::workspace::BaselineUse;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// How to show the findings
+    #[arg(long, alias = "output-format", value_enum, default_value_t)]
+    format: Format,
+    /// Write the findings to this file, in place of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output_file: Option<PathBuf>,
+    /// Show only how many findings each rule has
+    #[arg(long)]
+    statistics: bool,
+    /// The lowest severity that gives exit status 1 [default: warning]
+    #[arg(long, value_enum, value_name = "SEVERITY")]
+    fail_on: Option<FailOn>,
+    /// List the retry layers that were not followed to a known request
+    #[arg(long, short)]
+    verbose: bool,
+    /// Leave out the closing line
+    #[arg(long, short, conflicts_with = "verbose")]
+    quiet: bool,
+    /// The rules to run, in place of the config's; `ALL` is every rule
+    #[arg(
+        long,
+        value_name = "RULE",
+        value_delimiter = ',',
+        help_heading = "Rules"
+    )]
+    select: Option<Vec<RuleSelector>>,
+    /// Rules to run as well
+    #[arg(
+        long,
+        value_name = "RULE",
+        value_delimiter = ',',
+        help_heading = "Rules"
+    )]
+    extend_select: Option<Vec<RuleSelector>>,
+    /// Rules not to run
+    #[arg(
+        long,
+        value_name = "RULE",
+        value_delimiter = ',',
+        help_heading = "Rules"
+    )]
+    ignore: Option<Vec<RuleSelector>>,
+    /// The most requests that one call may send
+    #[arg(long, value_name = "COUNT", help_heading = "Rules")]
+    max_requests: Option<NonZeroU64>,
+    /// The most seconds that one call may take
+    #[arg(long, value_name = "SECONDS", help_heading = "Rules")]
+    max_seconds: Option<Seconds>,
+    /// Count a suppression comment only if it gives a reason
+    #[arg(long, help_heading = "Rules")]
+    require_reason: bool,
+    /// The findings that do not fail a run [default: retrylint-baseline.json at the project's root]
+    #[arg(long, value_name = "FILE", help_heading = "Baseline")]
+    baseline: Option<PathBuf>,
+    /// Put every finding in the baseline, and drop its stale entries
+    #[arg(long, conflicts_with = "stdin_filename", help_heading = "Baseline")]
+    write_baseline: bool,
+    /// Report the findings that the baseline covers too
+    #[arg(long, conflicts_with_all = ["baseline", "write_baseline"], help_heading = "Baseline")]
+    no_baseline: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+pub(super) fn run(args: &Args) -> Result<Status> {
+    ensure!(
+        !args.statistics || args.format.is_for_people() || args.format == Format::Json,
+        "`--statistics` gives a table or JSON, and no other format"
+    );
+    let mut workspace = args.inputs.workspace(args.options())?;
+    workspace.baseline_use = args.baseline_use();
+    let analyses = args.inputs.examine(&mut workspace, &Question::default())?;
+    let with_reports = analyses.into_iter().map(|analysis| {
+        let report = analysis.report();
+        (analysis, report)
+    });
+    // The process is about to end, which frees all this far sooner than dropping it would.
+    let mut projects = ManuallyDrop::new(with_reports.collect::<Vec<_>>());
+    let directory = workspace.configs.directory();
+
+    let problems = projects.iter().flat_map(|(_, report)| &report.problems);
+    let status = report_problems(&workspace.configs, problems);
+    if args.write_baseline {
+        ensure!(
+            status == Status::Clean,
+            "the baseline was not written: the run is incomplete"
+        );
+        let is_narrowed = args.select.is_some() || args.ignore.is_some();
+        write_baseline::run(&mut projects, directory, is_narrowed)?;
+    }
+    args.show(&Results {
+        directory,
+        projects: &projects,
+    })?;
+    Ok(projects.iter().map(verdict).fold(status, Status::max))
+}
+
+fn verdict((analysis, report): &(Analysis, Report)) -> Status {
+    let fails = report.findings.iter().any(|finding| {
+        let settings = &analysis.policy(finding.span.file).settings;
+        settings.fail_on.is_met_by(finding.severity)
+    });
+    if fails {
+        Status::Findings
+    } else {
+        Status::Clean
+    }
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        Options {
+            select: self.select.clone(),
+            extend_select: self.extend_select.clone(),
+            ignore: self.ignore.clone(),
+            max_requests: self.max_requests,
+            max_seconds: self.max_seconds,
+            require_reason: self.require_reason.then_some(true),
+            baseline: self.baseline.clone(),
+            fail_on: self.fail_on,
+            ..Options::default()
+        }
+    }
+
+    fn baseline_use(&self) -> BaselineUse {
+        match (self.write_baseline, self.no_baseline) {
+            (true, _) => BaselineUse::Write,
+            (_, true) => BaselineUse::Ignore,
+            _ => BaselineUse::Read,
+        }
+    }
+
+    fn show(&self, results: &Results) -> Result<()> {
+        let text = if self.statistics {
+            output::statistics(self.format, results)
+        } else {
+            output::render(self.format, results)
+        };
+        terminal::deliver(
+            &text,
+            self.format.is_for_people(),
+            self.output_file.as_deref(),
+        )?;
+        if self.verbose {
+            summary::unfollowed(results).for_each(|line| terminal::say(&line));
+        }
+        if !self.quiet {
+            terminal::say(&summary::closing(results));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! What a run says on standard error: what it could not do, and how much it saw.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::lines::heading;
+use super::{Place, Results, counted, printable};
+use crate::analysis::Report;
+use crate::finding::Severity;
+use crate::paths;
+use crate::project::Problem;
+
+pub(crate) fn error(message: &str) -> String {
+    format!("{}: {}", heading(Severity::Error, ""), printable(message))
+}
+
+pub(crate) fn problem(problem: &Problem, directory: &Path, fails_run: bool) -> String {
+    let severity = if fails_run {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let path = paths::relative(directory, &problem.path);
+    let line = problem.line.map(|line| format!(":{line}"));
+    let text = format!("{path}{}: {}", line.unwrap_or_default(), problem.message);
+    format!("{}: {}", heading(severity, ""), printable(&text))
+}
+
+/// A line for each layer that was not followed to a known request.
+pub(crate) fn unfollowed<'a>(results: &'a Results) -> impl Iterator<Item = String> + 'a {
+    results.projects.iter().flat_map(|(analysis, report)| {
+        report.unfollowed.iter().map(|(site, function)| {
+            let place = Place::new(analysis.project(), results.directory, *site);
+            let function = printable(function);
+            format!("{place}: the retry in `{function}` was not followed to a known request")
+        })
+    })
+}
+
+/// The closing line. It says how much was seen, so that silence cannot pass for safety.
+pub(crate) fn closing(results: &Results) -> String {
+    let total = |count: fn(&Report) -> usize| -> usize {
+        results.projects.iter().map(|it| count(&it.1)).sum()
+    };
+    let mut line = format!(
+        "checked {}: {} ({} not followed to a known request), {} ({} fixable)",
+        counted(total(|report| report.files), "file"),
+        counted(total(|report| report.layers), "retry layer"),
+        total(|report| report.unfollowed.len()),
+        counted(total(|report| report.findings.len()), "finding"),
+        results
+            .items()
+            .filter(|it| it.finding.fix.is_some())
+            .count(),
+    );
+    if let baselined @ 1.. = total(|report| report.baselined.len()) {
+        let _ = write!(line, ", {baselined} more in the baseline");
+    }
+    if let problems @ 1.. = total(|report| report.problems.len()) {
+        let _ = write!(line, ", {}", counted(problems, "problem"));
+    }
+    line
+}

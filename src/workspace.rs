@@ -1,0 +1,165 @@
+//! Opens the projects around some paths, each file under its own config and baseline.
+//!
+//! The command line and the server both start here, so they cannot disagree.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{Analysis, Coverage, Policy, on_workers};
+use crate::baseline::{self, Baseline};
+use crate::config::{Configs, Settings};
+use crate::project::{FileId, Project, Scope};
+use crate::simulate::Question;
+use crate::tables::Tables;
+
+/// What to check. It remembers the configs and baselines that it reads: make a new one when they change.
+pub(crate) struct Workspace {
+    pub(crate) configs: Configs,
+    /// Absolute.
+    paths: Vec<PathBuf>,
+    named: FxHashSet<PathBuf>,
+    pub(crate) baseline_use: BaselineUse,
+    baselines: FxHashMap<PathBuf, Option<Arc<Baseline>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BaselineUse {
+    Read,
+    /// It is about to be written, so it need not exist yet.
+    Write,
+    Ignore,
+}
+
+impl Workspace {
+    pub(crate) fn new(configs: Configs, paths: Vec<PathBuf>) -> Self {
+        Self {
+            configs,
+            named: paths.iter().cloned().collect(),
+            paths,
+            baseline_use: BaselineUse::Read,
+            baselines: FxHashMap::default(),
+        }
+    }
+
+    /// One analysis for each project, not yet examined. `overlay` stands in for files on disk.
+    pub(crate) fn open(
+        &mut self,
+        overlay: &[(PathBuf, String)],
+        question: &Question,
+    ) -> Result<Vec<Analysis>> {
+        let mut force_exclude = false;
+        for path in &self.paths {
+            let settings = match path.is_dir() {
+                true => self.configs.for_folder(path),
+                false => self.configs.for_file(path),
+            };
+            force_exclude |= settings?.force_exclude;
+        }
+        let include_tests = self.configs.any_includes_tests();
+        let mut projects = self.read(overlay, force_exclude, include_tests)?;
+        if !include_tests && self.configs.any_includes_tests() {
+            // The walk met a config further down that wants the tests which it left out.
+            projects = self.read(overlay, force_exclude, true)?;
+        }
+        (projects.into_iter())
+            .map(|project| self.analysis(project, question))
+            .collect()
+    }
+
+    /// How one file is treated. It fails on a bad config or baseline that governs a checked file.
+    pub(crate) fn policy(&mut self, project: &Project, id: FileId) -> Result<Policy> {
+        let file = project.file(id);
+        let settings = self.configs.for_file(&file.path);
+        let force_exclude = settings.as_ref().is_ok_and(|it| it.force_exclude);
+        let is_named = self.named.contains(&file.path);
+        let includes_tests =
+            (is_named && !force_exclude) || settings.as_ref().is_ok_and(|it| it.include_tests);
+        let is_skipped = (file.is_test && !includes_tests)
+            || self.is_excluded(&file.path, force_exclude)
+            || (settings.is_err() && !file.is_reported);
+        if is_skipped {
+            return Ok(Policy {
+                coverage: Coverage::Skipped,
+                includes_tests,
+                settings: self.configs.defaults(),
+                baseline: None,
+            });
+        }
+        let settings = settings?;
+        Ok(Policy {
+            coverage: match (file.is_reported, is_named) {
+                (false, _) => Coverage::Elsewhere,
+                (true, false) => Coverage::Reported,
+                (true, true) => Coverage::Named,
+            },
+            includes_tests,
+            baseline: self.baseline(&settings, &project.root)?,
+            settings,
+        })
+    }
+
+    fn read(
+        &self,
+        overlay: &[(PathBuf, String)],
+        force_exclude: bool,
+        include_tests: bool,
+    ) -> Result<Vec<Project>> {
+        on_workers(|| {
+            Project::open(&Scope {
+                paths: &self.paths,
+                is_excluded: &|path| self.is_excluded(path, force_exclude),
+                force_exclude,
+                include_tests,
+                overlay,
+            })
+        })
+    }
+
+    /// Naming an excluded path, or one inside it, overrides the exclude unless that is forced.
+    fn is_excluded(&self, path: &Path, force_exclude: bool) -> bool {
+        let Some(excluded) = self.configs.excluded_at(path) else {
+            return false;
+        };
+        let mut inside = path.ancestors().take_while(|it| it.starts_with(&excluded));
+        force_exclude || !inside.any(|it| self.named.contains(it))
+    }
+
+    fn analysis(&mut self, project: Project, question: &Question) -> Result<Analysis> {
+        let policies = (0..project.files.len() as u32)
+            .map(|index| self.policy(&project, FileId(index)))
+            .collect::<Result<Vec<_>>>()?;
+        // Calls cross the borders between configs, so a project has the tables of them all.
+        let mut table_files = Vec::new();
+        for path in policies.iter().flat_map(|policy| &policy.settings.tables) {
+            if !table_files.contains(path) {
+                table_files.push(path.clone());
+            }
+        }
+        let tables = Arc::new(Tables::with_files(&table_files)?);
+        Ok(Analysis::new(project, tables, policies, question.clone()))
+    }
+
+    fn baseline(&mut self, settings: &Settings, root: &Path) -> Result<Option<Arc<Baseline>>> {
+        let path = match (&settings.baseline, self.baseline_use) {
+            (_, BaselineUse::Ignore) => return Ok(None),
+            (Some(path), _) => path.clone(),
+            (None, BaselineUse::Read) if self.configs.is_isolated() => return Ok(None),
+            (None, _) => root.join(baseline::DEFAULT_NAME),
+        };
+        if let Some(known) = self.baselines.get(&path) {
+            return Ok(known.clone());
+        }
+        let baseline = if self.baseline_use == BaselineUse::Write && !path.exists() {
+            Some(Arc::new(Baseline::empty(path.clone())))
+        } else if settings.baseline.is_some() || path.exists() {
+            Some(Arc::new(Baseline::read(&path, self.configs.directory())?))
+        } else {
+            None
+        };
+        self.baselines.insert(path, baseline.clone());
+        Ok(baseline)
+    }
+}
