@@ -20,7 +20,7 @@ use crate::config::Settings;
 use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::layer::Facts;
-use crate::project::{FileId, Problem, Project};
+use crate::project::{FileId, Language, Problem, Project};
 use crate::simulate::{self, Examined, Question};
 use crate::tables::Tables;
 
@@ -99,9 +99,23 @@ impl Analysis {
     ///
     /// Files outside the paths given are examined too: a helper there may be misused here.
     pub(crate) fn examine(&mut self, progress: &Progress) {
+        self.examine_until(progress, &|| false);
+    }
+
+    /// Starts on no further definition once `should_stop`. The next call goes on from there.
+    pub(crate) fn examine_until(
+        &mut self,
+        progress: &Progress,
+        should_stop: &(dyn Fn() -> bool + Sync),
+    ) {
+        let languages: Vec<_> = [Language::Python, Language::Rust]
+            .into_iter()
+            .filter(|language| self.reports_on(*language))
+            .collect();
         let (program, question, files) = (&self.program, &self.question, &mut self.files);
         on_workers(|| {
             (files.par_iter_mut().enumerate())
+                .filter(|(index, _)| languages.contains(&program.project.files[*index].language))
                 .for_each(|(index, file)| file.search(program, FileId(index as u32), question));
 
             let mut pending: Vec<&mut Definition> = (files.iter_mut())
@@ -115,6 +129,9 @@ impl Analysis {
             });
             progress.total.fetch_add(pending.len(), Ordering::Relaxed);
             pending.into_iter().par_bridge().for_each(|definition| {
+                if should_stop() {
+                    return;
+                }
                 definition.examined = Some(examine_guarded(program, definition.id, question));
                 progress.done.fetch_add(1, Ordering::Relaxed);
             });
@@ -156,6 +173,34 @@ impl Analysis {
         Some(id)
     }
 
+    /// Reports on these files alone from now on, as far as they are checked at all.
+    pub(crate) fn focus(&mut self, open: &[FileId]) {
+        for (file, index) in self.files.iter_mut().zip(0..) {
+            file.policy.coverage = match file.policy.coverage {
+                Coverage::Skipped => Coverage::Skipped,
+                _ if open.contains(&FileId(index)) => Coverage::Reported,
+                _ => Coverage::Elsewhere,
+            };
+        }
+    }
+
+    /// The definition at an offset, with the calls of a client that have no layer around them.
+    pub(crate) fn bare_calls_at(&self, file: FileId, offset: u32) -> Facts {
+        let question = Question {
+            bare_calls: true,
+            ..self.question.clone()
+        };
+        let examine = |id| examine_guarded(&self.program, id, &question).facts;
+        on_workers(|| self.program.def_at(file, offset).map(examine)).unwrap_or_default()
+    }
+
+    fn reports_on(&self, language: Language) -> bool {
+        let mut files = self.files.iter().zip(&self.project().files);
+        files.any(|(state, file)| {
+            file.language == language && state.policy.coverage >= Coverage::Reported
+        })
+    }
+
     pub(crate) fn project(&self) -> &Project {
         &self.program.project
     }
@@ -175,7 +220,7 @@ impl Analysis {
             .filter_map(|definition| Some((definition.id, definition.examined.as_ref()?)))
     }
 
-    fn facts(&self) -> Vec<&Facts> {
+    pub(crate) fn facts(&self) -> Vec<&Facts> {
         self.examined().map(|(_, it)| &it.facts).collect()
     }
 }

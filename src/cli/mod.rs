@@ -35,6 +35,12 @@ enum Command {
     Budget(budget::Args),
     /// List the rules, or explain one
     Rule(rule::Args),
+    /// Run the language server on standard input and output
+    Server {
+        /// Some editors pass this to every server.
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the JSON schema of the config file
@@ -65,6 +71,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Check(args) => return check::run(&args).map(ExitCode::from),
         Command::Budget(args) => return budget::run(&args).map(ExitCode::from),
         Command::Rule(args) => rule::run(&args)?,
+        Command::Server { .. } => return crate::server::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "retrylint", &mut script);

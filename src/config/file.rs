@@ -11,7 +11,7 @@ use super::options::{Options, closest};
 use crate::paths;
 
 /// In the order in which they are tried in one folder.
-const NAMES: [&str; 3] = ["retrylint.toml", "pyproject.toml", "Cargo.toml"];
+pub(crate) const NAMES: [&str; 3] = ["retrylint.toml", "pyproject.toml", "Cargo.toml"];
 
 /// The options of the folder's own config, if it has one. Messages give paths from `directory`.
 pub(super) fn read_in(folder: &Path, directory: &Path) -> Result<Option<Options>> {

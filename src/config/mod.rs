@@ -12,6 +12,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use anyhow::{Result, anyhow};
 use rustc_hash::FxHashMap;
 
+pub(crate) use file::NAMES as FILE_NAMES;
 pub(crate) use options::{FailOn, Options, RuleSelector, Seconds, find_rule, schema};
 pub(crate) use patterns::Pattern;
 pub(crate) use settings::{Checks, Settings};

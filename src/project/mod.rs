@@ -18,9 +18,11 @@ use std::sync::Arc;
 use anyhow::ensure;
 
 pub(crate) use requirement::Dependency;
+pub(crate) use root::paths_to_open;
 pub(crate) use source::SourceFile;
 use versions::Folder;
 pub(crate) use versions::Package;
+pub(crate) use walk::may_matter;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Language {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use super::layout;
+use super::{Language, layout};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Root {
@@ -61,8 +61,35 @@ pub(super) fn group(
     groups
 }
 
+/// The paths of a full run that covers an editor's file: its project's root, and the workspace folder
+/// if that lies inside. A file with no project of its own is named alone.
+pub(crate) fn paths_to_open(file: &Path, workspace: Option<&Path>) -> Vec<PathBuf> {
+    let shared = shared_folders();
+    let Some(folder) = file.parent().filter(|_| Language::of(file).is_some()) else {
+        return vec![file.to_owned()];
+    };
+    let declared = declared_root(folder, true, &shared);
+    let workspace = workspace.filter(|workspace| {
+        let holds_root = declared.is_some_and(|root| root.starts_with(workspace));
+        !holds_root && !is_shared(workspace, &shared) && workspace.is_dir()
+    });
+    let mut paths = match (workspace, declared) {
+        (Some(workspace), _) => {
+            let root = declared_root(workspace, false, &shared).unwrap_or(workspace);
+            vec![root.to_owned(), workspace.to_owned()]
+        }
+        (None, Some(root)) => vec![root.to_owned()],
+        (None, None) => match import_root(folder, false, &shared) {
+            root if root.reach == Reach::Everything && root.path.is_dir() => vec![root.path],
+            _ => vec![file.to_owned()],
+        },
+    };
+    paths.dedup();
+    paths
+}
+
 /// The nearest repository, else the outermost folder with a manifest, so that a monorepo is one project.
-pub(super) fn declared_root<'a>(
+fn declared_root<'a>(
     folder: &'a Path,
     force_exclude: bool,
     shared: &[PathBuf],
@@ -144,7 +171,7 @@ pub(super) fn shared_folders() -> Vec<PathBuf> {
     folders
 }
 
-pub(super) fn is_shared(folder: &Path, shared: &[PathBuf]) -> bool {
+fn is_shared(folder: &Path, shared: &[PathBuf]) -> bool {
     // The home folder is an ancestor of those listed.
     folder.parent().is_none() || shared.iter().any(|shared| shared.starts_with(folder))
 }

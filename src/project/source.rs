@@ -71,6 +71,12 @@ impl SourceFile {
         Ok(())
     }
 
+    /// What the file holds now, for [`super::Project::set_text`]. `None` if it cannot be read.
+    pub(crate) fn text_on_disk(&self) -> Option<String> {
+        let bytes = decode::read(&self.path, false).ok()?;
+        Some(decode::decode(bytes, self.language).ok()?.0)
+    }
+
     pub(crate) fn is_notebook(&self) -> bool {
         decode::is_notebook(&self.path)
     }

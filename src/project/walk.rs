@@ -180,8 +180,7 @@ impl Walk<'_> {
         manifests.sort();
         let has_manifest = names().any(|name| is_manifest(&name) && !is_module(name));
         self.record(|found| {
-            let ignore_files = names().filter(|name| IGNORE_FILES.contains(name));
-            let consulted = manifests.iter().map(String::as_str).chain(ignore_files);
+            let consulted = names().filter(|name| is_consulted(path, name));
             found
                 .consulted
                 .extend(consulted.map(|name| path.join(name)));
@@ -319,6 +318,29 @@ impl Place<'_> {
         self.is_reported = false;
         self.is_left_out = true;
     }
+}
+
+/// Whether a walk could come out differently for this entry being there.
+pub(crate) fn may_matter(entry: &fs::DirEntry) -> bool {
+    let (path, name) = (entry.path(), entry.file_name());
+    let name = name.to_string_lossy();
+    if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+        return !layout::is_tool_folder(&name) || layout::is_repository_marker(&name);
+    }
+    // An editor's lock on `a.py` is called `.#a.py`.
+    Language::of(&path).is_some() && !name.starts_with(".#")
+        || layout::marks_generated_folder(&name)
+        || path
+            .parent()
+            .is_some_and(|folder| is_consulted(folder, &name))
+}
+
+fn is_consulted(folder: &Path, name: &str) -> bool {
+    layout::manifest_language(name).is_some()
+        || IGNORE_FILES.contains(&name)
+        || name == "retrylint.toml"
+        || name.ends_with(".txt")
+            && (name.contains("constraints") || folder.ends_with("requirements"))
 }
 
 /// A script with no extension counts when it is named and its first line runs Python.

@@ -173,11 +173,11 @@ impl Count {
 
 impl Behaviour {
     /// The pauses between tries that take any time.
-    pub(super) fn real_pauses(&self) -> impl Iterator<Item = &Pause> + Clone {
+    pub(crate) fn real_pauses(&self) -> impl Iterator<Item = &Pause> + Clone {
         self.pauses.iter().filter(|pause| pause.is_real())
     }
 
-    pub(super) fn has_pause(&self) -> bool {
+    pub(crate) fn has_pause(&self) -> bool {
         self.real_pauses().next().is_some()
     }
 
@@ -186,7 +186,7 @@ impl Behaviour {
     }
 
     /// The most that each pause lasts, or `None` if one of them cannot be seen.
-    pub(super) fn pause_lengths(&self) -> Option<Vec<f64>> {
+    pub(crate) fn pause_lengths(&self) -> Option<Vec<f64>> {
         self.real_pauses().map(Pause::longest).collect()
     }
 

@@ -47,7 +47,7 @@ pub(super) fn failures<'a>(
 }
 
 /// "429 `insufficient_quota`", for a failure that its status alone does not tell apart.
-pub(super) fn coded(sample: &Sample) -> String {
+pub(crate) fn coded(sample: &Sample) -> String {
     match sample.label.split_once(':') {
         Some((status, code)) => format!("{status} `{code}`"),
         None => sample.label.clone(),
@@ -114,7 +114,7 @@ fn rounded(number: f64, places: i32) -> f64 {
 }
 
 /// Another layer: "the OpenAI SDK", "the inner loop".
-pub(super) fn other_layer(origin: &Origin) -> &str {
+pub(crate) fn other_layer(origin: &Origin) -> &str {
     match &origin.form {
         Form::Loop => "the inner loop",
         Form::Recursion => "the inner recursion",

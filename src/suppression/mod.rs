@@ -8,7 +8,7 @@ use crate::finding::{Edit, Finding, Fix, Severity};
 use crate::project::{FileId, Language, Span};
 use directive::{Directive, line_start};
 
-const UNUSED: &str = "unused-suppression";
+pub(crate) const UNUSED: &str = "unused-suppression";
 
 /// One file, and what its settings say.
 pub(crate) struct Context<'a> {

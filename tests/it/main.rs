@@ -5,3 +5,5 @@
 mod accuracy;
 mod cases;
 mod fixtures;
+mod server;
+mod server_client;
