@@ -1,5 +1,20 @@
 //! The Rust front end.
 
+mod attributes;
+mod headers;
+mod index;
+mod lexer;
+mod lower;
+mod members;
+mod modules;
+mod outline;
+mod queries;
+mod resolve;
+mod scope;
+
+pub(super) use index::Index;
+pub(crate) use scope::Scope;
+
 use super::ir::Path;
 use super::outline::{DefId, Lowered, Outline, Symbol};
 use super::{FrontEnd, Program};
@@ -7,35 +22,32 @@ use crate::project::FileId;
 
 pub(super) struct Rust;
 
-/// What a file imports.
-#[derive(Debug, Default)]
-pub(crate) struct Scope {}
-
-/// Where each module of the project is.
-#[derive(Debug, Default)]
-pub(super) struct Index {}
-
-#[allow(unused_variables)]
 impl FrontEnd for Rust {
     fn outline(&self, text: &str) -> Outline {
-        todo!()
+        outline::outline(text)
     }
+
     fn lower(&self, file: FileId, text: &str, outline: &Outline, index: u32) -> Lowered {
-        todo!()
+        lower::lower(file, text, outline, index)
     }
+
     fn resolve(&self, program: &Program, scope: DefId, path: &Path) -> (Symbol, usize) {
-        todo!()
+        resolve::resolve(program, scope, &path.segments)
     }
+
     fn member(&self, program: &Program, from: FileId, of: &Symbol, name: &str) -> Option<Symbol> {
-        todo!()
+        members::member(program, from, of, name)
     }
+
     fn owner(&self, program: &Program, def: DefId) -> Option<DefId> {
-        todo!()
+        members::owner(program, def)
     }
+
     fn members(&self, program: &Program, ty: DefId) -> Vec<DefId> {
-        todo!()
+        members::members(program, ty)
     }
+
     fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId> {
-        todo!()
+        members::implementors(program, ty)
     }
 }

@@ -1,0 +1,327 @@
+//! The macros whose meaning is well known. Any other is an unknown value.
+
+use proc_macro2::{TokenStream, TokenTree};
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Expr as Syntax, Macro, Token};
+
+use super::builder::{Builder, Dest, path_to};
+use super::calls::positional;
+use super::tokens::{is_word, name_of, rewrite};
+use crate::frontend::ir::{Callee, Expr, Function, Name, StmtKind, Wrapper};
+use crate::project::Span;
+
+/// One branch of `select!`. The `else` branch waits for nothing.
+struct Branch {
+    event: Option<(syn::Pat, Syntax)>,
+    body: Syntax,
+}
+
+impl Builder<'_> {
+    pub(super) fn macro_value(&mut self, call: &Macro) -> Expr {
+        self.data_macro(call)
+            .unwrap_or_else(|| self.via_temporary(|this, dest| this.macro_into(call, dest)))
+    }
+
+    pub(super) fn macro_into(&mut self, call: &Macro, dest: Dest) {
+        let span = self.macro_span(call);
+        if self.control_macro(call, span, dest).is_none() {
+            let value = self
+                .data_macro(call)
+                .unwrap_or_else(|| self.unknown_macro(call.tokens.clone()));
+            self.deliver(span, value, dest);
+        }
+    }
+
+    /// `None` if the macro is not one that builds a value, or its input does not parse.
+    fn data_macro(&mut self, call: &Macro) -> Option<Expr> {
+        Some(match self.macro_name(call).as_str() {
+            "format" | "format_args" => self.format(&arguments(call)?, self.macro_span(call)),
+            "concat" => self.concat(&arguments(call)?),
+            "vec" => self.list(&arguments(call)?),
+            "json" => self.json(&call.tokens.clone().into_iter().collect::<Vec<_>>()),
+            "dbg" => self.value(arguments(call)?.first()?),
+            _ => return None,
+        })
+    }
+
+    /// `None` if the macro is not one with effects, or its input does not parse.
+    fn control_macro(&mut self, call: &Macro, span: Span, dest: Dest) -> Option<()> {
+        let name = self.macro_name(call);
+        match name.as_str() {
+            "matches" => self.matches(call, span, dest)?,
+            "write" | "writeln" => {
+                let arguments = arguments(call)?;
+                let (sink, message) = arguments.split_first()?;
+                let (sink, message) = (self.value(sink), self.format(message, span));
+                self.write(span, sink, message, dest);
+            }
+            "print" | "println" => {
+                let message = self.format(&arguments(call)?, span);
+                self.call_with(span, function(&["std", "print"]), vec![message], dest);
+            }
+            "anyhow" | "eyre" | "format_err" => self.error_into(&arguments(call)?, span, dest),
+            "bail" => self.bail(&arguments(call)?, span),
+            "ensure" => {
+                let arguments = arguments(call)?;
+                let (condition, message) = arguments.split_first()?;
+                self.branch(span, condition, |_| {}, |this| this.bail(message, span));
+                self.deliver(span, Expr::Unit, dest);
+            }
+            "try" => {
+                let value = self.value(arguments(call)?.first()?);
+                self.propagate_into(span, value, dest);
+            }
+            "select" | "select_biased" => {
+                self.select(&call.parse_body_with(branches).ok()?, span, dest)
+            }
+            "join" | "try_join" => self.join(&arguments(call)?, name == "try_join", span, dest),
+            "pin" | "pin_mut" => match arguments(call) {
+                Some(pinned) => self.lower_into(pinned.first()?, dest),
+                None => self.statements(
+                    &call.parse_body_with(syn::Block::parse_within).ok()?,
+                    span,
+                    dest,
+                ),
+            },
+            "stream" | "try_stream" => self.stream(call, name == "try_stream", span, dest)?,
+            "panic" | "unreachable" | "todo" | "unimplemented" => self.emit(span, StmtKind::Panic),
+            name if is_logging(name) => {
+                self.emit(span, StmtKind::Log);
+                self.deliver(span, Expr::Unit, dest);
+            }
+            name if name.trim_start_matches("debug_").starts_with("assert") => {
+                self.deliver(span, Expr::Unit, dest)
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn macro_name(&self, call: &Macro) -> Name {
+        self.path(None, &call.path)
+            .segments
+            .pop()
+            .unwrap_or_default()
+    }
+
+    fn macro_span(&self, call: &Macro) -> Span {
+        self.between(
+            super::spans::path_start(&call.path),
+            call.delimiter.span().close(),
+        )
+    }
+
+    /// An unknown value that comes from the locals that the macro's input names.
+    fn unknown_macro(&mut self, tokens: TokenStream) -> Expr {
+        let mut sources = Vec::new();
+        let mut pending = vec![tokens];
+        while let Some(tokens) = pending.pop() {
+            for token in tokens {
+                match token {
+                    TokenTree::Group(group) => pending.push(group.stream()),
+                    TokenTree::Ident(ident) => {
+                        sources.extend(self.find_local(&name_of(&ident)).map(Expr::Local))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Expr::Unknown(sources)
+    }
+
+    fn matches(&mut self, call: &Macro, span: Span, dest: Dest) -> Option<()> {
+        let (value, pattern, guard) = call.parse_body_with(matches_input).ok()?;
+        let value = self.value(&value);
+        let taken = self.guarded_arm(&pattern, guard.as_ref(), |_| {});
+        self.test_into(span, value, taken, dest);
+        Some(())
+    }
+
+    pub(super) fn write(&mut self, span: Span, sink: Expr, message: Expr, dest: Dest) {
+        self.call_with(
+            span,
+            Callee::Method(sink, Name::new_static("write_str")),
+            vec![message],
+            dest,
+        );
+    }
+
+    fn error_into(&mut self, message: &[Syntax], span: Span, dest: Dest) {
+        let message = self.format(message, span);
+        self.call_with(
+            span,
+            function(&["anyhow", "Error", "msg"]),
+            vec![message],
+            dest,
+        );
+    }
+
+    fn bail(&mut self, message: &[Syntax], span: Span) {
+        let error = self.via_temporary(|this, dest| this.error_into(message, span, dest));
+        self.deliver(
+            span,
+            Expr::Wrap(Wrapper::Err, Box::new(error)),
+            Dest::Return,
+        );
+    }
+
+    fn select(&mut self, branches: &[Branch], span: Span, dest: Dest) {
+        let blocks = branches.iter().map(|branch| {
+            self.collect(|this| this.scoped(|this| this.select_branch(branch, dest)))
+        });
+        let blocks = blocks.collect();
+        self.emit(span, StmtKind::Choose(blocks));
+    }
+
+    fn select_branch(&mut self, branch: &Branch, dest: Dest) {
+        let Some((pattern, future)) = &branch.event else {
+            return self.lower_into(&branch.body, dest);
+        };
+        let value = self.awaited(future);
+        let arms =
+            vec![self.guarded_arm(pattern, None, |this| this.lower_into(&branch.body, dest))];
+        let span = Span {
+            end: self.span_of(&branch.body).end,
+            ..arms[0].header
+        };
+        self.emit(span, StmtKind::Match { value, arms });
+    }
+
+    fn awaited(&mut self, future: &Syntax) -> Expr {
+        self.via_temporary(|this, dest| {
+            let value = this.value(future);
+            this.await_into(this.span_of(future), value, dest);
+        })
+    }
+
+    fn join(&mut self, futures: &[Syntax], is_fallible: bool, span: Span, dest: Dest) {
+        if !is_fallible {
+            let results = futures
+                .iter()
+                .map(|future| positional(self.awaited(future)))
+                .collect();
+            return self.deliver(span, Expr::List(results), dest);
+        }
+        // The first error is the macro's value, as it is that of a block which applies `?` to each.
+        let body = self.in_frame(span, |this| {
+            let results = futures.iter().map(|future| {
+                let result = this.awaited(future);
+                positional(this.via_temporary(|this, dest| {
+                    this.propagate_into(this.span_of(future), result, dest)
+                }))
+            });
+            let results = Expr::List(results.collect());
+            this.deliver(
+                span,
+                Expr::Wrap(Wrapper::Ok, Box::new(results)),
+                Dest::Return,
+            );
+        });
+        let callee = Callee::Value(Expr::Closure(Box::new(Function {
+            is_async: true,
+            ..body
+        })));
+        let future =
+            self.via_temporary(|this, dest| this.call_with(span, callee, Vec::new(), dest));
+        self.await_into(span, future, dest);
+    }
+
+    fn stream(&mut self, call: &Macro, yields_results: bool, span: Span, dest: Dest) -> Option<()> {
+        let plain_for = |tokens: &mut Vec<TokenTree>| {
+            tokens.dedup_by(|next, word| is_word(word, "for") && is_word(next, "await"))
+        };
+        let statements = syn::Block::parse_within
+            .parse2(rewrite(call.tokens.clone(), &plain_for))
+            .ok()?;
+        let body = self.in_frame(span, |this| {
+            this.frame.yields_results = yields_results;
+            this.statements(&statements, span, Dest::Discard);
+            this.emit(
+                this.span(call.delimiter.span().close()),
+                StmtKind::Return(Some(Expr::Unit)),
+            );
+        });
+        let generator = Function {
+            is_async: true,
+            is_generator: true,
+            ..body
+        };
+        self.call_with(
+            span,
+            Callee::Value(Expr::Closure(Box::new(generator))),
+            Vec::new(),
+            dest,
+        );
+        Some(())
+    }
+}
+
+fn function(path: &[&str]) -> Callee {
+    Callee::Value(Expr::Global(path_to(path)))
+}
+
+fn is_logging(name: &str) -> bool {
+    let level = name.strip_prefix("log_").unwrap_or(name);
+    matches!(
+        level,
+        "trace" | "debug" | "info" | "warn" | "error" | "event" | "log" | "eprintln" | "eprint"
+    )
+}
+
+fn arguments(call: &Macro) -> Option<Vec<Syntax>> {
+    expression_list(call.tokens.clone())
+}
+
+pub(super) fn expression_list(tokens: TokenStream) -> Option<Vec<Syntax>> {
+    let list = Punctuated::<Syntax, Token![,]>::parse_terminated
+        .parse2(tokens)
+        .ok()?;
+    Some(list.into_iter().collect())
+}
+
+fn matches_input(input: ParseStream) -> syn::Result<(Syntax, syn::Pat, Option<Syntax>)> {
+    let value = input.parse()?;
+    input.parse::<Token![,]>()?;
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    let guard = input
+        .parse::<Option<Token![if]>>()?
+        .map(|_| input.parse())
+        .transpose()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok((value, pattern, guard))
+}
+
+fn branches(input: ParseStream) -> syn::Result<Vec<Branch>> {
+    // `biased;`
+    if input.peek2(Token![;]) {
+        input.parse::<syn::Ident>()?;
+        input.parse::<Token![;]>()?;
+    }
+    let mut branches = Vec::new();
+    while !input.is_empty() {
+        let event = branch_event(input)?;
+        input.parse::<Token![=>]>()?;
+        branches.push(Branch {
+            event,
+            body: Syntax::parse_with_earlier_boundary_rule(input)?,
+        });
+        input.parse::<Option<Token![,]>>()?;
+    }
+    Ok(branches)
+}
+
+fn branch_event(input: ParseStream) -> syn::Result<Option<(syn::Pat, Syntax)>> {
+    if input.peek2(Token![=>]) {
+        input.parse::<TokenTree>()?;
+        return Ok(None);
+    }
+    let pattern = syn::Pat::parse_multi_with_leading_vert(input)?;
+    input.parse::<Token![=]>()?;
+    let future = input.parse()?;
+    if input.parse::<Option<Token![,]>>()?.is_some() {
+        input.parse::<Token![if]>()?;
+        input.parse::<Syntax>()?;
+    }
+    Ok(Some((pattern, future)))
+}
