@@ -1,6 +1,7 @@
 //! The Python front end.
 
 mod annotation;
+mod compact;
 mod imports;
 mod lower;
 mod modules;

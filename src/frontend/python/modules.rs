@@ -68,7 +68,7 @@ impl Index {
                 .and_then(|name| name.to_str()?.strip_suffix(".py"))
             {
                 Some("__init__") => folder.init = Some(id),
-                Some(stem) => drop(folder.files.insert(Name::new(stem), id)),
+                Some(stem) => _ = folder.files.insert(Name::new(stem), id),
                 None => {}
             }
         }

@@ -34,13 +34,16 @@ const SETUP_VERBS: [&str; 17] = [
 
 #[derive(Debug, Default)]
 pub(super) struct Names {
-    /// By class and name, each binding in source order with its offset.
-    bindings: FxHashMap<(Option<u32>, Name), Vec<(u32, Target)>>,
+    /// By class and name, in source order.
+    bindings: FxHashMap<(Option<u32>, Name), Vec<Binding>>,
     pub(super) stars: Vec<Import>,
     /// For each variable, the statements that make its value, as indices into the file's.
     pub(super) writes: FxHashMap<u32, Vec<usize>>,
     pub(super) has_relative_import: bool,
 }
+
+/// The offset of a statement, and what it binds a name to.
+type Binding = (u32, Target);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Target {

@@ -87,6 +87,7 @@ struct OpenBlock {
 
 struct Decorators {
     start: usize,
+    indent: usize,
     /// An overload or a property's setter never is what its name means.
     hide_name: bool,
 }
@@ -117,11 +118,14 @@ impl<'a> Outliner<'a> {
         };
         let is_clause = matches!(word, "elif" | "else" | "except" | "finally");
         self.close_blocks(line.indent + usize::from(is_clause));
+        self.decorators
+            .take_if(|pending| pending.indent != line.indent);
         self.end = line.end as u32;
         if let Some(decorator) = code.strip_prefix('@') {
             let last = decorator.rsplit('.').next().unwrap_or_default();
             let pending = self.decorators.get_or_insert(Decorators {
                 start: line.start,
+                indent: line.indent,
                 hide_name: false,
             });
             pending.hide_name |= matches!(last, "overload" | "setter" | "deleter");

@@ -1,7 +1,4 @@
 //! Parses a range of a file into a small tree of named nodes.
-//!
-//! The parser sees the code without comments, the contents of plain strings, type parameters and line
-//! breaks inside brackets. That is faster, and avoids the valid code that its grammar rejects.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -9,11 +6,9 @@ use std::sync::LazyLock;
 
 use tree_sitter::{Language, Parser, Tree};
 
-use super::scan;
+use super::compact::Compact;
 use crate::frontend::outline::SyntaxError;
 
-/// Python's own limit.
-const MAX_BRACKETS: usize = 200;
 /// The depth of the lowered code, where each `elif` or chained operator is one level.
 const MAX_DEPTH: usize = 500;
 
@@ -191,7 +186,7 @@ pub(super) fn parse(text: &str, range: Range<u32>) -> Result<Vec<Node>, SyntaxEr
     convert(&tree, &code)
 }
 
-fn error(offset: usize, message: &str) -> SyntaxError {
+pub(super) fn error(offset: usize, message: &str) -> SyntaxError {
     SyntaxError {
         offset: offset as u32,
         message: message.to_owned(),
@@ -266,118 +261,5 @@ fn convert(tree: &Tree, code: &Compact) -> Result<Vec<Node>, SyntaxError> {
             parent.children.push(finished);
             depth = outer_depth;
         }
-    }
-}
-
-/// The code that the parser sees, with the offset in the file of each byte.
-struct Compact {
-    bytes: Vec<u8>,
-    origins: Vec<u32>,
-}
-
-impl Compact {
-    fn new(text: &str, mut at: usize) -> Result<Self, SyntaxError> {
-        let source = text.as_bytes();
-        let size = source.len() - at + 1;
-        let mut code = Self {
-            bytes: Vec::with_capacity(size),
-            origins: Vec::with_capacity(size),
-        };
-        let mut brackets = Vec::new();
-        while let Some(&byte) = source.get(at) {
-            at = match byte {
-                b'#' => scan::line_end(source, at),
-                b'"' | b'\'' => code.string(source, at)?,
-                b'\\' if scan::line_break_len(&source[at + 1..]) > 0 => {
-                    code.push(b' ', at);
-                    at + 1 + scan::line_break_len(&source[at + 1..])
-                }
-                b'\n' => {
-                    let (next, indent) = scan::next_code(source, at).unwrap_or((source.len(), 0));
-                    code.push(if brackets.is_empty() { b'\n' } else { b' ' }, at);
-                    if brackets.is_empty() {
-                        (0..indent).for_each(|_| code.push(b' ', at));
-                    }
-                    next
-                }
-                _ if scan::is_name_byte(byte) => code.word(text, at),
-                _ => {
-                    match byte {
-                        b'(' | b'[' | b'{' => brackets.push(at),
-                        b')' | b']' | b'}' => drop(brackets.pop()),
-                        _ => {}
-                    }
-                    if brackets.len() > MAX_BRACKETS {
-                        return Err(error(
-                            at,
-                            &format!("brackets are nested more than {MAX_BRACKETS} levels deep"),
-                        ));
-                    }
-                    code.push(byte, at);
-                    at + 1
-                }
-            };
-        }
-        if let Some(&open) = brackets.last() {
-            return Err(error(open, "this bracket is never closed"));
-        }
-        code.push(b'\n', source.len().saturating_sub(1));
-        Ok(code)
-    }
-
-    fn word(&mut self, text: &str, at: usize) -> usize {
-        let (word, rest) = scan::split_word(&text[at..]);
-        let end = at + word.len();
-        match word {
-            // The grammar takes these names for the keywords of other statements.
-            "print" | "exec" | "type" if word != "type" || rest.starts_with(['(', '[']) => {
-                (at..end).for_each(|offset| self.push(b'_', offset));
-                return end;
-            }
-            "def" | "class" | "type" => {
-                let generics = scan::split_word(rest).1;
-                if let Some((inner, _)) = scan::bracketed(generics, '[')
-                    && !text[end..scan::offset_in(text, generics)].contains('\n')
-                    && !matches!(
-                        scan::split_word(rest).0,
-                        "in" | "is" | "or" | "and" | "if" | "else"
-                    )
-                {
-                    let open = scan::offset_in(text, generics);
-                    self.copy(text.as_bytes(), at..open);
-                    return open + inner.len() + 2;
-                }
-            }
-            _ => {}
-        }
-        self.copy(text.as_bytes(), at..end);
-        end
-    }
-
-    fn string(&mut self, source: &[u8], quote: usize) -> Result<usize, SyntaxError> {
-        let end = scan::string_end(source, quote)
-            .ok_or_else(|| error(quote, "this string is never closed"))?;
-        if scan::is_formatted(source, quote) {
-            self.copy(source, quote..end);
-        } else {
-            self.push(b'"', quote);
-            self.push(b' ', quote);
-            self.push(b'"', end - 1);
-        }
-        Ok(end)
-    }
-
-    fn push(&mut self, byte: u8, origin: usize) {
-        self.bytes.push(byte);
-        self.origins.push(origin as u32);
-    }
-
-    fn copy(&mut self, source: &[u8], range: Range<usize>) {
-        self.origins.extend(range.start as u32..range.end as u32);
-        self.bytes.extend_from_slice(&source[range]);
-    }
-
-    fn origin(&self, offset: usize) -> u32 {
-        self.origins[offset.min(self.origins.len() - 1)]
     }
 }

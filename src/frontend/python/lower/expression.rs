@@ -27,6 +27,7 @@ impl<'a> Lowerer<'a> {
             Kind::Yield => self.give(node),
             Kind::Not => Expr::Not(Box::new(self.expr(node.child(0)))),
             Kind::Unary => self.unary(node),
+            Kind::Binary if self.source(node.child(0)) == "*" => self.expr(node.child(1)),
             Kind::Binary => self.binary(node),
             Kind::Boolean => self.boolean(node),
             Kind::Comparison => {

@@ -198,7 +198,7 @@ impl<'a> Lowerer<'a> {
         match self.frame.names.get(name) {
             Some(Bound::Import(_)) => return Place::Discard,
             // A variable becomes a local only now, so that `f = wrap(f)` reads the earlier `f`.
-            None if self.is_top_level() && self.def.name == name => drop(self.declare(name)),
+            None if self.is_top_level() && self.def.name == name => _ = self.declare(name),
             None if self.is_top_level() => return Place::Discard,
             _ => {}
         }

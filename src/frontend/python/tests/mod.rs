@@ -1,0 +1,6 @@
+//! Tests of the Python front end.
+
+mod lowering;
+mod outlining;
+mod render;
+mod resolution;
