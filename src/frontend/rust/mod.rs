@@ -11,6 +11,8 @@ mod outline;
 mod queries;
 mod resolve;
 mod scope;
+#[cfg(test)]
+mod tests;
 
 pub(super) use index::Index;
 pub(crate) use scope::Scope;

@@ -92,6 +92,11 @@ impl Scope {
                     is_public: line.is_public,
                 }));
             }
+            // A model is flat, so a glob from a library offers more names than it really does.
+            imports.sort_by_key(|import| {
+                import.name.is_none()
+                    && !matches!(import.path[0].as_str(), "crate" | "self" | "super")
+            });
             imports
         })
     }

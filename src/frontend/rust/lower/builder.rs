@@ -151,12 +151,7 @@ impl<'a> Builder<'a> {
     pub(super) fn via_temporary(&mut self, fill: impl FnOnce(&mut Self, Dest)) -> Expr {
         let slot = self.temporary();
         self.releasing_temporaries(|this| fill(this, Dest::Slot(slot)));
-        // A plain value needs no slot.
-        let is_plain = |stmt: &mut Stmt| matches!(&stmt.kind, StmtKind::Assign(Place::Local(to), Expr::Text(_) | Expr::Unit) if *to == Local { up: 0, slot });
-        match self.block.pop_if(is_plain).map(|stmt| stmt.kind) {
-            Some(StmtKind::Assign(_, value)) => value,
-            _ => local(slot),
-        }
+        local(slot)
     }
 
     pub(super) fn temporary(&mut self) -> Slot {
