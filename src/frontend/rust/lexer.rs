@@ -49,6 +49,9 @@ impl<'a> Lexer<'a> {
             }
             b'\'' if self.skip_character() => self.literal(),
             b'\'' => {
+                if self.rest().starts_with(b"r#") {
+                    self.at += 2;
+                }
                 self.skip_word();
                 Token::Lifetime
             }

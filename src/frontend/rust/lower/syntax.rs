@@ -29,7 +29,7 @@ pub(super) fn parse<T>(text: &str, parser: fn(ParseStream) -> Result<T>) -> Resu
             syn::Error::new(lexing.span(), "a bracket, quote or comment is not closed")
         })?;
         parser
-            .parse2(rewrite(tokens, &modernize))
+            .parse2(rewrite(tokens, &|tokens| modernize(tokens)))
             .map_err(|_| error)
     })
 }
@@ -116,7 +116,7 @@ fn skip_prefix(input: ParseStream) -> Result<()> {
 }
 
 /// Escapes the names that became keywords after 2015, and names a trait method's bare parameters.
-fn modernize(tokens: &mut Vec<TokenTree>) {
+fn modernize(tokens: &mut [TokenTree]) {
     for index in 0..tokens.len() {
         let starts_type = |next: &TokenTree| matches!(next, TokenTree::Ident(word) if word != "as");
         let is_name = match &tokens[index] {

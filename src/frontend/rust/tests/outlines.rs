@@ -47,7 +47,7 @@ fn finds_every_kind_of_item() {
 fn ignores_text_that_looks_like_code() {
     let text = r####"
         /* /* fn no() {} */ { */ // fn no() {
-        fn a<'x>(s: &'x str) { ('}', '"', '\'', 'é', b'{', "\"}", r"\", br##""# }"##); 'x: loop {} }
+        fn a<'r#x>(s: &'r#x str) -> &'r#x str { ('}', '"', '\'', 'é', b'{', "\"}", r"\", br##""# }"##); 'x: loop {} }
         macro_rules! m { () => { fn no() {} } }
         const B: &str = "; fn no() {}";"####;
     assert_eq!(names(text), "a B");
