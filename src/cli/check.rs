@@ -71,7 +71,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Baseline")]
     baseline: Option<PathBuf>,
     /// Put every finding in the baseline, and drop its stale entries
-    #[arg(long, conflicts_with = "stdin_filename", help_heading = "Baseline")]
+    #[arg(long, help_heading = "Baseline")]
     write_baseline: bool,
     /// Report the findings that the baseline covers too
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"], help_heading = "Baseline")]
@@ -84,6 +84,10 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     ensure!(
         !args.statistics || args.format.is_for_people() || args.format == Format::Json,
         "`--statistics` gives a table or JSON, and no other format"
+    );
+    ensure!(
+        !args.write_baseline || args.inputs.stdin_name().is_none(),
+        "a baseline cannot be written from standard input"
     );
     let mut workspace = args.inputs.workspace(args.options())?;
     workspace.baseline_use = args.baseline_use();

@@ -20,7 +20,7 @@ const MAX_STDIN_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Inputs {
-    /// Where to report: files, folders, or `-` for standard input [default: .]
+    /// Where to report: files, folders, or `-` for Python on standard input [default: .]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Files and folders not to check, in place of the config's
@@ -76,13 +76,13 @@ impl Inputs {
             strict: self.strict.then_some(true),
             ..flags
         })?;
-        let absolute = |path: &PathBuf| paths::absolute(configs.directory(), path);
-        let paths = match &self.stdin_filename {
+        let absolute = |path: &Path| paths::absolute(configs.directory(), path);
+        let paths = match self.stdin_name() {
             Some(name) => vec![absolute(self.check_stdin_name(name)?)],
             None if self.paths.is_empty() => vec![configs.directory().to_owned()],
             None => {
                 self.paths.iter().try_for_each(|path| check_exists(path))?;
-                self.paths.iter().map(absolute).collect()
+                self.paths.iter().map(|path| absolute(path)).collect()
             }
         };
         Ok(Workspace::new(configs, paths))
@@ -95,7 +95,7 @@ impl Inputs {
         question: &Question,
     ) -> Result<Vec<Analysis>> {
         let mut overlay = Vec::new();
-        if let Some(name) = &self.stdin_filename {
+        if let Some(name) = self.stdin_name() {
             let path = paths::absolute(workspace.configs.directory(), name);
             overlay.push((path, read_stdin()?));
         }
@@ -108,10 +108,16 @@ impl Inputs {
         })
     }
 
-    fn check_stdin_name<'a>(&self, name: &'a PathBuf) -> Result<&'a PathBuf> {
+    /// The file that standard input stands in for, if it is to be read.
+    pub(super) fn stdin_name(&self) -> Option<&Path> {
+        let has_dash = self.paths.iter().any(|path| path == "-");
+        (self.stdin_filename.as_deref()).or(has_dash.then_some(Path::new("<stdin>.py")))
+    }
+
+    fn check_stdin_name<'a>(&self, name: &'a Path) -> Result<&'a Path> {
         ensure!(
             self.paths.iter().all(|path| path == "-" || path == name),
-            "`--stdin-filename` checks standard input alone; leave out the other paths"
+            "standard input is checked alone; leave out the other paths"
         );
         ensure!(
             Language::of(name).is_some() || name.is_file(),
@@ -158,9 +164,6 @@ pub(super) fn report_problems<'a>(
 }
 
 fn check_exists(path: &Path) -> Result<()> {
-    if path == "-" {
-        bail!("reading standard input needs `--stdin-filename`, for its language and its project");
-    }
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             bail!("{}: no such file or folder", path.display())

@@ -182,3 +182,6 @@ fn span(context: &Context, start: usize, end: usize) -> Span {
         end: end as u32,
     }
 }
+
+#[cfg(test)]
+mod tests;
