@@ -14,7 +14,10 @@ fn findings_left(text: &str, language: Language, requires_reason: bool) -> Vec<F
         is_enabled: &|rule| rule != "constant-backoff",
         was_checked: &|_| true,
     };
-    let word = |word: &str| text.find(word).map(|at| span(&context, at, at + word.len()));
+    let word = |word: &str| {
+        text.find(word)
+            .map(|at| span(&context, at, at + word.len()))
+    };
     let related = ["SLEEP", "CLIENT"].into_iter().filter_map(word);
     let related = related.map(|span| Related {
         span,
@@ -61,7 +64,13 @@ fn a_comment_silences_from_each_place_that_it_may_stand() {
     ] {
         assert_eq!(messages(text, Language::Python, false), [""; 0], "{text}");
     }
-    for code in ["'a: ", "f('\"', '\\''); ", "r#\"\\\"# ", "/* /* \" */ */ ", "'é' "] {
+    for code in [
+        "'a: ",
+        "f('\"', '\\''); ",
+        "r#\"\\\"# ",
+        "/* /* \" */ */ ",
+        "'é' ",
+    ] {
         let text = format!("{code}LOOP // retrylint: ignore[missing-jitter]");
         assert_eq!(messages(&text, Language::Rust, false), [""; 0], "{text}");
     }
@@ -82,14 +91,35 @@ fn a_comment_elsewhere_silences_nothing_and_is_reported() {
 #[test]
 fn text_that_only_looks_like_a_suppression_is_none() {
     for (language, text) in [
-        (Language::Python, "LOOP('# retrylint: ignore[missing-jitter]')"),
-        (Language::Python, "'''\n# retrylint: ignore[missing-jitter]\n'''; LOOP"),
-        (Language::Python, "LOOP(\"\\\" # retrylint: ignore[missing-jitter]\")"),
-        (Language::Python, "LOOP  # try `# retrylint: ignore[missing-jitter]`"),
+        (
+            Language::Python,
+            "LOOP('# retrylint: ignore[missing-jitter]')",
+        ),
+        (
+            Language::Python,
+            "'''\n# retrylint: ignore[missing-jitter]\n'''; LOOP",
+        ),
+        (
+            Language::Python,
+            "LOOP(\"\\\" # retrylint: ignore[missing-jitter]\")",
+        ),
+        (
+            Language::Python,
+            "LOOP  # try `# retrylint: ignore[missing-jitter]`",
+        ),
         (Language::Python, "LOOP  # retrylint: ignored this once"),
-        (Language::Rust, "r##\"\"#\n// retrylint: ignore[missing-jitter]\n\"##; LOOP"),
-        (Language::Rust, "\"\n// retrylint: ignore[missing-jitter]\n\"; LOOP"),
-        (Language::Rust, "/// // retrylint: ignore[missing-jitter]\nLOOP"),
+        (
+            Language::Rust,
+            "r##\"\"#\n// retrylint: ignore[missing-jitter]\n\"##; LOOP",
+        ),
+        (
+            Language::Rust,
+            "\"\n// retrylint: ignore[missing-jitter]\n\"; LOOP",
+        ),
+        (
+            Language::Rust,
+            "/// // retrylint: ignore[missing-jitter]\nLOOP",
+        ),
     ] {
         assert_eq!(messages(text, language, false), ["jitter"], "{text}");
     }
@@ -102,10 +132,20 @@ fn a_comment_that_cannot_work_says_why() {
         ("ignore", no_rule),
         ("ignore[]", no_rule),
         ("ignore[missing-jitter", no_rule),
-        ("ignore[missing_jitter] why", "`missing_jitter` is not a rule"),
-        ("ignore[missing-jitter] --", "this suppression gives no reason, so it silences nothing"),
+        (
+            "ignore[missing_jitter] why",
+            "`missing_jitter` is not a rule",
+        ),
+        (
+            "ignore[missing-jitter] --",
+            "this suppression gives no reason, so it silences nothing",
+        ),
     ] {
-        let left = messages(&format!("LOOP  # retrylint: {comment}"), Language::Python, true);
+        let left = messages(
+            &format!("LOOP  # retrylint: {comment}"),
+            Language::Python,
+            true,
+        );
         assert_eq!(left, ["jitter", message], "{comment}");
     }
 }
@@ -124,14 +164,26 @@ fn an_unused_comment_is_let_be_when_its_rule_is_off_or_it_says_so() {
 #[test]
 fn the_fix_removes_the_comment_and_nothing_else() {
     for (before, after) in [
-        ("a\r\n  # retrylint: ignore[missing-jitter] why\r\nb", "a\r\nb"),
+        (
+            "a\r\n  # retrylint: ignore[missing-jitter] why\r\nb",
+            "a\r\nb",
+        ),
         ("a  # retrylint: ignore[missing-jitter] why\nb", "a\nb"),
-        ("a  # noqa  # retrylint: ignore[missing-jitter]", "a  # noqa"),
-        ("a  # retrylint: ignore[missing-jitter]  # nosec\n", "a  # nosec\n"),
+        (
+            "a  # noqa  # retrylint: ignore[missing-jitter]",
+            "a  # noqa",
+        ),
+        (
+            "a  # retrylint: ignore[missing-jitter]  # nosec\n",
+            "a  # nosec\n",
+        ),
     ] {
         let fix = findings_left(before, Language::Python, false).remove(0).fix;
         let Span { start, end, .. } = fix.unwrap().edits[0].span;
-        assert_eq!([&before[..start as usize], &before[end as usize..]].concat(), after);
+        assert_eq!(
+            [&before[..start as usize], &before[end as usize..]].concat(),
+            after
+        );
     }
 }
 
