@@ -2,11 +2,13 @@
 //!
 //! It takes text and settings and returns data: it reads no file and knows nothing of the terminal.
 
+mod edits;
 mod report;
+mod spans;
 mod workers;
 
 use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -26,13 +28,15 @@ use crate::tables::Tables;
 
 /// A project, and what the simulation has found in it so far.
 ///
-/// Call [`Analysis::examine`], then [`Analysis::report`]. After [`Analysis::set_text`], the next
-/// `examine` redoes only the definitions that the edit can have changed.
+/// Call [`Analysis::examine`], then [`Analysis::report`]. After [`Analysis::set_text`],
+/// [`Analysis::examine_until`] can redo only the definitions that read what was edited.
 pub(crate) struct Analysis {
     pub(crate) program: Program,
     question: Question,
     /// One for each file of the project.
     files: Vec<FileState>,
+    /// The front ends' indexes were kept over an edit.
+    has_stale_indexes: bool,
 }
 
 /// How one file is treated.
@@ -66,8 +70,10 @@ pub(crate) struct Progress {
 
 struct FileState {
     policy: Policy,
-    /// `None` until the file has been searched for candidates.
-    definitions: Option<Vec<Definition>>,
+    /// The candidates, in the order of the source.
+    definitions: Vec<Definition>,
+    /// The text as it is now has been searched for candidates.
+    is_searched: bool,
     /// The search itself failed.
     fault: Option<Problem>,
 }
@@ -76,6 +82,17 @@ struct Definition {
     id: DefId,
     /// `None` until it is examined, and again once an edit outdates it.
     examined: Option<Examined>,
+    /// The result is from before an edit that did not seem to bear on it.
+    is_provisional: bool,
+}
+
+/// Which results to work out again after an edit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Redo {
+    /// Those that read the edited code.
+    Outdated,
+    /// The provisional ones too, which gives what a fresh run would.
+    Everything,
 }
 
 impl Analysis {
@@ -92,6 +109,7 @@ impl Analysis {
             program: Program::new(project, tables),
             question,
             files: policies.into_iter().map(FileState::new).collect(),
+            has_stale_indexes: false,
         }
     }
 
@@ -99,28 +117,36 @@ impl Analysis {
     ///
     /// Files outside the paths given are examined too: a helper there may be misused here.
     pub(crate) fn examine(&mut self, progress: &Progress) {
-        self.examine_until(progress, &|| false);
+        self.examine_until(Redo::Everything, progress, &|| false);
     }
 
     /// Starts on no further definition once `should_stop`. The next call goes on from there.
     pub(crate) fn examine_until(
         &mut self,
+        redo: Redo,
         progress: &Progress,
         should_stop: &(dyn Fn() -> bool + Sync),
     ) {
+        if redo == Redo::Everything && std::mem::take(&mut self.has_stale_indexes) {
+            self.program.forget_indexes();
+        }
         let languages: Vec<_> = [Language::Python, Language::Rust]
             .into_iter()
             .filter(|language| self.reports_on(*language))
             .collect();
         let (program, question, files) = (&self.program, &self.question, &mut self.files);
         on_workers(|| {
-            (files.par_iter_mut().enumerate())
-                .filter(|(index, _)| languages.contains(&program.project.files[*index].language))
+            let unsearched = files.iter_mut().enumerate().filter(|(index, file)| {
+                !file.is_searched
+                    && file.policy.coverage != Coverage::Skipped
+                    && languages.contains(&program.project.files[*index].language)
+            });
+            (unsearched.collect::<Vec<_>>().into_par_iter())
                 .for_each(|(index, file)| file.search(program, FileId(index as u32), question));
 
             let mut pending: Vec<&mut Definition> = (files.iter_mut())
-                .flat_map(|file| file.definitions.iter_mut().flatten())
-                .filter(|definition| definition.examined.is_none())
+                .flat_map(|file| &mut file.definitions)
+                .filter(|it| it.examined.is_none() || it.is_provisional && redo == Redo::Everything)
                 .collect();
             // The longest go first, one at a time, so that no core is left with a long tail.
             pending.sort_by_key(|definition| {
@@ -133,44 +159,10 @@ impl Analysis {
                     return;
                 }
                 definition.examined = Some(examine_guarded(program, definition.id, question));
+                definition.is_provisional = false;
                 progress.done.fetch_add(1, Ordering::Relaxed);
             });
         });
-    }
-
-    /// Replaces a file's text or adds the file, and forgets the results that depended on it.
-    /// `policy` is asked only about a new file. `None` if the file is not Python or Rust.
-    pub(crate) fn set_text(
-        &mut self,
-        path: &Path,
-        text: String,
-        policy: impl FnOnce(&Project, FileId) -> Policy,
-    ) -> Option<FileId> {
-        let project = &mut self.program.project;
-        let old_text = project.find(path).map(|id| project.file(id).text.clone());
-        let id = project.set_text(path, text)?;
-        self.program.refresh(id);
-        let Some(old_text) = old_text else {
-            self.files.push(FileState::new(policy(self.project(), id)));
-            // Any import that did not resolve may do so now.
-            self.files.iter_mut().for_each(FileState::forget);
-            return Some(id);
-        };
-
-        self.files[id.0 as usize].forget();
-        let new_text = self.program.text(id);
-        let is_outdated = |examined: &mut Examined| {
-            let is_mentioned = |name: &String| old_text.contains(name) || new_text.contains(name);
-            examined.files.contains(&id)
-                || examined.searched.iter().any(is_mentioned)
-                || examined.problems.iter().any(|problem| problem.is_fatal)
-        };
-        for file in &mut self.files {
-            for definition in file.definitions.iter_mut().flatten() {
-                definition.examined.take_if(is_outdated);
-            }
-        }
-        Some(id)
     }
 
     /// Reports on these files alone from now on, as far as they are checked at all.
@@ -216,7 +208,7 @@ impl Analysis {
     /// In the order of the source, whichever thread found them.
     fn examined(&self) -> impl Iterator<Item = (DefId, &Examined)> {
         (self.files.iter())
-            .flat_map(|file| file.definitions.iter().flatten())
+            .flat_map(|file| &file.definitions)
             .filter_map(|definition| Some((definition.id, definition.examined.as_ref()?)))
     }
 
@@ -229,20 +221,15 @@ impl FileState {
     fn new(policy: Policy) -> Self {
         Self {
             policy,
-            definitions: None,
+            definitions: Vec::new(),
+            is_searched: false,
             fault: None,
         }
     }
 
-    fn forget(&mut self) {
-        self.definitions = None;
-        self.fault = None;
-    }
-
     fn search(&mut self, program: &Program, id: FileId, question: &Question) {
-        if self.definitions.is_some() || self.policy.coverage == Coverage::Skipped {
-            return;
-        }
+        self.is_searched = true;
+        self.fault = None;
         let found = guarded(|| simulate::candidates(program, id, question));
         if found.is_none() {
             let path = program.project.file(id).path.clone();
@@ -250,7 +237,16 @@ impl FileState {
         }
         let wanted = (found.into_iter().flatten())
             .filter(|&id| self.policy.includes_tests || !program.def(id).is_test);
-        self.definitions = Some(wanted.map(|id| Definition { id, examined: None }).collect());
+        let mut known = std::mem::take(&mut self.definitions);
+        let definitions = wanted.map(|id| match known.iter().position(|it| it.id == id) {
+            Some(index) => known.swap_remove(index),
+            None => Definition {
+                id,
+                examined: None,
+                is_provisional: false,
+            },
+        });
+        self.definitions = definitions.collect();
     }
 }
 

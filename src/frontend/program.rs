@@ -47,15 +47,15 @@ impl Program {
         }
     }
 
-    /// Forgets what was derived from a file whose text changed, or that was just added.
-    pub(crate) fn refresh(&mut self, file: FileId) {
-        if self.outlines.len() < self.project.files.len() {
-            self.outlines
-                .resize_with(self.project.files.len(), OnceLock::new);
-        }
+    /// Forgets the outline, and all that was lowered, of a file whose text is to change.
+    pub(crate) fn take_outline(&mut self, file: FileId) -> Option<Outline> {
+        self.outlines[file.0 as usize].take()
+    }
+
+    /// Forgets what was worked out across files. It is full of [`DefId`]s, which an edit can move.
+    pub(crate) fn forget_indexes(&mut self) {
         self.python.take();
         self.rust.take();
-        self.outlines[file.0 as usize].take();
     }
 
     /// The project's files of one language, without test code.

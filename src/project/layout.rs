@@ -29,12 +29,6 @@ pub(super) fn is_requirements(name: &str) -> bool {
         && name.to_ascii_lowercase().contains("requirements")
 }
 
-/// Whether a path, relative to its project's root, is test code.
-pub(super) fn is_test(relative: &Path) -> bool {
-    let mut folders = relative.parent().into_iter().flatten();
-    folders.any(is_test_folder) || is_test_file(relative)
-}
-
 pub(super) fn is_test_folder(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case("tests") || name.eq_ignore_ascii_case("test")
 }

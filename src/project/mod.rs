@@ -76,14 +76,12 @@ pub(crate) struct Problem {
 #[derive(Debug)]
 pub(crate) struct Project {
     pub(crate) root: PathBuf,
-    /// Sorted by path when opened; files added later go at the end.
+    /// Sorted by path.
     pub(crate) files: Vec<SourceFile>,
     pub(crate) packages: Vec<Package>,
     pub(crate) problems: Vec<Problem>,
     /// Every folder that was listed and every file in them that decides what is read or which versions apply.
     pub(crate) consulted: Vec<PathBuf>,
-    /// The folders that hold a manifest, and the root, parents first.
-    folders: Vec<Arc<Folder>>,
 }
 
 /// What to read, and where to report.
@@ -139,8 +137,8 @@ impl Project {
             packages: Vec::new(),
             problems: found.problems,
             consulted: found.consulted,
-            folders: Folder::link(root, found.manifests),
         };
+        let folders = Folder::link(root, found.manifests);
         let mut last: Option<(PathBuf, Language, PackageId)> = None;
         for file in &mut found.files {
             let folder = file.path.parent().unwrap_or(root);
@@ -151,7 +149,10 @@ impl Project {
                     *package
                 }
                 _ => {
-                    let package = project.package_of(folder, file.language);
+                    let package = project.package_of(
+                        Folder::nearest(&folders, folder, file.language),
+                        file.language,
+                    );
                     last = Some((folder.to_owned(), file.language, package));
                     package
                 }
@@ -161,8 +162,7 @@ impl Project {
         project
     }
 
-    fn package_of(&mut self, folder: &Path, language: Language) -> PackageId {
-        let owner = Folder::nearest(&self.folders, folder, language);
+    fn package_of(&mut self, owner: &Arc<Folder>, language: Language) -> PackageId {
         let is_it = |package: &Package| package.language == language && package.is_in(owner);
         let index = self.packages.iter().rposition(is_it).unwrap_or_else(|| {
             self.packages.push(Package::new(owner, language));
@@ -171,24 +171,16 @@ impl Project {
         PackageId(index as u32)
     }
 
-    /// Replaces a file's text, or adds the file. `None` if it is not Python or Rust.
-    /// Text that is refused leaves the file empty, and is listed in [`Project::problems`].
-    pub(crate) fn set_text(&mut self, path: &Path, text: String) -> Option<FileId> {
-        let id = self.find(path).or_else(|| self.add(path))?;
-        self.problems.retain(|problem| problem.path != path);
-        if let Err(refusal) = self.files[id.0 as usize].set_text(text) {
-            self.problems.push(refusal.at(path));
+    /// Replaces a file's text, and returns what it was. Text that is refused leaves the file empty,
+    /// and is listed in [`Project::problems`].
+    pub(crate) fn set_text(&mut self, id: FileId, text: String) -> String {
+        let file = &mut self.files[id.0 as usize];
+        let old = std::mem::take(&mut file.text);
+        self.problems.retain(|problem| problem.path != file.path);
+        if let Err(refusal) = file.set_text(text) {
+            self.problems.push(refusal.at(&file.path));
         }
-        Some(id)
-    }
-
-    fn add(&mut self, path: &Path) -> Option<FileId> {
-        let language = Language::of(path)?;
-        let is_test = layout::is_test(path.strip_prefix(&self.root).ok()?);
-        let mut file = SourceFile::empty(path.to_owned(), language, is_test, true);
-        file.package = self.package_of(path.parent()?, language);
-        self.files.push(file);
-        Some(FileId(self.files.len() as u32 - 1))
+        old
     }
 
     pub(crate) fn position(&self, file: FileId, offset: u32) -> Position {
@@ -200,10 +192,9 @@ impl Project {
     }
 
     pub(crate) fn find(&self, path: &Path) -> Option<FileId> {
-        let sorted = self
+        let index = self
             .files
             .binary_search_by(|file| file.path.as_path().cmp(path));
-        let added = || self.files.iter().rposition(|file| file.path == path);
-        sorted.ok().or_else(added).map(|index| FileId(index as u32))
+        Some(FileId(index.ok()? as u32))
     }
 }

@@ -158,9 +158,8 @@ fn an_overlay_replaces_a_file_or_stands_in_for_a_missing_one() {
     let mut project = Project::open(&scope).unwrap().remove(0);
     assert_eq!(listing(&project), "(a.py) new/b.py");
     assert_eq!(project.files[0].text, "a = 1");
-    let added = folder.path().join("0.py");
-    assert_eq!(project.set_text(&added, String::new()), Some(FileId(2)));
-    assert_eq!(project.find(&added), Some(FileId(2)));
+    assert_eq!(project.find(&new), Some(FileId(1)));
+    assert_eq!(project.set_text(FileId(1), String::new()), "b = 1");
     assert!(
         Project::open(&Scope {
             overlay: &[],

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::session::{Event, Inbox};
 use super::view::Documents;
 use super::watch::Watcher;
-use crate::analysis::{Analysis, Report};
+use crate::analysis::{Analysis, Progress, Redo, Report};
 use crate::config::{self, Configs, Options, Source};
 use crate::project::{self, FileId};
 use crate::simulate::Question;
@@ -30,6 +30,8 @@ pub(super) struct OpenProject {
     error: Option<String>,
     watcher: Option<Watcher>,
     needs_reading: bool,
+    /// Some results were carried over an edit.
+    pub(super) is_provisional: bool,
     /// The files whose buffer, or text on disk, may differ from what the analysis has.
     touched: BTreeSet<PathBuf>,
     read_at: SystemTime,
@@ -46,6 +48,7 @@ impl OpenProject {
             error: None,
             watcher: None,
             needs_reading: true,
+            is_provisional: false,
             touched: BTreeSet::new(),
             read_at: SystemTime::now(),
             used_at: Instant::now(),
@@ -99,22 +102,26 @@ impl OpenProject {
         error.filter(|error| Some(error) != shown.as_ref())
     }
 
-    /// Brings the report on `open` up to date. False if `is_outdated` said to stop.
+    /// Brings the report on `open` up to date. False if it stopped short.
     pub(super) fn analyse(
         &mut self,
         open: &[&Path],
-        is_outdated: &(dyn Fn() -> bool + Sync),
+        redo: Redo,
+        should_stop: &(dyn Fn() -> bool + Sync),
     ) -> bool {
         let files: Vec<_> = open.iter().filter_map(|path| self.find(path)).collect();
-        let (Some(analysis), None) = (&mut self.analysis, &self.report) else {
-            return true;
-        };
-        analysis.focus(&files);
-        analysis.examine_until(&Default::default(), is_outdated);
-        if is_outdated() {
-            return false;
+        let confirms = redo == Redo::Everything && self.is_provisional;
+        if let Some(analysis) = &mut self.analysis
+            && (confirms || self.report.is_none())
+        {
+            analysis.focus(&files);
+            analysis.examine_until(redo, &Progress::default(), should_stop);
+            if should_stop() {
+                return false;
+            }
+            self.report = Some(analysis.report());
         }
-        self.report = Some(analysis.report());
+        self.is_provisional &= !confirms;
         true
     }
 
@@ -135,8 +142,8 @@ impl OpenProject {
             None => known.text_on_disk()?,
         };
         if text != known.text {
-            let policy = analysis.policy(file).clone();
-            analysis.set_text(path, text, |_, _| policy);
+            analysis.set_text(file, text);
+            self.is_provisional = true;
             self.report = None;
         }
         Some(())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tower_lsp_server::ls_types::{
@@ -16,11 +17,13 @@ use super::open_project::{OpenProject, anchors};
 use super::text::{self, Lines};
 use super::view::{Abilities, Document, Documents, View, path_of};
 use super::{diagnostics, explain};
-use crate::analysis::{guarded, on_workers};
+use crate::analysis::{Redo, guarded, on_workers};
 use crate::project::Language;
 
 /// Projects with no open document are kept, since closing one file often comes just before opening another.
 const MAX_IDLE_PROJECTS: usize = 2;
+/// After this long with no event, the results that were carried over edits are worked out again.
+const PAUSE: Duration = Duration::from_millis(400);
 
 pub(super) enum Event {
     Started(Abilities),
@@ -52,15 +55,13 @@ type Answer = Box<dyn FnOnce(Option<&View>) + Send>;
 #[derive(Clone)]
 pub(super) struct Inbox {
     events: Sender<Event>,
-    /// Edits that are queued. While there is one, the work in hand is outdated.
-    waiting_edits: Arc<AtomicUsize>,
+    /// How many events are queued. Work stops for them, and goes on from there unless they outdate it.
+    waiting: Arc<AtomicUsize>,
 }
 
 impl Inbox {
     pub(super) fn send(&self, event: Event) {
-        if matches!(event, Event::Changed(_)) {
-            self.waiting_edits.fetch_add(1, Ordering::Relaxed);
-        }
+        self.waiting.fetch_add(1, Ordering::Relaxed);
         let _ = self.events.send(event);
     }
 }
@@ -69,7 +70,7 @@ pub(super) fn start(notices: UnboundedSender<Notice>) -> Inbox {
     let (events, queue) = mpsc::channel();
     let inbox = Inbox {
         events,
-        waiting_edits: Arc::default(),
+        waiting: Arc::default(),
     };
     let mut session = Session {
         inbox: inbox.clone(),
@@ -81,8 +82,14 @@ pub(super) fn start(notices: UnboundedSender<Notice>) -> Inbox {
         queries: Vec::new(),
     };
     std::thread::spawn(move || {
-        while let Ok(first) = queue.recv() {
-            let events: Vec<_> = [first].into_iter().chain(queue.try_iter()).collect();
+        loop {
+            let pause = if session.is_provisional() {
+                PAUSE
+            } else {
+                Duration::MAX
+            };
+            let first = queue.recv_timeout(pause).ok();
+            let events: Vec<_> = first.into_iter().chain(queue.try_iter()).collect();
             // Even dropping a syntax tree needs the workers' large stack.
             on_workers(|| session.step(events));
         }
@@ -103,11 +110,19 @@ struct Session {
 
 impl Session {
     fn step(&mut self, events: Vec<Event>) {
+        let redo = if events.is_empty() {
+            Redo::Everything
+        } else {
+            Redo::Outdated
+        };
+        self.inbox
+            .waiting
+            .fetch_sub(events.len(), Ordering::Relaxed);
         let mut is_sound = true;
         for event in events {
             is_sound &= guarded(|| self.take(event)).is_some();
         }
-        if is_sound && guarded(|| self.catch_up()).is_some() {
+        if is_sound && guarded(|| self.catch_up(redo)).is_some() {
             return;
         }
         // The buffers are the truth, and all else can be made again from them.
@@ -115,6 +130,14 @@ impl Session {
         self.queries.clear();
         let message = "retrylint: internal fault, so findings may be out of date (this is a bug in retrylint)";
         self.tell(Notice::Error(message.to_owned()));
+    }
+
+    fn is_provisional(&self) -> bool {
+        let mut projects = self
+            .documents
+            .keys()
+            .filter_map(|path| self.project_of(path));
+        projects.any(|project| project.is_provisional)
     }
 
     fn take(&mut self, event: Event) {
@@ -126,10 +149,7 @@ impl Session {
                 self.find_anchors();
             }
             Event::Opened(item) => self.open(item),
-            Event::Changed(params) => {
-                self.inbox.waiting_edits.fetch_sub(1, Ordering::Relaxed);
-                self.change(params);
-            }
+            Event::Changed(params) => self.change(params),
             Event::Saved(uri) => {
                 if let Some(document) = path_of(&uri).and_then(|it| self.documents.get_mut(&it)) {
                     document.published = None;
@@ -221,20 +241,20 @@ impl Session {
         }
     }
 
-    /// Analyses and publishes, unless a newer edit comes first. What was finished by then is kept.
-    fn catch_up(&mut self) {
+    /// Analyses and publishes, unless another event comes first. What was finished by then is kept.
+    fn catch_up(&mut self, redo: Redo) {
         let mut open = BTreeMap::<&Vec<PathBuf>, Vec<&Path>>::new();
         for (path, document) in &self.documents {
             open.entry(&document.anchors).or_default().push(path);
         }
-        let is_outdated = || self.inbox.waiting_edits.load(Ordering::Relaxed) > 0;
+        let should_stop = || self.inbox.waiting.load(Ordering::Relaxed) > 0;
         for (&anchors, paths) in &open {
             let project = (self.projects.entry(anchors.clone()))
                 .or_insert_with(|| OpenProject::new(anchors.clone()));
             if let Some(error) = project.synchronise(&self.documents, &self.inbox) {
                 let _ = self.notices.send(Notice::Error(error));
             }
-            if !project.analyse(paths, &is_outdated) {
+            if !project.analyse(paths, redo, &should_stop) {
                 return;
             }
         }

@@ -215,6 +215,36 @@ fn an_unsaved_edit_in_one_file_clears_a_finding_in_another() {
 }
 
 #[test]
+fn an_edit_to_a_file_that_only_passes_a_name_on_is_followed() {
+    let files = [
+        ("app.py", APP),
+        ("loud.py", CLIENTS),
+        ("calm.py", QUIET_CLIENTS),
+        ("clients.py", "from loud import client"),
+    ];
+    let folder = tree(&files);
+    let mut editor = editing(&folder);
+    editor.open("clients.py");
+    editor.edit("clients.py", (0, 5), (0, 9), "calm");
+    editor.wait_for_rule("app.py", NESTED, false);
+}
+
+#[test]
+fn findings_below_an_edited_function_move_with_it() {
+    let folder = project();
+    let mut editor = Editor::start(folder.path());
+    editor.open_with("app.py", &format!("def first():\n    pass\n{APP}"));
+    let before = editor.diagnostics("app.py");
+    editor.edit("app.py", (1, 0), (1, 0), "    a = '🙂'\n");
+    assert_eq!(
+        editor.diagnostics("app.py")[0]["range"],
+        range((10, 4), (10, 28))
+    );
+    editor.edit("app.py", (1, 0), (2, 0), "");
+    assert_eq!(editor.diagnostics("app.py"), before);
+}
+
+#[test]
 fn a_burst_of_edits_ends_in_the_right_state() {
     let folder = project();
     let mut editor = editing(&folder);

@@ -1,0 +1,153 @@
+//! What an edit outdates.
+//!
+//! Results that read the edited code are forgotten at once. The rest are kept, but as provisional: an
+//! edit can also change what a name resolves to, far from anything that was read. [`Redo::Everything`]
+//! redoes those, so in the end the results are those of a fresh run.
+//!
+//! [`Redo::Everything`]: super::Redo::Everything
+
+use std::ops::Range;
+
+use super::{Analysis, Definition, guarded};
+use crate::frontend::outline::{DefId, DefKind, Outline};
+use crate::project::{FileId, Span};
+use crate::simulate::Examined;
+
+impl Analysis {
+    /// Replaces a file's text, and forgets the results that depended on what changed.
+    pub(crate) fn set_text(&mut self, file: FileId, text: String) {
+        let old_outline = self.program.take_outline(file);
+        let old_text = self.program.project.set_text(file, text);
+        let new_text = self.program.text(file);
+        let change = Change::between(&old_text, new_text);
+        let edited = old_outline
+            .and_then(|old| change.function(&old, guarded(|| self.program.outline(file))?));
+        // The code that a search for a name could find something new in, or miss something in.
+        let affected = match &edited {
+            Some(it) => [&old_text[it.old.clone()], &new_text[it.new.clone()]],
+            None => [&*old_text, new_text],
+        };
+        let is_edited = |def: &DefId| {
+            def.file == file && edited.as_ref().is_none_or(|it| it.index == def.index)
+        };
+        let path = &self.program.project.file(file).path;
+        let is_outdated = |examined: &Examined| {
+            let is_mentioned = |name: &String| affected.iter().any(|text| has_word(text, name));
+            examined.files.contains(&file)
+                || examined.searched.iter().any(is_mentioned)
+                || (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path)
+        };
+        let definitions = self.files.iter_mut().flat_map(|it| &mut it.definitions);
+        for Definition {
+            id,
+            examined,
+            is_provisional,
+        } in definitions
+        {
+            *is_provisional = true;
+            examined.take_if(|examined| is_edited(id) || is_outdated(examined));
+            if let Some(examined) = examined {
+                examined
+                    .facts
+                    .each_span(&mut |span| change.shift(file, span));
+            }
+        }
+        let state = &mut self.files[file.0 as usize];
+        state.is_searched = false;
+        self.has_stale_indexes = edited.is_some();
+        if edited.is_none() {
+            state.definitions.clear();
+            self.program.forget_indexes();
+        }
+    }
+}
+
+/// The bytes from `start` to `old_end` became those from `start` to `new_end`.
+struct Change {
+    start: u32,
+    old_end: u32,
+    new_end: u32,
+}
+
+/// The one function that an edit stayed within.
+struct Edited {
+    index: u32,
+    old: Range<usize>,
+    new: Range<usize>,
+}
+
+impl Change {
+    fn between(old: &str, new: &str) -> Self {
+        const BLOCK: usize = 64;
+        let (old, new) = (old.as_bytes(), new.as_bytes());
+        let blocks = old.chunks_exact(BLOCK).zip(new.chunks_exact(BLOCK));
+        let mut start = blocks.take_while(|(a, b)| a == b).count() * BLOCK;
+        start += old[start..]
+            .iter()
+            .zip(&new[start..])
+            .take_while(|(a, b)| a == b)
+            .count();
+        let (old_rest, new_rest) = (&old[start..], &new[start..]);
+        let blocks = old_rest
+            .rchunks_exact(BLOCK)
+            .zip(new_rest.rchunks_exact(BLOCK));
+        let mut tail = blocks.take_while(|(a, b)| a == b).count() * BLOCK;
+        let bytes = old_rest.iter().rev().zip(new_rest.iter().rev()).skip(tail);
+        tail += bytes.take_while(|(a, b)| a == b).count();
+        Self {
+            start: start as u32,
+            old_end: (old.len() - tail) as u32,
+            new_end: (new.len() - tail) as u32,
+        }
+    }
+
+    /// `None` unless every other definition is as it was, and so keeps its [`DefId`].
+    fn function(&self, old: &Outline, new: &Outline) -> Option<Edited> {
+        let index = old
+            .defs
+            .partition_point(|def| def.start <= self.start)
+            .checked_sub(1)?;
+        let (before, after) = (&old.defs[index], new.defs.get(index)?);
+        // Typing at the end of a Python function moves that end.
+        let is_inside = self.old_end <= before.end || self.new_end <= after.end;
+        let is_alike = old.defs.len() == new.defs.len()
+            && old.defs.iter().zip(&new.defs).all(|(a, b)| {
+                (&a.name, a.kind, a.parent, a.is_test) == (&b.name, b.kind, b.parent, b.is_test)
+                    && (a.start == b.start && a.start <= self.start
+                        || self.moved(a.start) == b.start)
+            });
+        (before.kind == DefKind::Function && is_inside && is_alike).then_some(Edited {
+            index: index as u32,
+            old: before.start as usize..before.end as usize,
+            new: after.start as usize..after.end as usize,
+        })
+    }
+
+    fn shift(&self, file: FileId, span: &mut Span) {
+        if span.file == file {
+            span.start = self.moved(span.start);
+            span.end = if span.end <= self.start {
+                span.end
+            } else {
+                self.moved(span.end)
+            }
+            .max(span.start);
+        }
+    }
+
+    fn moved(&self, offset: u32) -> u32 {
+        match offset.checked_sub(self.old_end) {
+            Some(after) => self.new_end + after,
+            None => offset.min(self.start),
+        }
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let text = text.as_bytes();
+    let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    memchr::memmem::find_iter(text, word).any(|at| {
+        !text[..at].last().is_some_and(is_name_byte)
+            && !text.get(at + word.len()).is_some_and(is_name_byte)
+    })
+}
