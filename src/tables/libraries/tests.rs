@@ -105,3 +105,11 @@ fn assert_parses(library: &Library, source: &str) {
     };
     assert!(parses, "{} does not parse:\n{source}", library.name);
 }
+
+#[test]
+fn the_documented_table_loads() {
+    let page = include_str!("../../../docs/library-tables.md");
+    let example = page.split("```toml\n").nth(2).unwrap();
+    let library: Library = toml::from_str(example.split("```").next().unwrap()).unwrap();
+    assert_parses(&library, &library.model(&|_| false));
+}
