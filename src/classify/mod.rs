@@ -28,6 +28,7 @@
 
 mod body;
 mod limits;
+mod policy;
 mod stream;
 mod verdict;
 mod wait;
@@ -38,6 +39,7 @@ use std::time::SystemTime;
 use body::{ErrorObject, Reading};
 use http::{HeaderMap, HeaderName, StatusCode};
 pub use limits::Limit;
+pub use policy::{Decision, GiveUp, Policy};
 use serde_json::Value;
 pub use verdict::{Class, Reason, Verdict};
 #[cfg(feature = "cli")]

@@ -23,6 +23,8 @@ pub(super) struct Table {
     pub(super) clue_headers: Vec<Header>,
     #[serde(default)]
     pub(super) clue_texts: Vec<Text>,
+    #[serde(default)]
+    pub(super) key_prefixes: Vec<Text>,
     pub(super) envelope: Option<Envelope>,
     pub(super) envelope_with_code: Option<Envelope>,
     pub(super) nested_errors: Option<bool>,
@@ -331,22 +333,7 @@ impl TryFrom<Text> for Host {
 /// A body with places for the parts of an example.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Envelope(String);
-
-impl Envelope {
-    /// Fills in one pass, so that a `$` in a value stays as it is.
-    pub(super) fn fill(&self, values: &[(&str, String)]) -> String {
-        let mut pieces = self.0.split('$');
-        let mut body = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let filled = values
-                .iter()
-                .find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
-            body.extend(filled.unwrap_or(["$", piece]));
-        }
-        body
-    }
-}
+pub(super) struct Envelope(pub(super) String);
 
 impl TryFrom<String> for Envelope {
     type Error = &'static str;
@@ -360,11 +347,22 @@ impl TryFrom<String> for Envelope {
             ("message", "0"),
             ("extra", ""),
         ];
-        if !is_json(&envelope.fill(&values.map(|(name, value)| (name, value.to_owned())))) {
+        if !is_json(&fill(&envelope.0, &values.map(|(name, value)| (name, value.to_owned())))) {
             return Err(
                 "expected JSON with `$status`, `$code`, `$type` or `$message` in place of values",
             );
         }
         Ok(envelope)
     }
+}
+
+/// Puts each value in the place of its `$name`, in one pass so that a `$` in a value stays as it is.
+pub(super) fn fill(template: &str, values: &[(&str, String)]) -> String {
+    let mut pieces = template.split('$');
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let filled = values.iter().find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
+        text.extend(filled.unwrap_or(["$", piece]));
+    }
+    text
 }

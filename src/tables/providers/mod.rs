@@ -1,6 +1,8 @@
 //! What each provider sends when a request fails.
 
 mod format;
+#[cfg(feature = "cli")]
+mod predicates;
 mod provider;
 #[cfg(feature = "cli")]
 mod samples;

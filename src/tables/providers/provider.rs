@@ -15,6 +15,7 @@ pub struct Provider {
     pub(super) envelope: Option<Envelope>,
     pub(super) envelope_with_code: Option<Envelope>,
     pub(super) ordinary: Vec<Example>,
+    pub(crate) key_prefixes: Vec<Text>,
     pub(crate) nested_errors: bool,
     pub(crate) code_header: Option<Header>,
     pub(crate) header_copies: Option<Field>,
@@ -70,6 +71,7 @@ impl Provider {
         prepend(&mut self.aliases, table.aliases);
         prepend(&mut self.clue_headers, table.clue_headers);
         prepend(&mut self.clue_texts, table.clue_texts);
+        prepend(&mut self.key_prefixes, table.key_prefixes);
         prepend(&mut self.code_fields, table.code_fields);
         prepend(&mut self.message_fields, table.message_fields);
         prepend(&mut self.status_fields, table.status_fields);

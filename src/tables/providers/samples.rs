@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use super::format::{Example, Failure, Header, ResetFormat, Status, Text};
+use super::format::{Example, Failure, Header, ResetFormat, Status, Text, fill};
 use super::{Provider, Providers, Target};
 use crate::classify::{Class, Response, WAIT_HEADERS, classify};
 
@@ -233,7 +233,7 @@ impl Provider {
             .filter(|_| !code.is_empty())
             .or(self.envelope.as_ref());
         let body = envelope
-            .map(|envelope| envelope.fill(&values))
+            .map(|envelope| fill(&envelope.0, &values))
             .unwrap_or_default();
 
         let mut headers = vec![("content-type".to_owned(), "application/json".to_owned())];
@@ -275,7 +275,7 @@ impl Failure {
             .collect()
     }
 
-    fn example_status(&self) -> u16 {
+    pub(super) fn example_status(&self) -> u16 {
         let usual = match self.class {
             Class::Overloaded => 503,
             Class::ServerError => 500,
@@ -318,7 +318,7 @@ fn label(status: u16, code: Option<&str>) -> String {
     code.map_or_else(|| status.to_string(), |code| format!("{status}:{code}"))
 }
 
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
+pub(super) fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut kept = Vec::new();
     for item in items {
         if !kept.contains(&item) {
