@@ -35,26 +35,44 @@ fn main() {
             continue;
         }
         let provider = tables.provider(&case.provider).unwrap();
-        let headers: HeaderMap =
-            case.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-        let response = Response::new(StatusCode::from_u16(case.status).unwrap(), &headers, body);
+        let headers: HeaderMap = case
+            .headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
+        let status = StatusCode::from_u16(case.status).unwrap();
 
         // The two alternate and the best round counts, so that a busy machine changes neither.
         let (mut verdict, mut parse) = (f64::MAX, f64::MAX);
         for _ in 0..ROUNDS {
-            verdict = verdict.min(nanoseconds(|| classify(provider, black_box(&response))));
-            parse = parse.min(nanoseconds(|| serde_json::from_slice::<Value>(black_box(body))));
+            verdict = verdict.min(nanoseconds(|| {
+                classify(
+                    provider,
+                    &Response::new(status, black_box(&headers), black_box(body)),
+                )
+            }));
+            parse = parse.min(nanoseconds(|| {
+                serde_json::from_slice::<Value>(black_box(body))
+            }));
         }
         results.push((case.id, verdict, parse));
     }
 
     results.sort_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)));
     let count = f64::from(u32::try_from(results.len()).unwrap());
-    let (verdicts, parses) = results.iter().fold((0.0, 0.0), |sum, result| (sum.0 + result.1, sum.1 + result.2));
+    let (verdicts, parses) = results.iter().fold((0.0, 0.0), |sum, result| {
+        (sum.0 + result.1, sum.1 + result.2)
+    });
     results.push((format!("mean of {count}"), verdicts / count, parses / count));
-    println!("{:<24} {:>10} {:>10} {:>6}", "response", "verdict ns", "parse ns", "ratio");
+    println!(
+        "{:<24} {:>10} {:>10} {:>6}",
+        "response", "verdict ns", "parse ns", "ratio"
+    );
     for (id, verdict, parse) in results {
-        println!("{id:<24} {verdict:>10.0} {parse:>10.0} {:>6.2}", verdict / parse);
+        println!(
+            "{id:<24} {verdict:>10.0} {parse:>10.0} {:>6.2}",
+            verdict / parse
+        );
     }
 }
 

@@ -16,7 +16,10 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(60);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let mut args = env::args().skip(1);
-    let (url, json) = args.next().zip(args.next()).ok_or("usage: reqwest_retry URL JSON [PROVIDER]")?;
+    let (url, json) = args
+        .next()
+        .zip(args.next())
+        .ok_or("usage: reqwest_retry URL JSON [PROVIDER]")?;
     let tables = Tables::built_in();
     let provider = match args.next() {
         Some(name) => tables.provider(&name).ok_or("unknown provider")?,
@@ -27,7 +30,12 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-async fn post(client: &Client, provider: &Provider, url: &str, json: &str) -> Result<Vec<u8>, Box<dyn Error>> {
+async fn post(
+    client: &Client,
+    provider: &Provider,
+    url: &str,
+    json: &str,
+) -> Result<Vec<u8>, Box<dyn Error>> {
     let policy = Policy::default();
     let started = Instant::now();
     let mut attempt = 0;
@@ -41,11 +49,17 @@ async fn post(client: &Client, provider: &Provider, url: &str, json: &str) -> Re
                 if verdict.is_success() {
                     return Ok(body);
                 }
-                (policy.decide(&verdict, attempt, started.elapsed()), status.to_string())
+                (
+                    policy.decide(&verdict, attempt, started.elapsed()),
+                    status.to_string(),
+                )
             }
             Err(error) if error.is_builder() => return Err(error.into()),
             // The URL is left out because its query may hold a key.
-            Err(error) => (policy.decide_unanswered(attempt, started.elapsed()), error.without_url().to_string()),
+            Err(error) => (
+                policy.decide_unanswered(attempt, started.elapsed()),
+                error.without_url().to_string(),
+            ),
         };
         match decision {
             Decision::Wait(pause) => tokio::time::sleep(pause).await,
@@ -54,8 +68,17 @@ async fn post(client: &Client, provider: &Provider, url: &str, json: &str) -> Re
     }
 }
 
-async fn send(client: &Client, url: &str, json: &str, timeout: Duration) -> reqwest::Result<(StatusCode, HeaderMap, Vec<u8>)> {
-    let mut request = client.post(url).timeout(timeout).header(CONTENT_TYPE, "application/json").body(json.to_owned());
+async fn send(
+    client: &Client,
+    url: &str,
+    json: &str,
+    timeout: Duration,
+) -> reqwest::Result<(StatusCode, HeaderMap, Vec<u8>)> {
+    let mut request = client
+        .post(url)
+        .timeout(timeout)
+        .header(CONTENT_TYPE, "application/json")
+        .body(json.to_owned());
     if let Ok(key) = env::var("API_KEY") {
         request = request.bearer_auth(key);
     }

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use serde_json::Value;
 
+use super::json::Json;
 use super::{Response, stream};
 use crate::tables::Provider;
 use crate::tables::providers::Field;
@@ -19,9 +19,9 @@ static ERROR_WORD: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"e
 
 /// What a body holds.
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct Reading<'a> {
     /// The JSON document or event that reports a failure.
-    pub(super) document: Option<Value>,
+    pub(super) document: Option<Json<'a>>,
     /// The code of a binary frame, which is outside its document.
     pub(super) frame_code: Option<String>,
     pub(super) incomplete: bool,
@@ -30,11 +30,11 @@ pub(super) struct Reading {
 /// An error object with the document around it.
 #[derive(Clone, Copy)]
 pub(super) struct ErrorObject<'a> {
-    top: &'a Value,
-    error: &'a Value,
+    top: &'a Json<'a>,
+    error: &'a Json<'a>,
 }
 
-pub(super) fn read(provider: &Provider, response: &Response<'_>) -> Reading {
+pub(super) fn read<'a>(provider: &Provider, response: &Response<'a>) -> Reading<'a> {
     let failed = response.status.as_u16() >= 400;
     let body = response
         .body
@@ -53,7 +53,7 @@ pub(super) fn read(provider: &Provider, response: &Response<'_>) -> Reading {
             let message = reading.error().and_then(|error| error.message(provider));
             let message = message.filter(|message| message.trim_start().starts_with(['{', '[']));
             match message.and_then(|message| failed_document(provider, message.as_bytes(), false)) {
-                Some(inner) => reading.document = Some(inner),
+                Some(inner) => reading.document = Some(inner.into_owned()),
                 None => break,
             }
         }
@@ -62,13 +62,17 @@ pub(super) fn read(provider: &Provider, response: &Response<'_>) -> Reading {
 }
 
 /// The document, if the status has `failed` or the document holds an error.
-pub(super) fn failed_document(provider: &Provider, text: &[u8], failed: bool) -> Option<Value> {
+pub(super) fn failed_document<'a>(
+    provider: &Provider,
+    text: &'a [u8],
+    failed: bool,
+) -> Option<Json<'a>> {
     if !failed && !may_hold_error(text) {
         return None;
     }
     let document = match parse(text)? {
         // A stream may be sent as one array that ends in its error. Any other long array is data.
-        Value::Array(mut items) if items.len() == 1 || !provider.stream_ends.is_empty() => {
+        Json::Array(mut items) if items.len() == 1 || !provider.stream_ends.is_empty() => {
             items.pop()?
         }
         document => document,
@@ -76,11 +80,12 @@ pub(super) fn failed_document(provider: &Provider, text: &[u8], failed: bool) ->
     (failed || inner_error(&document).is_some() || is_error_event(&document)).then_some(document)
 }
 
-pub(super) fn parse(text: &[u8]) -> Option<Value> {
+pub(super) fn parse(text: &[u8]) -> Option<Json<'_>> {
     if text.len() > MAX_DOCUMENT_BYTES {
         return None;
     }
-    serde_json::from_slice(text).ok()
+    // One check of the whole text is quicker than one of each string in it.
+    serde_json::from_str(str::from_utf8(text).ok()?).ok()
 }
 
 /// Spares most successes the parse. Generated text has its quotes escaped, so it seldom gets past this.
@@ -93,22 +98,22 @@ fn may_hold_error(text: &[u8]) -> bool {
     })
 }
 
-fn inner_error(document: &Value) -> Option<&Value> {
-    fn own(holder: &Value) -> Option<&Value> {
-        holder
-            .get("error")
-            .filter(|error| !matches!(error, Value::Null | Value::Bool(false)) && *error != "")
+fn inner_error<'a>(document: &'a Json<'a>) -> Option<&'a Json<'a>> {
+    fn own<'a>(holder: &'a Json<'a>) -> Option<&'a Json<'a>> {
+        holder.get("error").filter(|error| {
+            !matches!(error, Json::Null | Json::Bool(false)) && error.as_str() != Some("")
+        })
     }
     own(document)
         .or_else(|| own(document.get("response")?))
         .or_else(|| document.get("choices")?.as_array()?.iter().find_map(own))
 }
 
-fn is_error_event(document: &Value) -> bool {
+fn is_error_event(document: &Json<'_>) -> bool {
     stream::event_type(document) == Some("error")
 }
 
-impl Reading {
+impl Reading<'_> {
     pub(super) fn error(&self) -> Option<ErrorObject<'_>> {
         let top = self.document.as_ref()?;
         Some(ErrorObject {
@@ -119,7 +124,7 @@ impl Reading {
 }
 
 impl<'a> ErrorObject<'a> {
-    pub(super) fn whole(document: &'a Value) -> Self {
+    pub(super) fn whole(document: &'a Json<'a>) -> Self {
         Self {
             top: document,
             error: document,
@@ -127,7 +132,7 @@ impl<'a> ErrorObject<'a> {
     }
 
     pub(super) fn message(self, provider: &Provider) -> Option<&'a str> {
-        self.find(&provider.message_fields, Value::as_str)
+        self.find(&provider.message_fields, Json::as_str)
             .or(self.error.as_str())
     }
 
@@ -135,10 +140,10 @@ impl<'a> ErrorObject<'a> {
     pub(super) fn find<T>(
         self,
         fields: &[Field],
-        mut pick: impl FnMut(&'a Value) -> Option<T>,
+        mut pick: impl FnMut(&'a Json<'a>) -> Option<T>,
     ) -> Option<T> {
         // Beside an error that is a bare string, the other fields are at the top.
-        let is_bare = !self.error.is_object() && !self.error.is_array();
+        let is_bare = !matches!(self.error, Json::Object(_) | Json::Array(_));
         fields.iter().find_map(|field| {
             walk(
                 if field.from_top || is_bare {
@@ -154,13 +159,13 @@ impl<'a> ErrorObject<'a> {
 }
 
 fn walk<'a, T>(
-    value: &'a Value,
+    value: &'a Json<'a>,
     keys: &[String],
-    pick: &mut impl FnMut(&'a Value) -> Option<T>,
+    pick: &mut impl FnMut(&'a Json<'a>) -> Option<T>,
 ) -> Option<T> {
     match (value, keys) {
-        (Value::Null, _) => None,
-        (Value::Array(items), _) => items.iter().find_map(|item| walk(item, keys, pick)),
+        (Json::Null, _) => None,
+        (Json::Array(items), _) => items.iter().find_map(|item| walk(item, keys, pick)),
         (_, []) => pick(value),
         (_, [key, rest @ ..]) => walk(value.get(key)?, rest, pick),
     }

@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use http::HeaderName;
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 
 use super::Response;
 use super::body::ErrorObject;
+use super::json::Json;
 use super::wait::{parse_seconds, until, until_http_date};
 use crate::tables::Provider;
 use crate::tables::providers::{LimitHeaders, ResetFormat};
@@ -44,17 +44,16 @@ pub(super) fn read(
     let copies = provider
         .header_copies
         .as_ref()
-        .and_then(|field| error?.find(slice::from_ref(field), Value::as_object));
+        .and_then(|field| error?.find(slice::from_ref(field), Json::as_object));
     let header = |name: &HeaderName| {
         response.header(name).map(Cow::Borrowed).or_else(|| {
             let (_, value) = copies?
                 .iter()
                 .find(|(copy, _)| copy.eq_ignore_ascii_case(name.as_str()))?;
-            Some(
-                value
-                    .as_str()
-                    .map_or_else(|| value.to_string().into(), Cow::Borrowed),
-            )
+            value
+                .as_str()
+                .map(Cow::Borrowed)
+                .or_else(|| Some(value.as_f64()?.to_string().into()))
         })
     };
     let read_limit = |names: &LimitHeaders| {
@@ -105,12 +104,8 @@ fn parse_reset(format: ResetFormat, text: &str, now: &dyn Fn() -> SystemTime) ->
 fn add_policies(limits: &mut Vec<Limit>, response: &Response<'_>) {
     let values = [&POLICY, &STATE]
         .into_iter()
-        .flat_map(|name| response.headers.get_all(name));
-    for item in values
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|list| list.split(','))
-        .take(MAX_POLICIES)
-    {
+        .flat_map(|name| response.header_values(name));
+    for item in values.flat_map(|list| list.split(',')).take(MAX_POLICIES) {
         let Some((name, parameters)) = item.split_once(';') else {
             continue;
         };

@@ -27,6 +27,7 @@
 //! ```
 
 mod body;
+mod json;
 mod limits;
 mod policy;
 mod stream;
@@ -38,9 +39,9 @@ use std::time::SystemTime;
 
 use body::{ErrorObject, Reading};
 use http::{HeaderMap, HeaderName, StatusCode};
+use json::Json;
 pub use limits::Limit;
 pub use policy::{Decision, GiveUp, Policy};
-use serde_json::Value;
 pub use verdict::{Class, Reason, Verdict};
 #[cfg(feature = "cli")]
 pub(crate) use wait::WAIT_HEADERS;
@@ -57,6 +58,8 @@ pub struct Response<'a> {
     pub(crate) headers: &'a HeaderMap,
     pub(crate) body: &'a [u8],
     now: Option<SystemTime>,
+    /// The [`name_bit`] of every header. Most names that are asked for are absent, and this spares hashing them.
+    present: u128,
 }
 
 impl<'a> Response<'a> {
@@ -67,6 +70,7 @@ impl<'a> Response<'a> {
             headers,
             body,
             now: None,
+            present: headers.keys().fold(0, |bits, name| bits | name_bit(name)),
         }
     }
 
@@ -84,8 +88,26 @@ impl<'a> Response<'a> {
     }
 
     fn header(&self, name: &HeaderName) -> Option<&'a str> {
-        Some(self.headers.get(name)?.to_str().ok()?.trim()).filter(|value| !value.is_empty())
+        let value = self.may_have(name).then(|| self.headers.get(name))??;
+        Some(value.to_str().ok()?.trim_ascii()).filter(|value| !value.is_empty())
     }
+
+    fn header_values(&self, name: &HeaderName) -> impl Iterator<Item = &'a str> + use<'a> {
+        let values = self.may_have(name).then(|| self.headers.get_all(name));
+        values
+            .into_iter()
+            .flatten()
+            .filter_map(|value| Some(value.to_str().ok()?.trim_ascii()))
+    }
+
+    fn may_have(&self, name: &HeaderName) -> bool {
+        self.present & name_bit(name) != 0
+    }
+}
+
+fn name_bit(name: &HeaderName) -> u128 {
+    let name = name.as_str().as_bytes();
+    1 << ((name.len() + 5 * usize::from(name[name.len() / 2])) % 128)
 }
 
 /// Says what a response from this provider means. Whatever cannot be read is ignored, and the status decides.
@@ -143,11 +165,9 @@ fn failed_status(
     if status.as_u16() >= 400 {
         return Some(status.as_u16());
     }
-    let as_status = |value: &Value| {
-        let number = value.as_u64().or_else(|| value.as_str()?.parse().ok())?;
-        u16::try_from(number)
-            .ok()
-            .filter(|number| (400..600).contains(number))
+    let as_status = |value: &Json<'_>| {
+        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+        (400.0..600.0).contains(&number).then_some(number as u16)
     };
     Some(
         error?
@@ -159,7 +179,7 @@ fn failed_status(
 #[derive(Clone, Copy)]
 enum Code<'a> {
     Name(&'a str),
-    Number(i64),
+    Number(f64),
 }
 
 impl<'a> Code<'a> {
@@ -187,7 +207,7 @@ impl<'a> Code<'a> {
 fn codes<'a>(
     provider: &Provider,
     response: &Response<'a>,
-    reading: &'a Reading,
+    reading: &'a Reading<'a>,
     error: Option<ErrorObject<'a>>,
 ) -> Vec<Code<'a>> {
     let header = provider
@@ -206,7 +226,7 @@ fn codes<'a>(
                 value
                     .as_str()
                     .map(name)
-                    .or(value.as_i64().map(Code::Number)),
+                    .or(value.as_f64().map(Code::Number)),
             );
             None::<()>
         });
@@ -240,7 +260,7 @@ fn matches<'a>(
     if row.fields.is_empty() {
         return row.phrases.is_empty() || has_phrase(lower_case_message());
     }
-    let fits = |value: &Value| {
+    let fits = |value: &Json<'_>| {
         row.phrases.is_empty()
             || value
                 .as_str()
@@ -262,6 +282,6 @@ fn request_id<'a>(
         .map(|Header(name)| response.header(name));
     // The first header is the provider's own. Those after it may be a proxy's, which support cannot look up.
     let own = headers.next().flatten();
-    own.or_else(|| error?.find(&provider.request_id_fields, Value::as_str))
+    own.or_else(|| error?.find(&provider.request_id_fields, Json::as_str))
         .or_else(|| headers.flatten().next())
 }

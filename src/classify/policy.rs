@@ -59,7 +59,10 @@ impl Policy {
     /// What to do now that attempt number `attempt`, counted from 1, has ended `elapsed` after the first one began.
     pub fn decide(&self, verdict: &Verdict, attempt: u32, elapsed: Duration) -> Decision {
         if !verdict.retry() {
-            return Decision::GiveUp(GiveUp::NotRetryable { class: verdict.class, reason: verdict.reason });
+            return Decision::GiveUp(GiveUp::NotRetryable {
+                class: verdict.class,
+                reason: verdict.reason,
+            });
         }
         self.schedule(verdict.wait, attempt, elapsed)
     }
@@ -85,7 +88,10 @@ impl Policy {
         };
         let left = self.deadline.saturating_sub(elapsed);
         if shortest >= left {
-            return Decision::GiveUp(GiveUp::Deadline { wait: shortest, left });
+            return Decision::GiveUp(GiveUp::Deadline {
+                wait: shortest,
+                left,
+            });
         }
         // Half of the spare time at least is kept for the attempt itself.
         let spread = spread.min((left - shortest) / 2);
@@ -131,10 +137,16 @@ pub enum GiveUp {
 impl fmt::Display for GiveUp {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotRetryable { class: Class::Ok, reason } => write!(out, "{reason}"),
+            Self::NotRetryable {
+                class: Class::Ok,
+                reason,
+            } => write!(out, "{reason}"),
             Self::NotRetryable { class, reason } => write!(out, "{class}: {reason}"),
             Self::Attempts { made } => write!(out, "attempt {made} was the last one allowed"),
-            Self::Deadline { wait, left } => write!(out, "a wait of {wait:.1?} does not fit in the {left:.1?} left"),
+            Self::Deadline { wait, left } => write!(
+                out,
+                "a wait of {wait:.1?} does not fit in the {left:.1?} left"
+            ),
         }
     }
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use http::header::CONTENT_TYPE;
-use serde_json::Value;
 
 use super::Response;
 use super::body::{self, ErrorObject, Reading};
+use super::json::Json;
 use crate::tables::Provider;
 use crate::tables::providers::Text;
 
@@ -20,7 +20,11 @@ struct Event<'a> {
     data: Cow<'a, [u8]>,
 }
 
-pub(super) fn read(provider: &Provider, response: &Response<'_>, body: &[u8]) -> Reading {
+pub(super) fn read<'a>(
+    provider: &Provider,
+    response: &Response<'_>,
+    body: &'a [u8],
+) -> Reading<'a> {
     let content_type = response
         .header(&CONTENT_TYPE)
         .unwrap_or_default()
@@ -38,21 +42,22 @@ pub(super) fn read(provider: &Provider, response: &Response<'_>, body: &[u8]) ->
     Reading::default()
 }
 
-pub(super) fn event_type(document: &Value) -> Option<&str> {
+pub(super) fn event_type<'a>(document: &'a Json<'_>) -> Option<&'a str> {
     document
         .get("type")
         .or_else(|| document.get("event_type"))?
         .as_str()
 }
 
-fn read_events(provider: &Provider, body: &[u8]) -> Reading {
+fn read_events(provider: &Provider, body: &[u8]) -> Reading<'static> {
     let mut closing = VecDeque::with_capacity(CLOSING_EVENTS);
     let mut rest = body;
     while !rest.is_empty() {
         let event = next_event(&mut rest);
         let is_error = event.name == b"error";
         let document = body::failed_document(provider, &event.data, is_error)
-            .or_else(|| is_error.then(|| String::from_utf8_lossy(&event.data).into()));
+            .or_else(|| is_error.then(|| Json::String(String::from_utf8_lossy(&event.data))))
+            .map(Json::into_owned);
         if document.is_some() {
             return Reading {
                 document,
@@ -138,7 +143,7 @@ fn is_end(provider: &Provider, name: &[u8]) -> bool {
 }
 
 /// Reads AWS's binary event stream.
-fn read_frames(provider: &Provider, mut rest: &[u8]) -> Reading {
+fn read_frames<'a>(provider: &Provider, mut rest: &'a [u8]) -> Reading<'a> {
     let mut ended = provider.stream_ends.is_empty();
     while let Some((headers, payload, after)) = split_frame(rest) {
         if let Some(code) = frame_header(headers, b":exception-type")

@@ -22,14 +22,7 @@ pub(super) fn server_wait(
     error: Option<ErrorObject<'_>>,
 ) -> Option<Duration> {
     let [in_milliseconds, in_seconds] = &WAIT_HEADERS;
-    let values = |name| {
-        response
-            .headers
-            .get_all(name)
-            .iter()
-            .filter_map(|value| value.to_str().ok())
-            .map(str::trim)
-    };
+    let values = |name| response.header_values(name);
     let seconds_or_date =
         |text: &str| parse_seconds(text).or_else(|| until_http_date(text, response.now()));
     values(in_milliseconds)

@@ -2,6 +2,7 @@
 
 mod budget;
 mod check;
+mod classify;
 mod inputs;
 mod rule;
 mod terminal;
@@ -33,6 +34,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Show the worst-case requests and time of each call path that has retries
     Budget(budget::Args),
+    /// Say what one HTTP response means and what to do about it
+    Classify(classify::Args),
     /// List the rules, or explain one
     Rule(rule::Args),
     /// Run the language server on standard input and output
@@ -70,6 +73,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(args) => return check::run(&args).map(ExitCode::from),
         Command::Budget(args) => return budget::run(&args).map(ExitCode::from),
+        Command::Classify(args) => classify::run(&args)?,
         Command::Rule(args) => rule::run(&args)?,
         Command::Server { .. } => return crate::server::run(),
         Command::Completions { shell } => {

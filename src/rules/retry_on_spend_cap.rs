@@ -5,6 +5,7 @@ use super::{Check, Rule, Survey, words};
 use crate::budget::worst;
 use crate::classify::Class;
 use crate::finding::Severity;
+use crate::tables::Tables;
 use crate::tables::providers::Sample;
 
 pub(super) static RULE: Rule = Rule {
@@ -50,6 +51,14 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     )
 }
 
+fn predicates(tables: &Tables) -> String {
+    let mut text = "Paste the test for your SDK, and give up when it is true.".to_owned();
+    for (sdk, source) in tables.providers.spend_cap_predicates() {
+        text += &format!("\n\nFor {sdk}:\n\n```python\n{source}```");
+    }
+    text
+}
+
 /// What tells this spend cap from every failure that is worth retrying.
 fn telltale(subject: Subject, cap: &Sample) -> String {
     let transient = subject.plain().filter(|b| b.failure.is_transient());
@@ -93,7 +102,7 @@ last longer.
 Test the error's fields, not its text. Recent OpenAI SDKs leave the code out of
 `str(error)`, and words such as \"quota\" and \"billing\" also appear in ordinary rate
 limits.",
-    from_tables: None,
+    from_tables: Some(predicates),
     limits: "\
 An SDK's own retries of a spend cap are not reported, since you did not write them. The
 rule is silent when the test on the error cannot be read. Under a multi-provider library

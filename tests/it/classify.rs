@@ -16,34 +16,56 @@ const ROWS: &str = include_str!("../data/provider-rows.txt");
 /// 2027-01-01T00:00:00Z.
 const NOW: Duration = Duration::from_secs(1_798_761_600);
 
-fn verdict(provider: &str, status: u16, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Verdict {
+fn verdict(
+    provider: &str,
+    status: u16,
+    headers: &[(&str, &str)],
+    body: impl AsRef<[u8]>,
+) -> Verdict {
     let headers: HeaderMap = headers
         .iter()
-        .filter_map(|(name, value)| Some((name.parse::<HeaderName>().unwrap(), value.parse().ok()?)))
+        .filter_map(|(name, value)| {
+            Some((name.parse::<HeaderName>().unwrap(), value.parse().ok()?))
+        })
         .collect();
-    let response = Response::new(StatusCode::from_u16(status).unwrap(), &headers, body.as_ref());
-    classify(TABLES.provider(provider).unwrap(), &response.received_at(SystemTime::UNIX_EPOCH + NOW))
+    let response = Response::new(
+        StatusCode::from_u16(status).unwrap(),
+        &headers,
+        body.as_ref(),
+    );
+    classify(
+        TABLES.provider(provider).unwrap(),
+        &response.received_at(SystemTime::UNIX_EPOCH + NOW),
+    )
 }
 
 fn rows() -> impl Iterator<Item = (&'static str, u16, &'static str, &'static str)> {
-    ROWS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-        let mut parts = line.splitn(4, ' ');
-        let mut next = || parts.next().unwrap_or_default();
-        (next(), next().parse().unwrap(), next(), next())
-    })
+    ROWS.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(|line| {
+            let mut parts = line.splitn(4, ' ');
+            let mut next = || parts.next().unwrap_or_default();
+            (next(), next().parse().unwrap(), next(), next())
+        })
 }
 
 #[test]
 fn every_documented_failure_has_its_class() {
     for (provider, status, class, body) in rows() {
-        assert_eq!(verdict(provider, status, &[], body).class.to_string(), class, "{provider} {status} {body}");
+        assert_eq!(
+            verdict(provider, status, &[], body).class.to_string(),
+            class,
+            "{provider} {status} {body}"
+        );
     }
 }
 
 #[test]
 fn waits_come_from_the_first_usable_source() {
     let wait = |provider, headers: &[(&str, &str)], body: &str| {
-        verdict(provider, 429, headers, body).wait.map(|wait| wait.as_secs_f64())
+        verdict(provider, 429, headers, body)
+            .wait
+            .map(|wait| wait.as_secs_f64())
     };
     for (value, seconds) in [
         (" 2.5 ", Some(2.5)),
@@ -60,20 +82,61 @@ fn waits_come_from_the_first_usable_source() {
         ("inf", None),
         ("in a while", None),
     ] {
-        assert_eq!(wait("http", &[("retry-after", value)], ""), seconds, "{value}");
+        assert_eq!(
+            wait("http", &[("retry-after", value)], ""),
+            seconds,
+            "{value}"
+        );
     }
-    assert_eq!(wait("http", &[("retry-after", "9"), ("retry-after-ms", "250")], ""), Some(0.25));
-    assert_eq!(wait("http", &[("retry-after", "9"), ("retry-after-ms", "-5")], ""), Some(9.0));
-    assert_eq!(wait("http", &[("x-amz-retry-after", "900"), ("x-ratelimit-reset", "9")], ""), None);
-    assert_eq!(wait("gemini", &[("retry-after", "soon")], r#"{"error":{"details":[{},{"retryDelay":"1.5s"}]}}"#), Some(1.5));
-    let both = r#"{"error":{"metadata":{"retry_after_seconds":7},"availability":{"retry_after":-1}}}"#;
+    assert_eq!(
+        wait(
+            "http",
+            &[("retry-after", "9"), ("retry-after-ms", "250")],
+            ""
+        ),
+        Some(0.25)
+    );
+    assert_eq!(
+        wait(
+            "http",
+            &[("retry-after", "9"), ("retry-after-ms", "-5")],
+            ""
+        ),
+        Some(9.0)
+    );
+    assert_eq!(
+        wait(
+            "http",
+            &[("x-amz-retry-after", "900"), ("x-ratelimit-reset", "9")],
+            ""
+        ),
+        None
+    );
+    assert_eq!(
+        wait(
+            "gemini",
+            &[("retry-after", "soon")],
+            r#"{"error":{"details":[{},{"retryDelay":"1.5s"}]}}"#
+        ),
+        Some(1.5)
+    );
+    let both =
+        r#"{"error":{"metadata":{"retry_after_seconds":7},"availability":{"retry_after":-1}}}"#;
     assert_eq!(wait("openrouter", &[], both), Some(7.0));
 }
 
 #[test]
 fn x_should_retry_only_forbids() {
-    let forbidden = verdict("anthropic", 529, &[("x-should-retry", "false"), ("retry-after", "5")], "");
-    assert_eq!((forbidden.class, forbidden.reason, forbidden.wait), (Class::Overloaded, Reason::ServerForbids, None));
+    let forbidden = verdict(
+        "anthropic",
+        529,
+        &[("x-should-retry", "false"), ("retry-after", "5")],
+        "",
+    );
+    assert_eq!(
+        (forbidden.class, forbidden.reason, forbidden.wait),
+        (Class::Overloaded, Reason::ServerForbids, None)
+    );
     let invited = verdict("anthropic", 400, &[("x-should-retry", "true")], "");
     assert_eq!((invited.should_retry, invited.retry()), (Some(true), false));
 }
@@ -82,22 +145,77 @@ fn x_should_retry_only_forbids() {
 fn limits_are_read_in_each_providers_format() {
     let check = |provider, headers: &[(&str, &str)], body: &str, expected: &str| {
         let limits = verdict(provider, 429, headers, body).limits;
-        let shown = limits.iter().map(|l| format!("{} {:?} {:?} {:?} {:?}", l.name, l.remaining, l.limit, l.reset, l.window));
+        let shown = limits.iter().map(|l| {
+            format!(
+                "{} {:?} {:?} {:?} {:?}",
+                l.name, l.remaining, l.limit, l.reset, l.window
+            )
+        });
         assert_eq!(shown.collect::<Vec<_>>(), [expected]);
     };
-    let headers = [("x-ratelimit-limit-project-tokens", "9"), ("x-ratelimit-reset-project-tokens", "1h6m0s")];
-    check("openai", &headers, "", "project-tokens None Some(9) Some(3960s) None");
-    check("openai", &[("x-ratelimit-reset-tokens", "17ms")], "", "tokens None None Some(17ms) None");
-    check("groq", &[("x-ratelimit-reset-requests", "2m59.56s")], "", "requests None None Some(179.56s) Some(86400s)");
-    let headers = [("x-ratelimit-remaining-tokens", "-1"), ("x-rate-limit-reset-tokens", "55")];
+    let headers = [
+        ("x-ratelimit-limit-project-tokens", "9"),
+        ("x-ratelimit-reset-project-tokens", "1h6m0s"),
+    ];
+    check(
+        "openai",
+        &headers,
+        "",
+        "project-tokens None Some(9) Some(3960s) None",
+    );
+    check(
+        "openai",
+        &[("x-ratelimit-reset-tokens", "17ms")],
+        "",
+        "tokens None None Some(17ms) None",
+    );
+    check(
+        "groq",
+        &[("x-ratelimit-reset-requests", "2m59.56s")],
+        "",
+        "requests None None Some(179.56s) Some(86400s)",
+    );
+    let headers = [
+        ("x-ratelimit-remaining-tokens", "-1"),
+        ("x-rate-limit-reset-tokens", "55"),
+    ];
     check("azure", &headers, "", "tokens None None Some(55s) None");
-    let headers = [("anthropic-ratelimit-input-tokens-remaining", "0"), ("anthropic-ratelimit-input-tokens-reset", "2027-01-01T00:00:58Z")];
-    check("anthropic", &headers, "", "input-tokens Some(0) None Some(58s) None");
+    let headers = [
+        ("anthropic-ratelimit-input-tokens-remaining", "0"),
+        (
+            "anthropic-ratelimit-input-tokens-reset",
+            "2027-01-01T00:00:58Z",
+        ),
+    ];
+    check(
+        "anthropic",
+        &headers,
+        "",
+        "input-tokens Some(0) None Some(58s) None",
+    );
     let copied = r#"{"error":{"metadata":{"headers":{"X-RateLimit-Limit":"20","X-RateLimit-Reset":"1798761660000"}}}}"#;
-    check("openrouter", &[], copied, "requests None Some(20) Some(60s) None");
-    check("http", &[("x-ratelimit-reset", "1798761630")], "", "requests None None Some(30s) None");
-    let headers = [("ratelimit", "\"default\";r=0;t=50, nonsense"), ("ratelimit-policy", "\"default\";q=100;w=60")];
-    check("http", &headers, "", "default Some(0) Some(100) Some(50s) Some(60s)");
+    check(
+        "openrouter",
+        &[],
+        copied,
+        "requests None Some(20) Some(60s) None",
+    );
+    check(
+        "http",
+        &[("x-ratelimit-reset", "1798761630")],
+        "",
+        "requests None None Some(30s) None",
+    );
+    let headers = [
+        ("ratelimit", "\"default\";r=0;t=50, nonsense"),
+        ("ratelimit-policy", "\"default\";q=100;w=60"),
+    ];
+    check(
+        "http",
+        &headers,
+        "",
+        "default Some(0) Some(100) Some(50s) Some(60s)",
+    );
 }
 
 #[test]
@@ -112,27 +230,64 @@ fn the_request_id_is_the_providers_own() {
         let found = verdict(provider, 500, &[("cf-ray", "ray"), (header, "own")], "").request_id;
         assert_eq!(found.as_deref(), Some("own"), "{provider}");
     }
-    let in_body = verdict("anthropic", 500, &[("cf-ray", "ray")], r#"{"error":{},"request_id":"own"}"#);
+    let in_body = verdict(
+        "anthropic",
+        500,
+        &[("cf-ray", "ray")],
+        r#"{"error":{},"request_id":"own"}"#,
+    );
     assert_eq!(in_body.request_id.as_deref(), Some("own"));
 }
 
 #[test]
 fn a_stream_without_its_final_event_is_incomplete() {
     for (provider, start, end) in [
-        ("openai", "data: {\"choices\":[{\"delta\":{\"content\":\"data: [DONE]\"}}]}\n\n", "data: [DONE]"),
-        ("openai", "event: response.created\r\ndata: {}\r\n\r\n", "data: {\"type\":\"response.completed\"}"),
-        ("anthropic", "event: ping\ndata: {}\n\n", "event: message_stop\ndata: {\"type\":\"message_stop\"}"),
-        ("gemini", "data: {\"candidates\":[{}]}\n\n", "data: {\"candidates\":[{\"finishReason\":\"STOP\"}]}"),
+        (
+            "openai",
+            "data: {\"choices\":[{\"delta\":{\"content\":\"data: [DONE]\"}}]}\n\n",
+            "data: [DONE]",
+        ),
+        (
+            "openai",
+            "event: response.created\r\ndata: {}\r\n\r\n",
+            "data: {\"type\":\"response.completed\"}",
+        ),
+        (
+            "anthropic",
+            "event: ping\ndata: {}\n\n",
+            "event: message_stop\ndata: {\"type\":\"message_stop\"}",
+        ),
+        (
+            "gemini",
+            "data: {\"candidates\":[{}]}\n\n",
+            "data: {\"candidates\":[{\"finishReason\":\"STOP\"}]}",
+        ),
         ("openrouter", ": {\"error\":{}}\n\n", "data:[DONE]"),
     ] {
-        let reason = |body: &str| verdict(provider, 200, &[("content-type", "text/event-stream")], body).reason;
+        let reason = |body: &str| {
+            verdict(
+                provider,
+                200,
+                &[("content-type", "text/event-stream")],
+                body,
+            )
+            .reason
+        };
         let whole = format!("{start}{end}");
         assert_eq!(reason(&whole), Reason::Succeeded, "{whole}");
         for length in 0..whole.len() {
-            assert_eq!(reason(&whole[..length]), Reason::IncompleteStream, "{}", &whole[..length]);
+            assert_eq!(
+                reason(&whole[..length]),
+                Reason::IncompleteStream,
+                "{}",
+                &whole[..length]
+            );
         }
     }
-    assert!(verdict("http", 200, &[], "data: {}\n\n").is_success(), "no final event is known");
+    assert!(
+        verdict("http", 200, &[], "data: {}\n\n").is_success(),
+        "no final event is known"
+    );
 }
 
 #[test]
@@ -143,24 +298,57 @@ fn an_event_may_span_lines() {
 
 #[test]
 fn bedrock_has_its_code_in_a_header_or_a_frame() {
-    let headers = [("x-amzn-errortype", "com.amazon#ModelNotReadyException:http://example.com/#a")];
-    assert_eq!(verdict("bedrock", 429, &headers, "").class, Class::Overloaded);
+    let headers = [(
+        "x-amzn-errortype",
+        "com.amazon#ModelNotReadyException:http://example.com/#a",
+    )];
+    assert_eq!(
+        verdict("bedrock", 429, &headers, "").class,
+        Class::Overloaded
+    );
 
     let frame = |name: &str, value: &str| {
         let length = |text: &str| u8::try_from(text.len()).unwrap();
-        let header = [&[length(name)], name.as_bytes(), &[7, 0, length(value)], value.as_bytes()].concat();
+        let header = [
+            &[length(name)],
+            name.as_bytes(),
+            &[7, 0, length(value)],
+            value.as_bytes(),
+        ]
+        .concat();
         let size = u8::try_from(header.len()).unwrap();
-        [&[0, 0, 0, size + 18, 0, 0, 0, size, 0, 0, 0, 0], &header[..], b"{}\0\0\0\0"].concat()
+        [
+            &[0, 0, 0, size + 18, 0, 0, 0, size, 0, 0, 0, 0],
+            &header[..],
+            b"{}\0\0\0\0",
+        ]
+        .concat()
     };
-    let after_start = |last: Vec<u8>| verdict("bedrock", 200, &[], [frame(":event-type", "messageStart"), last].concat());
-    assert_eq!(after_start(frame(":exception-type", "throttlingException")).class, Class::RateLimit);
-    assert_eq!(after_start(frame(":event-type", "messageStop")).reason, Reason::Succeeded);
+    let after_start = |last: Vec<u8>| {
+        verdict(
+            "bedrock",
+            200,
+            &[],
+            [frame(":event-type", "messageStart"), last].concat(),
+        )
+    };
+    assert_eq!(
+        after_start(frame(":exception-type", "throttlingException")).class,
+        Class::RateLimit
+    );
+    assert_eq!(
+        after_start(frame(":event-type", "messageStop")).reason,
+        Reason::Succeeded
+    );
     assert_eq!(after_start(Vec::new()).reason, Reason::IncompleteStream);
 }
 
 #[test]
 fn a_huge_or_deep_body_falls_back_to_the_status() {
-    let huge = format!(r#"{{"error":{{"code":"insufficient_quota","message":"{}"}}}}"#, "x".repeat(9 << 20));
+    let huge = format!(
+        r#"{{"error":{{"code":"insufficient_quota","message":"{}"}}}}"#,
+        "x".repeat(9 << 20)
+    );
     for body in [huge, "[".repeat(100_000), r#"{"error":"#.repeat(100_000)] {
         assert_eq!(verdict("openai", 429, &[], body).class, Class::RateLimit);
     }
@@ -171,14 +359,25 @@ fn the_default_policy_backs_off_and_stops_without_a_pause() {
     let failure = verdict("http", 500, &[], "");
     let decide = |attempt| Policy::default().decide(&failure, attempt, Duration::ZERO);
     for (attempt, seconds) in [(1, 1.0), (2, 2.0), (3, 4.0)] {
-        let Decision::Wait(pause) = decide(attempt) else { panic!("gave up after {attempt}") };
-        assert!((seconds * 0.75..=seconds).contains(&pause.as_secs_f64()), "{pause:?}");
+        let Decision::Wait(pause) = decide(attempt) else {
+            panic!("gave up after {attempt}")
+        };
+        assert!(
+            (seconds * 0.75..=seconds).contains(&pause.as_secs_f64()),
+            "{pause:?}"
+        );
     }
     assert!((0..9).any(|_| decide(3) != decide(3)), "no jitter");
     assert_eq!(decide(4), Decision::GiveUp(GiveUp::Attempts { made: 4 }));
 
     let unpaid = Policy::default().decide(&verdict("http", 402, &[], ""), 1, Duration::ZERO);
-    assert_eq!(unpaid, Decision::GiveUp(GiveUp::NotRetryable { class: Class::SpendCap, reason: Reason::Permanent }));
+    assert_eq!(
+        unpaid,
+        Decision::GiveUp(GiveUp::NotRetryable {
+            class: Class::SpendCap,
+            reason: Reason::Permanent
+        })
+    );
 }
 
 fn duration() -> impl Strategy<Value = Duration> {

@@ -27,7 +27,12 @@ fn run(files: &[(&str, &str)], args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
     let input = folder.path().join("stdin");
     fs::write(&input, stdin).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_retrylint"));
-    let output = command.current_dir(&folder).args(args).stdin(fs::File::open(input).unwrap()).output().unwrap();
+    let output = command
+        .current_dir(&folder)
+        .args(args)
+        .stdin(fs::File::open(input).unwrap())
+        .output()
+        .unwrap();
     Run {
         status: output.status.code().unwrap(),
         stdout: String::from_utf8(output.stdout).unwrap(),
@@ -36,7 +41,9 @@ fn run(files: &[(&str, &str)], args: &[&str], stdin: impl AsRef<[u8]>) -> Run {
 }
 
 fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn answer(files: &[(&str, &str)], response: impl AsRef<[u8]>) -> Value {
@@ -55,7 +62,13 @@ fn recorded_responses_get_their_verdict_with_or_without_a_provider() {
     for input in [RESPONSES.to_owned(), unnamed.collect::<Vec<_>>().join("\n")] {
         let answers = json_lines(&run(&[], &["classify", "--jsonl"], input).stdout);
         assert_eq!(answers.len(), cases.len());
-        let gist = |verdict: &Value| (verdict["class"].clone(), verdict["retry"].clone(), verdict["wait_seconds"].as_f64());
+        let gist = |verdict: &Value| {
+            (
+                verdict["class"].clone(),
+                verdict["retry"].clone(),
+                verdict["wait_seconds"].as_f64(),
+            )
+        };
         for (case, answer) in cases.iter().zip(&answers) {
             assert_eq!(gist(answer), gist(&case["expect"]), "{}", case["id"]);
         }
@@ -69,10 +82,21 @@ fn curl_output_is_explained_in_words() {
         not a header\r\nretry-after-ms: 644\r\nx-ratelimit-limit-tokens: 30000\r\nx-ratelimit-remaining-tokens: 63\r\n\
         x-ratelimit-reset-tokens: 6m0s\r\n\r\n\
         {\"error\":{\"message\":\"Rate limit reached for gpt-4o.\",\"code\":\"rate_limit_exceeded\"}}";
-    let utf16: Vec<u8> = format!("\u{feff}{response}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{response}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let words = run(&[], &["classify"], response).stdout;
     assert_eq!(run(&[], &["classify"], utf16).stdout, words);
-    assert_eq!(run(&[("saved", &response.replace('\r', ""))], &["classify", "saved"], "").stdout, words);
+    assert_eq!(
+        run(
+            &[("saved", &response.replace('\r', ""))],
+            &["classify", "saved"],
+            ""
+        )
+        .stdout,
+        words
+    );
     insta::assert_snapshot!(words, @r"
     rate-limit: too much was sent in a short time
       response    OpenAI 429 (rate_limit_exceeded)
@@ -87,7 +111,17 @@ fn curl_output_is_explained_in_words() {
 #[test]
 fn a_response_can_be_given_in_options() {
     let body = "data: {\"type\":\"message_start\"}\n\n";
-    let args = ["classify", "--provider", "Anthropic", "--status", "200", "--header", "Request-Id: req_1", "--body", body];
+    let args = [
+        "classify",
+        "--provider",
+        "Anthropic",
+        "--status",
+        "200",
+        "--header",
+        "Request-Id: req_1",
+        "--body",
+        body,
+    ];
     insta::assert_snapshot!(run(&[], &args, "").stdout, @r"
     incomplete: the stream was cut short
       response    Anthropic 200
@@ -99,7 +133,13 @@ fn a_response_can_be_given_in_options() {
 
 #[test]
 fn a_body_that_starts_like_a_response_is_a_body() {
-    assert_eq!(answer(&[], "HTTP/2 200\ncontent-type: text/plain\n\nHTTP/1.1 500 Oops\n")["class"], "ok");
+    assert_eq!(
+        answer(
+            &[],
+            "HTTP/2 200\ncontent-type: text/plain\n\nHTTP/1.1 500 Oops\n"
+        )["class"],
+        "ok"
+    );
 }
 
 #[test]
@@ -111,10 +151,24 @@ authorization: Basic hushbasic
 {"error":{"code":"sk-hushcode","message":"\u001b[2J sk-proj-hush, hush****abcd, ?key=hushq, Bearer hushb, hushcookie, hushbasic, hush0123456789abcdef0123 {\"Cookie\": \"a=hush1; b=hush2\"}"}}"#;
     for format in ["text", "json"] {
         let run = run(&[], &["classify", "--format", format], response);
-        assert!(run.stdout.contains("auth") && !run.stdout.contains("hush") && !run.stdout.contains('\u{1b}'), "{}", run.stdout);
+        assert!(
+            run.stdout.contains("auth")
+                && !run.stdout.contains("hush")
+                && !run.stdout.contains('\u{1b}'),
+            "{}",
+            run.stdout
+        );
     }
-    let misplaced = run(&[], &["classify", "--jsonl"], r#"{"status":429,"headers":"Authorization: Bearer hush"}"#);
-    let no_colon = run(&[], &["classify", "--status", "401", "--header", "Bearer hush"], "");
+    let misplaced = run(
+        &[],
+        &["classify", "--jsonl"],
+        r#"{"status":429,"headers":"Authorization: Bearer hush"}"#,
+    );
+    let no_colon = run(
+        &[],
+        &["classify", "--status", "401", "--header", "Bearer hush"],
+        "",
+    );
     for run in [misplaced, no_colon] {
         assert_eq!(run.status, 2);
         assert!(!(run.stdout + &run.stderr).contains("hush"));
@@ -131,7 +185,10 @@ fn a_bad_line_gets_an_error_in_its_place() {
     assert_eq!((run.status, answers.len()), (2, 7));
     assert_eq!(answers[0]["wait_seconds"], 7.0);
     for (answer, line) in answers[1..6].iter().zip(2..) {
-        assert!(answer["error"].is_string() && answer["line"] == line, "{answer}");
+        assert!(
+            answer["error"].is_string() && answer["line"] == line,
+            "{answer}"
+        );
     }
     assert_eq!(answers[6]["class"], "spend-cap");
 }
@@ -145,7 +202,10 @@ fn input_that_is_no_response_is_refused() {
 
 const TEAM_CODE: [(&str, &str); 2] = [
     TABLE_CONFIG,
-    ("team.toml", "\u{feff}name = \"openai\"\r\n[[failure]]\r\nclass = \"spend-cap\"\r\ncodes = [\"team_budget_spent\"]\r\n"),
+    (
+        "team.toml",
+        "\u{feff}name = \"openai\"\r\n[[failure]]\r\nclass = \"spend-cap\"\r\ncodes = [\"team_budget_spent\"]\r\n",
+    ),
 ];
 
 #[test]
@@ -174,41 +234,94 @@ def ask(messages):
             time.sleep(2**attempt)
 "#,
     );
-    let args = ["check", "--select", "retry-on-spend-cap", "--format", "concise"];
+    let args = [
+        "check",
+        "--select",
+        "retry-on-spend-cap",
+        "--format",
+        "concise",
+    ];
     assert_eq!(run(&[app], &args, "").status, 0);
     let with_table = run(&[app, TEAM_CODE[0], TEAM_CODE[1]], &args, "");
     assert_eq!(with_table.status, 1);
-    assert!(with_table.stdout.contains("team_budget_spent"), "{}", with_table.stdout);
+    assert!(
+        with_table.stdout.contains("team_budget_spent"),
+        "{}",
+        with_table.stdout
+    );
 }
 
 #[test]
 fn the_documented_gateway_table_works() {
     let page = include_str!("../../docs/tables.md");
-    let table = page.split("```").find(|block| block.contains("name = \"acme\"")).unwrap().trim_start_matches("toml");
+    let table = page
+        .split("```")
+        .find(|block| block.contains("name = \"acme\""))
+        .unwrap()
+        .trim_start_matches("toml");
     let files = [TABLE_CONFIG, ("team.toml", table)];
-    let classify = |error: &str| answer(&files, format!("HTTP/2 429\nx-acme-trace: t1\n\n{{\"error\":{error}}}"));
+    let classify = |error: &str| {
+        answer(
+            &files,
+            format!("HTTP/2 429\nx-acme-trace: t1\n\n{{\"error\":{error}}}"),
+        )
+    };
     let capped = classify(r#"{"code":"team_budget_spent"}"#);
-    assert_eq!([&capped["provider"], &capped["class"], &capped["request_id"]], ["acme", "spend-cap", "t1"]);
-    assert_eq!(classify(r#"{"code":"insufficient_quota"}"#)["class"], "spend-cap");
+    assert_eq!(
+        [&capped["provider"], &capped["class"], &capped["request_id"]],
+        ["acme", "spend-cap", "t1"]
+    );
+    assert_eq!(
+        classify(r#"{"code":"insufficient_quota"}"#)["class"],
+        "spend-cap"
+    );
     let queued = classify(r#"{"message":"Queue is full","queue":{"seconds":4}}"#);
-    assert!(queued["class"] == "overloaded" && queued["wait_seconds"] == 4.0, "{queued}");
+    assert!(
+        queued["class"] == "overloaded" && queued["wait_seconds"] == 4.0,
+        "{queued}"
+    );
 }
 
 #[test]
 fn a_mistake_in_a_table_names_its_file_line_and_key() {
     for (rest, expected) in [
         ("hots = []", "team.toml:2: in `hots`: unknown field"),
-        ("hosts = [\n  'https://a.example',\n]", "in `hosts`: expected a host name"),
-        ("extends = 'opnai'", "team.toml:2: in `extends`: unknown provider"),
+        (
+            "hosts = [\n  'https://a.example',\n]",
+            "in `hosts`: expected a host name",
+        ),
+        (
+            "extends = 'opnai'",
+            "team.toml:2: in `extends`: unknown provider",
+        ),
         ("title = unquoted", "team.toml:2: in `title`:"),
-        ("[[failure]]\nclass = 'spendcap'", "team.toml:3: in `class`: unknown variant"),
-        ("[[failure]]\ncodes = ['a']", "team.toml:2: in `failure`: missing field `class`"),
-        ("[[failure]]\nclass = 'auth'", "team.toml:2: in `failure`: give `status`"),
-        ("[[failure]]\nclass = 'auth'\nstatus = [42]", "team.toml:4: in `status`: expected 200 or"),
-        ("[[failure]]\nclass = 'auth'\nphrases = ['']", "team.toml:4: in `phrases`: this must not be blank"),
+        (
+            "[[failure]]\nclass = 'spendcap'",
+            "team.toml:3: in `class`: unknown variant",
+        ),
+        (
+            "[[failure]]\ncodes = ['a']",
+            "team.toml:2: in `failure`: missing field `class`",
+        ),
+        (
+            "[[failure]]\nclass = 'auth'",
+            "team.toml:2: in `failure`: give `status`",
+        ),
+        (
+            "[[failure]]\nclass = 'auth'\nstatus = [42]",
+            "team.toml:4: in `status`: expected 200 or",
+        ),
+        (
+            "[[failure]]\nclass = 'auth'\nphrases = ['']",
+            "team.toml:4: in `phrases`: this must not be blank",
+        ),
     ] {
         let table = format!("name = 'acme'\n{rest}\n");
-        let run = run(&[TABLE_CONFIG, ("team.toml", &table)], &["classify", "--status", "429"], "");
+        let run = run(
+            &[TABLE_CONFIG, ("team.toml", &table)],
+            &["classify", "--status", "429"],
+            "",
+        );
         assert_eq!(run.status, 2);
         assert!(run.stderr.contains(expected), "{}", run.stderr);
     }
@@ -216,8 +329,15 @@ fn a_mistake_in_a_table_names_its_file_line_and_key() {
 
 #[test]
 fn the_reqwest_example_is_clean() {
-    let manifest = "[package]\nname = \"example\"\nversion = \"0.1.0\"\n[dependencies]\nreqwest = \"0.13\"\n";
-    let files = [("Cargo.toml", manifest), ("src/main.rs", include_str!("../../examples/reqwest_retry.rs"))];
+    let manifest =
+        "[package]\nname = \"example\"\nversion = \"0.1.0\"\n[dependencies]\nreqwest = \"0.13\"\n";
+    let files = [
+        ("Cargo.toml", manifest),
+        (
+            "src/main.rs",
+            include_str!("../../examples/reqwest_retry.rs"),
+        ),
+    ];
     let run = run(&files, &["check", "--strict"], "");
     assert_eq!((run.status, run.stdout.as_str()), (0, ""), "{}", run.stderr);
 }

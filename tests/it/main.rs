@@ -4,6 +4,8 @@
 
 mod accuracy;
 mod cases;
+mod classify;
+mod classify_cli;
 mod fixtures;
 mod server;
 mod server_client;

@@ -62,7 +62,10 @@ impl Answer {
             title: provider.title().to_owned(),
             status: response.status.as_u16(),
             code: verdict.code.as_deref().map(|code| redactor.id(code)),
-            message: verdict.message.as_deref().map(|message| redactor.message(message)),
+            message: verdict
+                .message
+                .as_deref()
+                .map(|message| redactor.message(message)),
             advice: verdict.advice().to_owned(),
             request_id: verdict.request_id.as_deref().map(|id| redactor.id(id)),
             limits: limits.collect(),
@@ -71,7 +74,9 @@ impl Answer {
 
     fn headline(&self) -> String {
         let meaning = match self.class {
-            Class::Ok if self.incomplete => return "incomplete: the stream was cut short".to_owned(),
+            Class::Ok if self.incomplete => {
+                return "incomplete: the stream was cut short".to_owned();
+            }
             Class::Ok => "no error",
             Class::RateLimit => "too much was sent in a short time",
             Class::Acceleration => "traffic grew too fast",
@@ -92,17 +97,29 @@ impl Answer {
 impl fmt::Display for Answer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "{}", self.headline())?;
-        let mut line = |label: &str, text: &dyn fmt::Display| writeln!(out, "  {label:<10}  {text}");
+        let mut line =
+            |label: &str, text: &dyn fmt::Display| writeln!(out, "  {label:<10}  {text}");
 
-        let is_inside = self.class != Class::Ok && StatusCode::from_u16(self.status).is_ok_and(|s| s.is_success());
+        let is_inside = self.class != Class::Ok
+            && StatusCode::from_u16(self.status).is_ok_and(|s| s.is_success());
         let inside = if is_inside { ", then an error" } else { "" };
-        let code = self.code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
-        line("response", &format_args!("{} {}{inside}{code}", self.title, self.status))?;
+        let code = self
+            .code
+            .as_ref()
+            .map(|code| format!(" ({code})"))
+            .unwrap_or_default();
+        line(
+            "response",
+            &format_args!("{} {}{inside}{code}", self.title, self.status),
+        )?;
         if let Some(message) = &self.message {
             line("message", message)?;
         }
         match (self.retry, self.wait_seconds) {
-            (true, Some(wait)) => line("retry", &format_args!("yes, after {}, as the server asks", time(wait)))?,
+            (true, Some(wait)) => line(
+                "retry",
+                &format_args!("yes, after {}, as the server asks", time(wait)),
+            )?,
             (true, None) => line("retry", &"yes, with backoff: the server names no wait")?,
             (false, _) => line("retry", &format_args!("no, {}", self.reason))?,
         }
@@ -112,7 +129,9 @@ impl fmt::Display for Answer {
         for limit in &self.limits {
             line("limit", limit)?;
         }
-        self.request_id.as_ref().map_or(Ok(()), |id| line("request id", id))
+        self.request_id
+            .as_ref()
+            .map_or(Ok(()), |id| line("request id", id))
     }
 }
 
@@ -123,8 +142,12 @@ impl fmt::Display for Limit {
             (Some(remaining), None) => Some(format!("{remaining} left")),
             (None, limit) => limit.map(|limit| format!("at most {limit}")),
         };
-        let window = self.window_seconds.map(|window| format!("counted over {}", time(window)));
-        let reset = self.reset_seconds.map(|reset| format!("resets in {}", time(reset)));
+        let window = self
+            .window_seconds
+            .map(|window| format!("counted over {}", time(window)));
+        let reset = self
+            .reset_seconds
+            .map(|reset| format!("resets in {}", time(reset)));
         let parts: Vec<_> = [amount, window, reset].into_iter().flatten().collect();
         write!(out, "{}: {}", self.name, parts.join(", "))
     }

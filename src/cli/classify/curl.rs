@@ -14,9 +14,14 @@ pub(super) fn parse(text: &[u8]) -> Result<(StatusCode, HeaderMap, &[u8])> {
         // The text of a real answer may itself start like a response.
         let has_body = status.is_success()
             && headers.contains_key("content-type")
-            && headers.get("content-length").is_none_or(|length| length != "0");
+            && headers
+                .get("content-length")
+                .is_none_or(|length| length != "0");
         let mut after = rest.trim_ascii_start();
-        match take_line(&mut after).and_then(status_line).filter(|_| !has_body) {
+        match take_line(&mut after)
+            .and_then(status_line)
+            .filter(|_| !has_body)
+        {
             Some(next) => (status, rest) = (next, after),
             None => return Ok((status, headers, rest)),
         }
@@ -25,7 +30,10 @@ pub(super) fn parse(text: &[u8]) -> Result<(StatusCode, HeaderMap, &[u8])> {
 
 /// Adds a header unless it is garbage, which must not cost the answer.
 pub(super) fn add_header(headers: &mut HeaderMap, name: &[u8], value: &[u8]) {
-    if let (Ok(name), Ok(value)) = (HeaderName::from_bytes(name.trim_ascii()), HeaderValue::from_bytes(value.trim_ascii())) {
+    if let (Ok(name), Ok(value)) = (
+        HeaderName::from_bytes(name.trim_ascii()),
+        HeaderValue::from_bytes(value.trim_ascii()),
+    ) {
         // A map that is full has thousands of headers already.
         let _ = headers.try_append(name, value);
     }
@@ -35,7 +43,9 @@ fn take_headers(rest: &mut &[u8]) -> HeaderMap {
     let mut headers = HeaderMap::new();
     // A pasted response may have lost the blank line before its body.
     while !rest.starts_with(b"{") && !rest.starts_with(b"[") {
-        let Some(line) = take_line(rest).filter(|line| !line.is_empty()) else { break };
+        let Some(line) = take_line(rest).filter(|line| !line.is_empty()) else {
+            break;
+        };
         if let Some(colon) = memchr::memchr(b':', line) {
             add_header(&mut headers, &line[..colon], &line[colon + 1..]);
         }
@@ -44,12 +54,20 @@ fn take_headers(rest: &mut &[u8]) -> HeaderMap {
 }
 
 fn status_line(line: &[u8]) -> Option<StatusCode> {
-    let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-    words.next().filter(|version| version.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP/")))?;
+    let mut words = line
+        .split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty());
+    words.next().filter(|version| {
+        version
+            .get(..5)
+            .is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP/"))
+    })?;
     StatusCode::from_bytes(words.next()?).ok()
 }
 
 fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
-    rest.split_off(..length).filter(|line| !line.is_empty()).map(<[u8]>::trim_ascii)
+    rest.split_off(..length)
+        .filter(|line| !line.is_empty())
+        .map(<[u8]>::trim_ascii)
 }

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use answer::Answer;
 use anyhow::{Context, Result, anyhow, bail};
@@ -19,6 +18,8 @@ use redact::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::inputs::ConfigArgs;
+use super::terminal;
 use crate::classify::Response;
 use crate::tables::{Provider, Tables};
 
@@ -37,7 +38,12 @@ pub(super) struct Args {
     #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "status")]
     header: Vec<String>,
     /// The body, with `--status`
-    #[arg(long, value_name = "TEXT", requires = "status", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "status",
+        allow_hyphen_values = true
+    )]
     body: Option<String>,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -45,6 +51,8 @@ pub(super) struct Args {
     /// Read one JSON response a line, and answer each with one line of JSON
     #[arg(long, conflicts_with = "status")]
     jsonl: bool,
+    #[command(flatten)]
+    config: ConfigArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -65,29 +73,43 @@ struct Line {
     now: Option<String>,
 }
 
-pub(super) fn run(args: &Args, tables: &Tables) -> Result<ExitCode> {
-    let provider = args.provider.as_deref().map(|name| named(tables, name)).transpose()?;
+pub(super) fn run(args: &Args) -> Result<()> {
+    let tables = &args.config.tables()?;
+    let provider = args
+        .provider
+        .as_deref()
+        .map(|name| named(tables, name))
+        .transpose()?;
     if args.jsonl {
         return answer_lines(args, tables, provider);
     }
     let text;
     let (status, headers, body) = if let Some(status) = args.status {
-        (status, headers_of_options(&args.header)?, args.body.as_deref().unwrap_or_default().as_bytes())
+        (
+            status,
+            headers_of_options(&args.header)?,
+            args.body.as_deref().unwrap_or_default().as_bytes(),
+        )
     } else {
         text = read_response(args)?;
         curl::parse(&text)?
     };
     let response = Response::new(status, &headers, body);
-    let answer = Answer::new(provider.unwrap_or_else(|| tables.provider_of_response(&response)), &response);
+    let answer = Answer::new(
+        provider.unwrap_or_else(|| tables.provider_of_response(&response)),
+        &response,
+    );
     match args.format {
-        Format::Text => write!(io::stdout(), "{answer}")?,
-        Format::Json => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&answer)?)?,
+        Format::Text => terminal::print(&answer.to_string()),
+        Format::Json => terminal::deliver(
+            &(serde_json::to_string_pretty(&answer)? + "\n"),
+            false,
+            None,
+        ),
     }
-    Ok(ExitCode::SUCCESS)
 }
 
-fn answer_lines(args: &Args, tables: &Tables, provider: Option<&Provider>) -> Result<ExitCode> {
-    let mut out = io::stdout().lock();
+fn answer_lines(args: &Args, tables: &Tables, provider: Option<&Provider>) -> Result<()> {
     let mut bad_lines = 0;
     for (line, number) in open(args)?.split(b'\n').zip(1u64..) {
         let line = line.context("cannot read the responses")?;
@@ -95,29 +117,39 @@ fn answer_lines(args: &Args, tables: &Tables, provider: Option<&Provider>) -> Re
         if line.trim_ascii().is_empty() {
             continue;
         }
-        match answer_line(line, tables, provider) {
-            Ok(answer) => writeln!(out, "{}", serde_json::to_string(&answer)?)?,
+        let answer = match answer_line(line, tables, provider) {
+            Ok(answer) => serde_json::to_string(&answer)?,
             Err(error) => {
                 bad_lines += 1;
                 // A parser's message can quote the line.
                 let http = tables.provider_of_url("");
                 let error = Redactor::new(http, &HeaderMap::new()).message(&format!("{error:#}"));
-                writeln!(out, "{}", json!({"error": error, "line": number}))?;
+                json!({"error": error, "line": number}).to_string()
             }
+        };
+        match writeln!(io::stdout(), "{answer}") {
+            // The reader, such as `head`, has all that it wants.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+            written => written.context("cannot write the output")?,
         }
     }
     if bad_lines > 0 {
         bail!("{bad_lines} of the lines could not be read; each has an `error` in its place");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn answer_line(line: &[u8], tables: &Tables, provider: Option<&Provider>) -> Result<Answer> {
     let line: Line = serde_json::from_slice(line)?;
-    let status = StatusCode::from_u16(line.status).map_err(|_| anyhow!("{} is no HTTP status", line.status))?;
+    let status = StatusCode::from_u16(line.status)
+        .map_err(|_| anyhow!("{} is no HTTP status", line.status))?;
     let mut headers = HeaderMap::new();
     for (name, values) in line.headers.unwrap_or_default() {
-        let values = if let Value::Array(values) = values { values } else { vec![values] };
+        let values = if let Value::Array(values) = values {
+            values
+        } else {
+            vec![values]
+        };
         for value in values {
             curl::add_header(&mut headers, name.as_bytes(), text_of(value).as_bytes());
         }
@@ -125,11 +157,21 @@ fn answer_line(line: &[u8], tables: &Tables, provider: Option<&Provider>) -> Res
     let body = text_of(line.body);
     let mut response = Response::new(status, &headers, body.as_bytes());
     if let Some(now) = line.now {
-        let now: Timestamp = now.parse().ok().context("`now` is not a time such as 2027-01-01T00:00:00Z")?;
-        response = response.received_at(now.into());
+        let now: Timestamp = now
+            .parse()
+            .ok()
+            .context("`now` is not a time such as 2027-01-01T00:00:00Z")?;
+        response = response.received_at(now.try_into()?);
     }
-    let provider = line.provider.map(|name| named(tables, &name)).transpose()?.or(provider);
-    Ok(Answer::new(provider.unwrap_or_else(|| tables.provider_of_response(&response)), &response))
+    let provider = line
+        .provider
+        .map(|name| named(tables, &name))
+        .transpose()?
+        .or(provider);
+    Ok(Answer::new(
+        provider.unwrap_or_else(|| tables.provider_of_response(&response)),
+        &response,
+    ))
 }
 
 /// Logs hold a body or a header's value as a string, or as the JSON that it was parsed to.
@@ -145,7 +187,11 @@ fn named<'a>(tables: &'a Tables, name: &str) -> Result<&'a Provider> {
     tables.provider(name).with_context(|| {
         let mut names: Vec<_> = tables.provider_names().collect();
         names.sort_unstable();
-        format!("unknown provider `{}`, expected one of {}", name.escape_debug(), names.join(", "))
+        format!(
+            "unknown provider `{}`, expected one of {}",
+            name.escape_debug(),
+            names.join(", ")
+        )
     })
 }
 
@@ -153,8 +199,9 @@ fn headers_of_options(options: &[String]) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     for (option, number) in options.iter().zip(1..) {
         // The option is not quoted back, since it may hold a key.
-        let (name, value) =
-            option.split_once(':').with_context(|| format!("`--header` number {number} is not `NAME: VALUE`"))?;
+        let (name, value) = option
+            .split_once(':')
+            .with_context(|| format!("`--header` number {number} is not `NAME: VALUE`"))?;
         curl::add_header(&mut headers, name.as_bytes(), value.as_bytes());
     }
     Ok(headers)
@@ -163,7 +210,9 @@ fn headers_of_options(options: &[String]) -> Result<HeaderMap> {
 /// The bytes stay as they are unless a byte order mark says otherwise, since a body may be binary.
 fn read_response(args: &Args) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    open(args)?.read_to_end(&mut bytes).context("cannot read the response")?;
+    open(args)?
+        .read_to_end(&mut bytes)
+        .context("cannot read the response")?;
     Ok(match Encoding::for_bom(&bytes) {
         Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into_bytes(),
         None => bytes,
@@ -173,10 +222,13 @@ fn read_response(args: &Args) -> Result<Vec<u8>> {
 fn open(args: &Args) -> Result<Box<dyn BufRead>> {
     match &args.file {
         Some(path) if path.as_os_str() != "-" => {
-            let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let file =
+                File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
             Ok(Box::new(BufReader::new(file)))
         }
-        None if io::stdin().is_terminal() => bail!("no response to read: pipe from `curl -i`, name a file, or give `--status`"),
+        None if io::stdin().is_terminal() => {
+            bail!("no response to read: pipe from `curl -i`, name a file, or give `--status`")
+        }
         _ => Ok(Box::new(io::stdin().lock())),
     }
 }

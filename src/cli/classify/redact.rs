@@ -8,10 +8,27 @@ use crate::tables::providers::Text;
 const HIDDEN: &str = "[redacted]";
 
 /// A header with one of these in its name holds a credential.
-const SECRET_HEADERS: [&str; 6] = ["authorization", "cookie", "key", "secret", "-token", "password"];
+const SECRET_HEADERS: [&str; 6] = [
+    "authorization",
+    "cookie",
+    "key",
+    "secret",
+    "-token",
+    "password",
+];
 
 /// The word after one of these is a credential.
-const WORD_LABELS: [&str; 9] = ["bearer", "key:", "key=", "key =", "key provided:", "token:", "token=", "secret:", "secret="];
+const WORD_LABELS: [&str; 9] = [
+    "bearer",
+    "key:",
+    "key=",
+    "key =",
+    "key provided:",
+    "token:",
+    "token=",
+    "secret:",
+    "secret=",
+];
 
 /// So is all that follows one of these.
 const LINE_LABELS: [&str; 2] = ["authorization:", "cookie:"];
@@ -33,12 +50,19 @@ impl<'a> Redactor<'a> {
     pub(super) fn new(provider: &'a Provider, headers: &'a HeaderMap) -> Self {
         let secrets = headers
             .iter()
-            .filter(|(name, _)| SECRET_HEADERS.iter().any(|part| name.as_str().contains(part)))
+            .filter(|(name, _)| {
+                SECRET_HEADERS
+                    .iter()
+                    .any(|part| name.as_str().contains(part))
+            })
             .filter(|(name, _)| !name.as_str().contains("limit"))
             .filter_map(|(_, value)| value.to_str().ok())
             .flat_map(|value| value.split(|letter| !is_in_word(letter)))
             .filter(|word| word.len() >= MIN_SECRET_LENGTH);
-        Self { key_prefixes: &provider.key_prefixes, secrets: secrets.collect() }
+        Self {
+            key_prefixes: &provider.key_prefixes,
+            secrets: secrets.collect(),
+        }
     }
 
     /// A message on one line, shortened, with whatever may be a credential hidden.
@@ -56,25 +80,43 @@ impl<'a> Redactor<'a> {
         // What was read, in lower case and without quotes, so that a label shows in quoted JSON too.
         let mut before = String::new();
         for piece in text.trim().split_inclusive(|letter| !is_in_word(letter)) {
-            let (word, separator) = piece.split_at(piece.trim_end_matches(|letter| !is_in_word(letter)).len());
-            let follows = |labels: &[&str]| labels.iter().any(|label| before.trim_end().ends_with(label));
+            let (word, separator) =
+                piece.split_at(piece.trim_end_matches(|letter| !is_in_word(letter)).len());
+            let follows = |labels: &[&str]| {
+                labels
+                    .iter()
+                    .any(|label| before.trim_end().ends_with(label))
+            };
             if follows(&LINE_LABELS) {
                 return shown + HIDDEN;
             }
-            let is_secret = !word.is_empty() && (follows(&WORD_LABELS) || self.is_key(word) || is_suspect(word));
+            let is_secret = !word.is_empty()
+                && (follows(&WORD_LABELS) || self.is_key(word) || is_suspect(word));
             shown.push_str(if is_secret { HIDDEN } else { word });
-            shown.extend(separator.chars().map(|letter| if is_unprintable(letter) { ' ' } else { letter }));
+            shown.extend(
+                separator
+                    .chars()
+                    .map(|letter| if is_unprintable(letter) { ' ' } else { letter }),
+            );
             if let Some((cut, _)) = shown.char_indices().nth(MAX_CHARACTERS) {
                 return format!("{}…", &shown[..cut]);
             }
-            before.extend(piece.chars().filter(|letter| !"\"'\\".contains(*letter)).flat_map(char::to_lowercase));
+            before.extend(
+                piece
+                    .chars()
+                    .filter(|letter| !"\"'\\".contains(*letter))
+                    .flat_map(char::to_lowercase),
+            );
         }
         shown
     }
 
     fn is_key(&self, word: &str) -> bool {
         word.contains("***")
-            || self.key_prefixes.iter().any(|Text(prefix)| word.starts_with(prefix))
+            || self
+                .key_prefixes
+                .iter()
+                .any(|Text(prefix)| word.starts_with(prefix))
             || self.secrets.iter().any(|secret| word.contains(secret))
     }
 }

@@ -347,7 +347,10 @@ impl TryFrom<String> for Envelope {
             ("message", "0"),
             ("extra", ""),
         ];
-        if !is_json(&fill(&envelope.0, &values.map(|(name, value)| (name, value.to_owned())))) {
+        if !is_json(&fill(
+            &envelope.0,
+            &values.map(|(name, value)| (name, value.to_owned())),
+        )) {
             return Err(
                 "expected JSON with `$status`, `$code`, `$type` or `$message` in place of values",
             );
@@ -361,7 +364,9 @@ pub(super) fn fill(template: &str, values: &[(&str, String)]) -> String {
     let mut pieces = template.split('$');
     let mut text = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let filled = values.iter().find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
+        let filled = values
+            .iter()
+            .find_map(|(name, value)| Some([value.as_str(), piece.strip_prefix(name)?]));
         text.extend(filled.unwrap_or(["$", piece]));
     }
     text

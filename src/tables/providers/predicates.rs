@@ -44,7 +44,10 @@ impl Providers {
         let values = [
             ("codes", python_tuple(codes.map(str::to_owned))),
             ("phrases", python_tuple(phrases.map(str::to_lowercase))),
-            ("transient", python_tuple(transient.map(|Text(code)| code.clone()))),
+            (
+                "transient",
+                python_tuple(transient.map(|Text(code)| code.clone())),
+            ),
         ];
         fill(&template.template, &values)
     }
@@ -52,7 +55,10 @@ impl Providers {
 
 /// A JSON string is also a Python string, whatever a team's table puts in it.
 fn python_tuple(items: impl Iterator<Item = String>) -> String {
-    let items: Vec<_> = distinct(items).into_iter().map(|item| Value::from(item).to_string()).collect();
+    let items: Vec<_> = distinct(items)
+        .into_iter()
+        .map(|item| Value::from(item).to_string())
+        .collect();
     match items.as_slice() {
         [] => "()".to_owned(),
         [only] => format!("({only},)"),
@@ -67,9 +73,16 @@ mod tests {
     #[test]
     fn a_teams_code_reaches_the_predicates_of_its_provider() {
         let mut providers = Providers::default();
-        providers.add("name = 'openai'\n[[failure]]\nclass = 'spend-cap'\ncodes = ['team\"$phrases']").unwrap();
+        providers
+            .add("name = 'openai'\n[[failure]]\nclass = 'spend-cap'\ncodes = ['team\"$phrases']")
+            .unwrap();
         let predicates = providers.spend_cap_predicates();
-        let listing = predicates.iter().filter(|(_, source)| source.contains(r#"    "team\"$phrases","#));
-        assert_eq!(listing.map(|(sdk, _)| sdk).collect::<Vec<_>>(), ["openai", "litellm"]);
+        let listing = predicates
+            .iter()
+            .filter(|(_, source)| source.contains(r#"    "team\"$phrases","#));
+        assert_eq!(
+            listing.map(|(sdk, _)| sdk).collect::<Vec<_>>(),
+            ["openai", "litellm"]
+        );
     }
 }
