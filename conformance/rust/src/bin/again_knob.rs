@@ -1,0 +1,32 @@
+//! again, with a count.
+
+use std::time::Duration;
+
+use again::RetryPolicy;
+
+async fn entry() -> reqwest::Result<String> {
+    let client = reqwest::Client::new();
+    RetryPolicy::fixed(Duration::from_millis(1))
+        .with_max_retries(2)
+        .retry(|| fetch(&client))
+        .await
+}
+
+async fn fetch(client: &reqwest::Client) -> reqwest::Result<String> {
+    client
+        .get(url())
+        .send()
+        .await?
+        .error_for_status()?
+        .text()
+        .await
+}
+
+fn url() -> String {
+    std::env::var("BASE_URL").expect("BASE_URL names the test server")
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    println!("{:?}", entry().await);
+}

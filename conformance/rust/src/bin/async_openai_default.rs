@@ -1,0 +1,27 @@
+//! async-openai's built-in retries.
+
+use async_openai::config::OpenAIConfig;
+use async_openai::error::OpenAIError;
+use async_openai::types::chat::CreateChatCompletionRequest;
+use async_openai::Client;
+
+async fn entry() -> Result<String, OpenAIError> {
+    let config = OpenAIConfig::new()
+        .with_api_base(url())
+        .with_api_key("dummy");
+    let client = Client::with_config(config);
+    let answer = client
+        .chat()
+        .create(CreateChatCompletionRequest::default())
+        .await?;
+    Ok(answer.id)
+}
+
+fn url() -> String {
+    std::env::var("BASE_URL").expect("BASE_URL names the test server")
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    println!("{:?}", entry().await);
+}

@@ -1,0 +1,25 @@
+//! tryhard's count.
+
+async fn entry() -> reqwest::Result<String> {
+    let client = reqwest::Client::new();
+    tryhard::retry_fn(|| fetch(&client)).retries(2).await
+}
+
+async fn fetch(client: &reqwest::Client) -> reqwest::Result<String> {
+    client
+        .get(url())
+        .send()
+        .await?
+        .error_for_status()?
+        .text()
+        .await
+}
+
+fn url() -> String {
+    std::env::var("BASE_URL").expect("BASE_URL names the test server")
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    println!("{:?}", entry().await);
+}
