@@ -22,7 +22,7 @@ from server import Server
 
 HERE = Path(__file__).resolve().parent
 TABLES = HERE.parent / "rules" / "libraries"
-RUST_TARGET = HERE.parent / "target" / "conformance" / "rust"
+RUST_TARGET = Path(os.environ.get("CARGO_TARGET_DIR", HERE.parent / "target")).resolve() / "conformance" / "rust"
 SECONDS_PER_PROGRAM = 300
 KEYS = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GROQ_API_KEY", "GOOGLE_API_KEY"]
 # Programs see no real key or setting, and their libraries look nothing up.
