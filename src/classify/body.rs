@@ -36,6 +36,9 @@ pub(super) struct ErrorObject<'a> {
 
 pub(super) fn read<'a>(provider: &Provider, response: &Response<'a>) -> Reading<'a> {
     let failed = response.status.as_u16() >= 400;
+    if !failed && !response.status.is_success() {
+        return Reading::default();
+    }
     let body = response
         .body
         .strip_prefix(b"\xef\xbb\xbf")
@@ -45,8 +48,7 @@ pub(super) fn read<'a>(provider: &Provider, response: &Response<'a>) -> Reading<
             document: failed_document(provider, body, failed),
             ..Reading::default()
         },
-        _ if failed || response.status.is_success() => stream::read(provider, response, body),
-        _ => Reading::default(),
+        _ => stream::read(provider, response, body),
     };
     if provider.nested_errors {
         for _ in 0..MAX_NESTING {

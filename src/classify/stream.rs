@@ -36,10 +36,14 @@ pub(super) fn read<'a>(
     let looks_like_events = ["data:", "event:", "id:", ":"]
         .iter()
         .any(|field| start.starts_with(field.as_bytes()));
-    if looks_like_events || content_type.contains("event-stream") {
-        return read_events(provider, body);
+    let is_declared = content_type.contains("event-stream");
+    if !looks_like_events && !is_declared {
+        return Reading::default();
     }
-    Reading::default()
+    let mut reading = read_events(provider, body);
+    // A transcript or a file can start like an event, and owes no final one.
+    reading.incomplete &= is_declared || content_type.is_empty();
+    reading
 }
 
 pub(super) fn event_type<'a>(document: &'a Json<'_>) -> Option<&'a str> {

@@ -291,6 +291,27 @@ fn a_stream_without_its_final_event_is_incomplete() {
 }
 
 #[test]
+fn text_that_starts_like_an_event_is_complete() {
+    assert!(
+        verdict(
+            "openai",
+            200,
+            &[("content-type", "text/plain")],
+            "data: a transcript"
+        )
+        .is_success()
+    );
+}
+
+#[test]
+fn a_redirect_is_neither_retried_nor_a_success() {
+    assert_eq!(
+        verdict("http", 301, &[], r#"{"error":"moved"}"#).reason,
+        Reason::NotFinal
+    );
+}
+
+#[test]
 fn an_event_may_span_lines() {
     let body = "event: error\r\ndata: {\"code\":\r\ndata: \"slow_down\"}\r\n\r\n";
     assert_eq!(verdict("openai", 200, &[], body).class, Class::Acceleration);

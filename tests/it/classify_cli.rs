@@ -143,6 +143,16 @@ fn a_body_that_starts_like_a_response_is_a_body() {
 }
 
 #[test]
+fn generated_text_does_not_name_the_provider() {
+    let event = r#"{"candidates":[{"content":"try openrouter","finishReason":"STOP"}]}"#;
+    let answer = answer(&[], format!("HTTP/2 200\n\ndata: {event}\n\n"));
+    assert_eq!(
+        [&answer["provider"], &answer["reason"]],
+        ["gemini", "succeeded"]
+    );
+}
+
+#[test]
 fn credentials_and_control_characters_are_never_printed() {
     let response = r#"HTTP/2 401
 set-cookie: session=hushcookie; Path=/

@@ -167,19 +167,21 @@ impl Providers {
         }
         let http = self.get_or_http(HTTP);
         let plain = classify(http, response).class;
-        let explains = |provider: &&Provider| {
-            plain != Class::Ok && classify(provider, response).class != plain
+        let hinted: Vec<_> = self.all().filter(by_text).collect();
+        let best = if plain == Class::Ok {
+            // Generated text can name any provider, but only the sender's table finds its final event.
+            hinted
+                .iter()
+                .copied()
+                .find(|provider| classify(provider, response).is_success())
+        } else {
+            // Several providers inherit OpenAI's rows, and it is the likeliest sender of those.
+            let likeliest_first = hinted.iter().copied().chain([self.get_or_http("openai")]);
+            likeliest_first
+                .chain(self.all())
+                .find(|provider| classify(provider, response).class != plain)
         };
-        // Several providers inherit OpenAI's rows, and it is the likeliest sender of those.
-        let likeliest_first = [self.get_or_http("openai")].into_iter().chain(self.all());
-        let by_failure = likeliest_first.into_iter().find(explains);
-        let mut hinted = self.all().filter(by_text).peekable();
-        let first_hinted = hinted.peek().copied();
-        hinted
-            .find(explains)
-            .or(by_failure)
-            .or(first_hinted)
-            .unwrap_or(http)
+        best.or(hinted.first().copied()).unwrap_or(http)
     }
 
     /// Adds a team's table to the provider of its name, or as a new provider.
