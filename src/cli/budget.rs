@@ -32,6 +32,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Status> {
     let question = Question {
+        takes_everything: false,
         bare_calls: true,
         only: args.on.clone(),
     };

@@ -1,7 +1,16 @@
 //! Runs code against each failure and says what it does.
 
+mod entries;
+mod machine;
+mod native;
+mod retry;
+mod select;
+mod vocabulary;
+
+pub(crate) use select::candidates;
+
 use crate::frontend::Program;
-use crate::frontend::outline::DefId;
+use crate::frontend::outline::{DefId, Lowered};
 use crate::layer::Facts;
 use crate::project::{FileId, Problem};
 
@@ -12,6 +21,8 @@ pub(crate) struct Question {
     pub(crate) bare_calls: bool,
     /// Try this failure alone, as `budget --on` spells it.
     pub(crate) only: Option<FailureChoice>,
+    /// Simulate every definition, to check that the selection loses nothing.
+    pub(crate) takes_everything: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,11 +43,33 @@ pub(crate) struct Examined {
     pub(crate) searched: Vec<String>,
 }
 
-/// The definitions of a file that may hold a layer, a fan-out or a wait-header read.
-pub(crate) fn candidates(_program: &Program, _file: FileId, _question: &Question) -> Vec<DefId> {
-    Vec::new()
+pub(crate) fn examine(program: &Program, def: DefId, question: &Question) -> Examined {
+    let mut machine = machine::Machine::new(program, def, question);
+    let facts = machine.examine(def, select::reasons(program, def, question));
+    let mut read: Vec<DefId> = machine.read.iter().copied().chain([def]).collect();
+    read.sort_unstable();
+    let problems = read
+        .iter()
+        .filter_map(|def| problem(program, *def))
+        .collect();
+    let mut files: Vec<FileId> = read.iter().map(|def| def.file).collect();
+    files.dedup();
+    Examined {
+        facts,
+        problems,
+        files,
+        searched: machine.searched.keys().cloned().collect(),
+    }
 }
 
-pub(crate) fn examine(_program: &Program, _def: DefId, _question: &Question) -> Examined {
-    Examined::default()
+fn problem(program: &Program, def: DefId) -> Option<Problem> {
+    let Lowered::Broken(error) = program.lowered(def) else {
+        return None;
+    };
+    Some(Problem {
+        path: program.project.file(def.file).path.clone(),
+        line: Some(program.project.position(def.file, error.offset).line),
+        message: error.message.clone(),
+        is_fatal: false,
+    })
 }

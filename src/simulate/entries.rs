@@ -1,0 +1,423 @@
+//! Finds where to start running a definition from: itself, and then the code that uses it.
+//!
+//! A layer is first run alone, with its defaults. Its callers may hand it a client, a count or the very
+//! operation, so what they show replaces that, unless they show less.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use super::machine::Machine;
+use super::machine::globals::plain_closure;
+use super::machine::state::{Paths, State};
+use super::machine::types::Base;
+use super::machine::value::{Args, Binding, Kind, Value};
+use super::retry::Study;
+use super::select::Reasons;
+use crate::frontend::Program;
+use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::layer::{Count, Facts, Layer, Role};
+use crate::project::Span;
+use crate::tables::providers::Target;
+
+/// How many users of a definition are run, and how many calls up from it they may be.
+const MOST_USERS: usize = 24;
+const MOST_USERS_OF_WHOLE_LAYER: usize = 3;
+const MOST_LEVELS: u32 = 4;
+
+impl<'p> Machine<'p> {
+    pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
+        let alone = self.study(
+            &|machine| machine.run_as_entry(subject, State::default()),
+            reasons.may_recurse,
+        );
+        let is_kept_for_later = alone.entered.is_empty()
+            && (!self.watch.policies.is_empty()
+                || (reasons.uses_library && self.returns_decorator(subject)));
+        let has_finding = alone
+            .facts
+            .layers
+            .iter()
+            .any(|layer| layer.role != Role::Bare)
+            || !alone.facts.fan_outs.is_empty();
+        let mut facts = if has_finding || is_kept_for_later || alone.needs_callers {
+            self.with_users(subject, alone, reasons)
+        } else {
+            alone.facts
+        };
+        if facts.layers.is_empty() {
+            facts.layers = self.probe(subject);
+        }
+        if reasons.reads_header {
+            facts.header_faults = self.header_faults_of(subject);
+        }
+        facts
+    }
+
+    /// Calls a definition as its unseen callers would.
+    pub fn run_as_entry(&mut self, def: DefId, mut state: State<'p>) -> Paths<'p> {
+        self.site = Span {
+            start: 0,
+            end: 0,
+            file: def.file,
+        }
+        .into();
+        let kind = self.program.def(def).kind;
+        if let (Lowered::Initializer(function), DefKind::Variable | DefKind::Script) =
+            (self.lowered(def), kind)
+        {
+            return self.call_and_wait(&plain_closure(function, def), Args::default(), state);
+        }
+        let owner = self.program.owner(def);
+        if let Some(owner) = owner.filter(|_| self.program.def(def).name == "__init__") {
+            return self
+                .construct(owner, Args::unknown(), state)
+                .then(|state, instance| self.kept(instance, state));
+        }
+        let mut callee = self.def_value(def);
+        if let (Some(owner), Value::Closure(closure)) = (owner, &mut callee) {
+            let has_self = !self.is_rust()
+                || closure
+                    .function
+                    .params
+                    .first()
+                    .is_some_and(|first| first.name == "self");
+            if closure.binding == Binding::Property {
+                Rc::make_mut(closure).binding = Binding::Plain;
+            }
+            if has_self {
+                let instance = self.instance_of(owner);
+                callee = self.bound(callee, &instance, def, &mut state);
+                self.kept(instance, state.clone());
+            }
+        }
+        self.run_value(&callee, state)
+            .then(|state, result| self.kept(result, state))
+    }
+
+    /// Notes the fields in which an instance keeps something of the subject's.
+    fn kept(&mut self, value: Value<'p>, state: State<'p>) -> Paths<'p> {
+        if let Some(object) = value.unwrapped().as_object().filter(
+            |object| matches!(object.kind, Kind::Instance(ty, _) if !Program::is_model(ty.file)),
+        ) {
+            let content = state.heap.read(object);
+            for (key, field) in content.keys.iter().zip(&content.items) {
+                let mut holds = false;
+                state.heap.walk("", field, 4, &mut |_, held| {
+                    holds |= self.is_of_subject(held)
+                });
+                if let Some(name) = key
+                    .as_text()
+                    .filter(|name| holds && !self.watch.kept_in.iter().any(|known| known == name))
+                {
+                    self.watch.kept_in.push(name.to_owned());
+                }
+            }
+        }
+        Paths::one(state, value)
+    }
+
+    fn is_of_subject(&self, value: &Value<'p>) -> bool {
+        let subject = self.watch.subject;
+        match value {
+            Value::Object(object) => {
+                matches!(object.kind, Kind::Instance(ty, _) if self.program.span(ty).contains(subject) || (Program::is_model(ty.file) && subject.contains(object.site.whole)))
+            }
+            Value::Closure(closure) => {
+                subject.contains(closure.function.extent)
+                    || closure
+                        .parent
+                        .as_ref()
+                        .is_some_and(|frame| subject.contains(frame.site.whole))
+            }
+            _ => false,
+        }
+    }
+
+    fn returns_decorator(&mut self, subject: DefId) -> bool {
+        let results = self.aside(10_000, |machine| {
+            machine.run_as_entry(subject, State::default()).done
+        });
+        results.iter().any(|(_, result)| matches!(result, Value::Closure(closure) if Program::is_model(closure.scope.file)))
+    }
+
+    fn with_users(&mut self, subject: DefId, alone: Study, reasons: Reasons) -> Facts {
+        let is_whole = !alone.facts.layers.is_empty()
+            && alone
+                .facts
+                .layers
+                .iter()
+                .all(|layer| insight(layer) == FULL_INSIGHT);
+        self.follow_constructions();
+        let own = self.program.owner(subject).map(|_| (subject, 0));
+        let mut pending: VecDeque<_> = self
+            .users(subject)
+            .into_iter()
+            .map(|user| (user, 1))
+            .collect();
+        pending.truncate(if is_whole {
+            MOST_USERS_OF_WHOLE_LAYER
+        } else {
+            MOST_USERS
+        });
+        pending.extend(own);
+        let mut tried = vec![subject];
+        let mut seen = Study::default();
+        let mut searched_fields = 0;
+        while tried.len() <= MOST_USERS {
+            if pending.is_empty()
+                && !is_whole
+                && let Some(field) = self.watch.kept_in.get(searched_fields).cloned()
+            {
+                searched_fields += 1;
+                pending.extend(
+                    self.defs_naming(&field, subject, true)
+                        .into_iter()
+                        .map(|user| (user, MOST_LEVELS - 1)),
+                );
+                continue;
+            }
+            let Some((user, level)) = pending.pop_front() else {
+                break;
+            };
+            if level > 0 && tried.contains(&user) || (level == 0 && !seen.facts.layers.is_empty()) {
+                continue;
+            }
+            tried.push(user);
+            self.watch.is_touched = false;
+            let study = self.study(
+                &|machine| machine.run_as_entry(user, State::default()),
+                reasons.may_recurse,
+            );
+            let is_settled = (!study.facts.layers.is_empty() || study.has_fanned_out)
+                && study
+                    .facts
+                    .layers
+                    .iter()
+                    .all(|layer| insight(layer) == FULL_INSIGHT);
+            if self.watch.is_touched
+                && !is_settled
+                && !is_whole
+                && (1..MOST_LEVELS).contains(&level)
+            {
+                pending.extend(
+                    self.users(user)
+                        .into_iter()
+                        .take(MOST_USERS_OF_WHOLE_LAYER)
+                        .map(|user| (user, level + 1)),
+                );
+            }
+            seen.facts.layers.extend(study.facts.layers);
+            seen.facts.fan_outs.extend(study.facts.fan_outs);
+            seen.entered.extend(study.entered);
+            seen.has_fanned_out |= study.has_fanned_out;
+        }
+        combine(alone, seen)
+    }
+
+    /// The definitions that may call or apply this one.
+    fn users(&mut self, def: DefId) -> Vec<DefId> {
+        let program = self.program;
+        let name = &*program.def(def).name;
+        let owner = program.owner(def).filter(|_| !self.is_rust());
+        let is_overriding = |machine: &mut Self, owner: DefId| {
+            let bases = machine.bases(owner);
+            bases.iter().any(|base| matches!(base, Base::Def(base) if Program::is_model(base.file) && machine.member(*base, name).is_some()))
+        };
+        match owner {
+            _ if name.is_empty() => Vec::new(),
+            // Nothing calls these by name, so the code that makes an instance is the place to start.
+            Some(owner)
+                if name.starts_with("__") && name.ends_with("__") || is_overriding(self, owner) =>
+            {
+                self.defs_naming(&program.def(owner).name, def, false)
+            }
+            _ => self.defs_naming(name, def, program.owner(def).is_some() && !self.is_rust()),
+        }
+    }
+
+    /// The definitions that use a name of `near`'s, the nearest first.
+    fn defs_naming(&mut self, name: &str, near: DefId, is_attribute: bool) -> Vec<DefId> {
+        let program = self.program;
+        let owner = program.owner(near).map(|owner| &*program.def(owner).name);
+        let mut found: Vec<(u8, DefId)> = Vec::new();
+        for &(file, offset) in self.mentions(name).iter() {
+            let text = program.text(file);
+            let before = &text[..offset as usize];
+            let line = before[before.rfind('\n').map_or(0, |end| end + 1)..].trim_start();
+            let is_prose = line.starts_with(['#', '"', '`'])
+                || line.starts_with("//")
+                || before.ends_with(['"', '\'', '`']);
+            if is_prose
+                || before.ends_with("def ")
+                || before.ends_with("fn ")
+                || (is_attribute && !before.ends_with('.'))
+            {
+                continue;
+            }
+            let distance = match owner {
+                _ if file == near.file => 0,
+                Some(owner) if text.contains(owner) => 1,
+                // A short name is likely someone else's too.
+                Some(_) if !name.contains('_') => continue,
+                Some(_) => 2,
+                None => 1,
+            };
+            let Some(user) = program
+                .def_at(file, offset)
+                .filter(|user| *user != near && !program.def(*user).is_test)
+            else {
+                continue;
+            };
+            let means_another =
+                owner.is_none() && !before.ends_with(['.', ':']) && file != near.file && {
+                    let path = crate::frontend::ir::Path {
+                        root: crate::frontend::ir::PathRoot::Scope,
+                        segments: vec![name.into()],
+                    };
+                    matches!(program.resolve(user, &path).0, Symbol::Def(meant) if meant != near)
+                };
+            if !means_another && found.iter().all(|(_, known)| *known != user) {
+                found.push((distance, user));
+            }
+            if found.len() > 4 * MOST_USERS {
+                break;
+            }
+        }
+        found.sort_by_key(|(distance, _)| *distance);
+        found.into_iter().map(|(_, user)| user).collect()
+    }
+
+    /// Tries a policy that no visible request goes through, or one that the project implements.
+    fn probe(&mut self, subject: DefId) -> Vec<Layer> {
+        let implemented = self
+            .is_rust()
+            .then(|| self.program.implemented_trait(subject))
+            .flatten();
+        let model = match implemented {
+            Some(Symbol::Def(implemented)) if Program::is_model(implemented.file) => {
+                Some(implemented.file)
+            }
+            Some(Symbol::External(path)) => self
+                .program
+                .model_of(subject.file, path.split('.').next().unwrap_or_default()),
+            _ => None,
+        };
+        let driver = model
+            .and_then(|model| self.model_item(model, "probe_policy"))
+            .zip(self.program.owner(subject));
+        if let Some((driver, owner)) = driver.filter(|_| self.program.def(subject).name == "retry")
+        {
+            let start = |machine: &mut Self| {
+                let (driver, policy) = (machine.def_value(driver), machine.instance_of(owner));
+                machine.site = machine.header_around(machine.watch.subject).into();
+                machine.call_and_wait(&driver, Args::of([policy]), State::default())
+            };
+            return self.study(&start, false).facts.layers;
+        }
+        let Some((policy, state)) = self
+            .watch
+            .policies
+            .first()
+            .cloned()
+            .filter(|(policy, _)| self.method_of(policy, "probe").is_some())
+        else {
+            return Vec::new();
+        };
+        let start = |machine: &mut Self| {
+            machine.site = policy
+                .as_object()
+                .map_or(machine.site, |policy| policy.site);
+            let state = State {
+                heap: state.heap.clone(),
+                ..State::default()
+            };
+            machine
+                .call_method(&policy, "probe", Args::default(), state)
+                .then(|state, result| machine.wait_for(result, state))
+        };
+        self.study(&start, false).facts.layers
+    }
+
+    /// A fault counts if it escapes from the subject and from a caller, where there is one.
+    fn header_faults_of(&mut self, subject: DefId) -> Vec<crate::layer::HeaderFault> {
+        let alone = self
+            .study_headers(&|machine| machine.run_as_entry(subject, State::default()))
+            .unwrap_or_default();
+        if alone.is_empty() {
+            return alone;
+        }
+        let users = self
+            .users(subject)
+            .into_iter()
+            .take(MOST_USERS_OF_WHOLE_LAYER);
+        let seen: Vec<_> = users
+            .filter_map(|user| {
+                self.study_headers(&|machine| machine.run_as_entry(user, State::default()))
+            })
+            .collect();
+        alone
+            .into_iter()
+            .filter(|fault| {
+                seen.is_empty() || seen.iter().flatten().any(|other| other.read == fault.read)
+            })
+            .collect()
+    }
+}
+
+const FULL_INSIGHT: u8 = 7;
+
+/// How much of a layer was seen: its request, its target and its count.
+fn insight(layer: &Layer) -> u8 {
+    let uses = layer.uses.iter().map(|usage| {
+        let is_counted = usage
+            .behaviours
+            .iter()
+            .all(|behaviour| behaviour.attempts != Count::Unknown && !behaviour.has_hidden_inner);
+        4 * u8::from(usage.request.library.is_some())
+            + 2 * u8::from(usage.request.target != Target::Unknown)
+            + u8::from(is_counted)
+    });
+    uses.max().unwrap_or(0)
+}
+
+/// Keeps, for each layer, the uses that show the most.
+fn combine(alone: Study, from_users: Study) -> Facts {
+    let fan_outs = if from_users.has_fanned_out {
+        from_users.facts.fan_outs
+    } else {
+        alone.facts.fan_outs
+    };
+    let best = |layers: &[Layer], site: Span| {
+        layers
+            .iter()
+            .filter(|layer| layer.origin.site == site)
+            .map(insight)
+            .max()
+    };
+    let mut all = from_users.facts.layers;
+    let stands = |layer: &Layer| match best(&all, layer.origin.site) {
+        Some(shown) => shown < insight(layer),
+        // Every caller that was seen to reach a request has switched the layer off.
+        None => !from_users.entered.contains(&(layer.origin.site, true)),
+    };
+    let kept: Vec<_> = alone.facts.layers.into_iter().filter(stands).collect();
+    all.extend(kept);
+    let mut layers: Vec<Layer> = Vec::new();
+    for layer in &all {
+        // A use that says nothing of what is called adds nothing to one that does.
+        let is_vaguer = insight(layer) < 2 && best(&all, layer.origin.site) >= Some(2);
+        match layers
+            .iter_mut()
+            .find(|known| known.origin.site == layer.origin.site && known.role == layer.role)
+        {
+            _ if is_vaguer => {}
+            Some(known) => known.uses.extend(layer.uses.iter().cloned()),
+            None => layers.push(layer.clone()),
+        }
+    }
+    Facts {
+        layers,
+        fan_outs,
+        header_faults: Vec::new(),
+    }
+}

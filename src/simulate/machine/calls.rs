@@ -1,0 +1,387 @@
+//! Calls a value.
+
+use std::rc::Rc;
+
+use super::generators::Consumer;
+use super::state::{Flow, Paths, State};
+use super::statements::{drop_guessed_raises, set_slot};
+use super::value::{Args, Closure, Content, Deferred, Hint, Kind, Marks, Unknown, Value};
+use super::{Activation, Frame, Machine};
+use crate::frontend::Program;
+use crate::frontend::ir::{Call, Callee, Expr, ParamKind};
+use crate::frontend::outline::Symbol;
+
+/// Room for a recursive retry to settle beneath a few layers of helpers.
+const DEEPEST_STACK: usize = 300;
+
+impl<'p> Machine<'p> {
+    pub(super) fn run_call(
+        &mut self,
+        call: &'p Call,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Paths<'p> {
+        let (target, method) = match &call.callee {
+            Callee::Value(Expr::Global(path)) => self.global_callee(path, frame.scope, &mut state),
+            Callee::Value(callee) => (self.eval(callee, &mut state, frame), None),
+            Callee::Method(receiver, name)
+                if self.is_rust()
+                    && matches!(&**name, "take" | "clear")
+                    && call.args.is_empty() =>
+            {
+                (self.borrow(receiver, &mut state, frame), Some(&**name))
+            }
+            Callee::Method(receiver, name) => {
+                (self.eval(receiver, &mut state, frame), Some(&**name))
+            }
+            Callee::Super(_) => (Value::Unset, None),
+        };
+        self.watch.spread = None;
+        let args = self.eval_args(&call.args, &mut state, frame);
+        if let Some(flow) = self.thrown.take() {
+            return Paths::leaving(state, flow);
+        }
+        self.current_call = Some((call, frame.scope));
+        self.note_call(call, &target, &mut state);
+        let mut paths = match (&call.callee, method) {
+            (Callee::Super(name), _) => self.call_super(name, args, state, frame),
+            (_, Some(name)) => self.call_method(&target, name, args, state),
+            (_, None) => self.call(&target, args, state),
+        };
+        if call.dest.is_none() {
+            for (state, value) in &mut paths.done {
+                self.note_dropped(value, state);
+            }
+        }
+        paths
+    }
+
+    pub fn call(&mut self, callee: &Value<'p>, args: Args<'p>, state: State<'p>) -> Paths<'p> {
+        match callee {
+            Value::Closure(closure)
+                if closure.function.is_async || closure.function.is_generator =>
+            {
+                let deferred = Deferred {
+                    closure: Rc::clone(closure),
+                    args,
+                    site: self.site,
+                };
+                Paths::one(state, Value::Deferred(Rc::new(deferred)))
+            }
+            Value::Closure(closure) => self.enter(closure, args, None, state),
+            Value::Type(ty) => self.construct(*ty, args, state),
+            Value::Object(_) if !self.is_rust() => {
+                self.call_method(callee, "__call__", args, state)
+            }
+            Value::Symbol(symbol) => match &**symbol {
+                Symbol::Def(def) => self.call_def(*def, None, args, state),
+                Symbol::Variant(ty, name) => {
+                    let variant = self.tuple_instance(*ty, Some(name.clone()), args);
+                    Paths::one(state, variant)
+                }
+                Symbol::External(path) => self.call_outside(callee, path, args, state),
+                Symbol::Module(_) => Paths::one(state, Value::unknown(Marks::NONE)),
+            },
+            Value::Either(options) => self.each(options, state, |machine, option, state| {
+                machine.call(option, args.clone(), state)
+            }),
+            Value::Unknown(Unknown {
+                hint: Some(Hint::Type(_)),
+                ..
+            }) if !self.is_rust() => self.call_method(callee, "__call__", args, state),
+            Value::Wrapped(_, inner) => self.call(inner, args, state),
+            _ => self.call_opaque(callee, None, args, state),
+        }
+    }
+
+    /// Tries each alternative on a path of its own.
+    pub fn each(
+        &mut self,
+        options: &[Value<'p>],
+        state: State<'p>,
+        mut run: impl FnMut(&mut Self, &Value<'p>, State<'p>) -> Paths<'p>,
+    ) -> Paths<'p> {
+        let mut paths = Paths::default();
+        let call = self.current_call;
+        for option in options {
+            self.current_call = call;
+            paths.extend(run(self, option, state.clone()));
+        }
+        drop_guessed_raises(&mut paths);
+        self.merge(&mut paths.done);
+        paths
+    }
+
+    /// Calls from inside an expression, where a path cannot split: no request fails, and the paths join.
+    pub fn call_now(
+        &mut self,
+        callee: &Value<'p>,
+        args: Args<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        self.now(state, |machine, state| machine.call(callee, args, state))
+    }
+
+    pub fn now(
+        &mut self,
+        state: &mut State<'p>,
+        run: impl FnOnce(&mut Self, State<'p>) -> Paths<'p>,
+    ) -> Value<'p> {
+        let (thrown, call) = (self.thrown.take(), self.current_call);
+        self.watch.inline += 1;
+        let mut done = run(self, state.clone()).done.into_iter();
+        self.watch.inline -= 1;
+        (self.thrown, self.current_call) = (thrown, call);
+        let Some((after, mut value)) = done.next() else {
+            return Value::unknown(Marks::NONE);
+        };
+        *state = after;
+        for (other, theirs) in done {
+            if !value.is_same(&theirs) {
+                value = Value::unknown(
+                    state.heap.marks(&value) | other.heap.marks(&theirs) | other.trace.guesses,
+                );
+            }
+        }
+        value
+    }
+
+    /// Calls a method such as `__str__`, if the value's type has it.
+    pub fn call_special(
+        &mut self,
+        value: &Value<'p>,
+        name: &'p str,
+        mut args: Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let method = self.method_of(value, name)?;
+        let method = self.def_value(method);
+        args.positional.insert(0, value.clone());
+        Some(self.call_now(&method, args, state))
+    }
+
+    pub fn wait_for(&mut self, value: Value<'p>, state: State<'p>) -> Paths<'p> {
+        match &value {
+            Value::Deferred(deferred) if !deferred.closure.function.is_generator => {
+                self.resume(deferred, None, state)
+            }
+            Value::Either(options) => self.each(options, state, |machine, option, state| {
+                machine.wait_for(option.clone(), state)
+            }),
+            Value::Object(_) if self.method_of(&value, "into_future").is_some() => {
+                let started = self.call_method(&value, "into_future", Args::default(), state);
+                started.then(|state, future| match future {
+                    Value::Deferred(_) => self.wait_for(future, state),
+                    result => Paths::one(state, result),
+                })
+            }
+            _ => {
+                self.note_awaited(&value);
+                Paths::one(state, value)
+            }
+        }
+    }
+
+    /// Calls, and waits if that gives a future.
+    pub fn call_and_wait(
+        &mut self,
+        callee: &Value<'p>,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        self.call(callee, args, state)
+            .then(|state, value| self.wait_for(value, state))
+    }
+
+    pub fn resume(
+        &mut self,
+        deferred: &Deferred<'p>,
+        consumer: Option<Consumer<'p>>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let site = std::mem::replace(&mut self.site, deferred.site);
+        let paths = self.enter(&deferred.closure, deferred.args.clone(), consumer, state);
+        self.site = site;
+        paths
+    }
+
+    fn enter(
+        &mut self,
+        closure: &Closure<'p>,
+        args: Args<'p>,
+        consumer: Option<Consumer<'p>>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let function = closure.function;
+        if self.stack.len() >= DEEPEST_STACK {
+            self.fuel = 0;
+            return Paths::default();
+        }
+        if !Program::is_model(closure.scope.file)
+            && let Some(paths) = self.recur(function, &args, &mut state)
+        {
+            return paths;
+        }
+        let outer_site = self.site;
+        if let Some(decorator) = closure.applied_at {
+            self.site = decorator.into();
+        }
+        let is_supplied = closure.applied_at.is_some() || args.values().any(is_runnable);
+        let locals = self.allocate(Kind::Frame(closure.parent.clone()), Content::default());
+        let frame = Rc::new(Frame {
+            function,
+            scope: closure.scope,
+            locals,
+            consumer,
+        });
+        let tally = state.trace.tally;
+        self.stack.push(Activation {
+            frame: Rc::clone(&frame),
+            site: self.site,
+            is_supplied,
+            tally,
+            recursed_at: None,
+        });
+        let is_watched = self.begin_function(function);
+        let bound = self.bind(closure, args, state, &frame);
+        let mut ends = Paths::default();
+        for (state, ()) in bound.done {
+            self.run_block(&function.body, state, &frame, &mut ends);
+        }
+        let implicit = if self.is_rust() {
+            Value::Unit
+        } else {
+            Value::None
+        };
+        ends.left.extend(
+            ends.done
+                .drain(..)
+                .map(|(state, ())| (state, Flow::Return(implicit.clone(), None))),
+        );
+        let mut exits = ends.left;
+        self.end_function(&frame, is_watched, &mut exits);
+        let paths = self.collect(exits, &frame);
+        self.stack.pop();
+        self.site = outer_site;
+        paths
+    }
+
+    /// Turns a function's exits into the paths of its call.
+    fn collect(&mut self, exits: Vec<(State<'p>, Flow<'p>)>, frame: &Frame<'p>) -> Paths<'p> {
+        let mut paths = Paths::default();
+        for (mut state, flow) in exits {
+            if !frame.function.has_closures {
+                state.heap.remove(&frame.locals);
+            }
+            match flow {
+                Flow::Return(value, _) => {
+                    let value = self.convert_error(value, frame, &mut state);
+                    paths.done.push((state, value));
+                }
+                flow => paths.left.push((state, flow)),
+            }
+        }
+        if paths.done.len() + paths.left.len() > 1 {
+            drop_guessed_raises(&mut paths);
+            let before = paths.done.len();
+            self.merge(&mut paths.done);
+            self.merge(&mut paths.left);
+            for (state, value) in paths.done.iter_mut().filter(|_| before > 1) {
+                // A result that was chosen by the answer depends on it, although no data flowed.
+                if let Value::Unknown(unknown) = value
+                    && state.trace.last_guess.has(Marks::ANSWER)
+                {
+                    unknown.marks |= state.trace.last_guess;
+                }
+            }
+        }
+        paths
+    }
+
+    fn bind(
+        &mut self,
+        closure: &Closure<'p>,
+        args: Args<'p>,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Paths<'p, ()> {
+        let function = closure.function;
+        let Args {
+            positional,
+            mut keywords,
+            is_open,
+        } = args;
+        let mut positional = closure.receiver.iter().cloned().chain(positional);
+        let mut slots = vec![Value::Unset; function.slots.len().max(function.params.len())];
+        let open = is_open.then_some(Marks::NONE);
+        let mut defaults = Vec::new();
+        for (index, param) in function.params.iter().enumerate() {
+            let given = match param.kind {
+                ParamKind::Rest => {
+                    let open = self.watch.spread.take().or(open);
+                    Some(self.object(
+                        Kind::List,
+                        Content {
+                            open,
+                            ..Content::list(positional.by_ref().collect())
+                        },
+                    ))
+                }
+                ParamKind::Keywords => {
+                    let (keys, items) = keywords
+                        .drain(..)
+                        .map(|(key, value)| (Value::Text(key, Marks::NONE), value))
+                        .unzip();
+                    Some(self.object(Kind::Map, Content { keys, items, open }))
+                }
+                kind => {
+                    let named = keywords.iter().position(|(key, _)| **key == *param.name);
+                    let named = named.map(|at| keywords.remove(at).1);
+                    named.or_else(|| {
+                        (kind == ParamKind::Plain)
+                            .then(|| positional.next())
+                            .flatten()
+                    })
+                }
+            };
+            let declared = param
+                .ty
+                .as_ref()
+                .filter(|_| !Program::is_model(closure.scope.file));
+            slots[index] = match (given, declared) {
+                (Some(Value::Unknown(unknown)), Some(ty))
+                    if unknown.hint.is_none() && !unknown.marks.is_from_response() =>
+                {
+                    self.declared(ty, closure.scope, unknown.marks)
+                }
+                (Some(value), _) => value,
+                (None, _) if param.default.is_some() => {
+                    defaults.push(index);
+                    continue;
+                }
+                (None, Some(ty)) => self.declared(ty, closure.scope, Marks::PARAM),
+                (None, None) => Value::unknown(Marks::PARAM),
+            };
+        }
+        state.heap.put(&frame.locals, Rc::new(Content::list(slots)));
+        for index in defaults {
+            let Some(default) = &function.params[index].default else {
+                continue;
+            };
+            let value = if default.setup.is_empty() {
+                self.eval(&default.value, &mut state, frame)
+            } else {
+                self.now(&mut state, |machine, state| {
+                    machine.compute(default, state, frame)
+                })
+            };
+            set_slot(&mut state, frame, index as u16, value);
+        }
+        Paths::one(state, ())
+    }
+}
+
+/// A function, or a call that has not run yet.
+pub fn is_runnable(value: &Value) -> bool {
+    matches!(value, Value::Closure(_) | Value::Deferred(_))
+}

@@ -1,0 +1,515 @@
+//! Builds instances: where the code constructs one, and where only its type is known.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::state::{Paths, State};
+use super::types::Base;
+use super::value::{Args, Content, Hint, Kind, Marks, Object, Unknown, Value};
+use super::{Frame, Machine};
+use crate::frontend::Program;
+use crate::frontend::ir::{Name, Record, TypeRef};
+use crate::frontend::outline::{DefId, DefKind, Symbol};
+use crate::project::Span;
+use crate::simulate::vocabulary::vocabulary;
+
+const CONSTRUCTOR_FUEL: u32 = 12_000;
+const MOST_IMPLEMENTATIONS: usize = 8;
+/// How many places that construct a type are tried for one that can be followed.
+const MOST_CONSTRUCTIONS: usize = 3;
+const POSITIONS: [&str; 8] = ["0", "1", "2", "3", "4", "5", "6", "7"];
+
+#[derive(Default)]
+pub struct Instances<'p> {
+    assumed: FxHashMap<DefId, Value<'p>>,
+    /// The objects in `assumed`, which methods that were not seen to run may have set up further.
+    assumed_ids: FxHashSet<u32>,
+    late_fields: FxHashMap<(u32, &'p str), Option<Value<'p>>>,
+    implementations: FxHashMap<(DefId, &'p str), Rc<[Value<'p>]>>,
+    /// The type whose construction is being looked for, and the first one seen.
+    wanted: Option<(DefId, Option<(Value<'p>, State<'p>)>)>,
+    /// Take a type's arguments from where the project constructs it, and not from its defaults.
+    follows_constructions: bool,
+}
+
+impl<'p> Machine<'p> {
+    pub fn construct(&mut self, ty: DefId, args: Args<'p>, mut state: State<'p>) -> Paths<'p> {
+        if self.is_rust() {
+            let instance = self.tuple_instance(ty, None, args);
+            return Paths::one(state, instance);
+        }
+        if self.is_enum(ty) {
+            return Paths::one(state, args.at(0));
+        }
+        let object = self.allocate(Kind::Instance(ty, None), Content::default());
+        let instance = Value::Object(Rc::clone(&object));
+        let mut paths = match self.member(ty, "__init__") {
+            Some(init) => {
+                let init = self.def_value(init);
+                let mut args = args;
+                args.positional.insert(0, instance.clone());
+                self.call(&init, args, state)
+            }
+            None => {
+                self.fill_fields(&instance, args, &mut state);
+                Paths::one(state, Value::None)
+            }
+        };
+        for (state, value) in &mut paths.done {
+            *value = instance.clone();
+            self.note_construction(ty, &instance, state);
+        }
+        paths
+    }
+
+    /// Does what the generated constructor of a dataclass, or of a class like one, would.
+    pub(super) fn fill_fields(
+        &mut self,
+        instance: &Value<'p>,
+        args: Args<'p>,
+        state: &mut State<'p>,
+    ) {
+        let (Some(object), Some(ty)) = (instance.as_object(), self.type_of(instance)) else {
+            return;
+        };
+        let bases = self.bases(ty);
+        let definitions = bases.iter().rev().filter_map(|base| match base {
+            Base::Def(base) => self.type_def(*base),
+            Base::Outside(_) => None,
+        });
+        let names: Vec<&'p str> = definitions
+            .flat_map(|ty| &ty.fields)
+            .map(|field| &*field.name)
+            .collect();
+        let content = state.heap.write(object);
+        for (name, value) in names.into_iter().chain(POSITIONS).zip(args.positional) {
+            content.insert(Value::literal(name), value);
+        }
+        for (name, value) in args.keywords {
+            content.insert(Value::Text(name, Marks::NONE), value);
+        }
+        for hook in ["__post_init__", "__attrs_post_init__", "model_post_init"] {
+            self.call_special(instance, hook, Args::unknown(), state);
+        }
+    }
+
+    pub fn tuple_instance(
+        &mut self,
+        ty: DefId,
+        variant: Option<Name>,
+        args: Args<'p>,
+    ) -> Value<'p> {
+        self.object(
+            Kind::Instance(ty, variant),
+            POSITIONS.into_iter().zip(args.positional).collect(),
+        )
+    }
+
+    pub(super) fn build_record(
+        &mut self,
+        record: &'p Record,
+        state: &mut State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Value<'p> {
+        let mut content = Content::default();
+        if let Some(rest) = &record.rest {
+            let rest = self.eval(rest, state, frame);
+            content.update(&rest, &state.heap);
+        }
+        for (name, expr) in &record.fields {
+            let value = self.eval(expr, state, frame);
+            content.insert(Value::literal(name), value);
+        }
+        let (ty, variant) = match &*self.resolve(&record.path, frame.scope).0 {
+            Symbol::Def(ty) => (*ty, None),
+            Symbol::Variant(ty, name) => (*ty, Some(name.clone())),
+            _ => {
+                return self.object(
+                    Kind::Map,
+                    Content {
+                        open: Some(Marks::NONE),
+                        ..content
+                    },
+                );
+            }
+        };
+        let ty = match self
+            .type_def(ty)
+            .and_then(|ty| ty.alias_of.as_ref())
+            .and_then(|alias| self.declared_type(alias, ty))
+        {
+            Some(Hint::Type(aliased)) => aliased,
+            _ => ty,
+        };
+        if variant.is_none() && !Program::is_model(ty.file) {
+            for (key, item) in content.keys.iter().zip(&mut content.items) {
+                if let (
+                    Some(name),
+                    Value::Unknown(Unknown {
+                        hint: None, marks, ..
+                    }),
+                ) = (key.as_text(), &*item)
+                {
+                    *item = self
+                        .declared_field(ty, name, *marks)
+                        .filter(|_| !marks.is_from_response())
+                        .unwrap_or(item.clone());
+                }
+            }
+        }
+        let site = self.site;
+        self.site = if Program::is_model(record.span.file) {
+            site
+        } else {
+            record.span.into()
+        };
+        let instance = self.object(Kind::Instance(ty, variant), content);
+        self.site = site;
+        self.note_construction(ty, &instance, state);
+        instance
+    }
+
+    fn note_construction(&mut self, ty: DefId, instance: &Value<'p>, state: &State<'p>) {
+        if let Some((wanted, found @ None)) = &mut self.instances.wanted
+            && *wanted == ty
+        {
+            *found = Some((instance.clone(), state.clone()));
+        }
+        self.note_policy(ty, instance, state);
+    }
+
+    /// What `Default::default()` gives for a Rust type.
+    pub fn default_of(&mut self, ty: DefId, state: &mut State<'p>) -> Value<'p> {
+        let unknown = Value::Unknown(Unknown {
+            hint: Some(Hint::Type(ty)),
+            ..Unknown::default()
+        });
+        let written = self.member(ty, "default").or_else(|| {
+            self.member(ty, "new")
+                .filter(|_| Program::is_model(ty.file))
+        });
+        if let Some(default) = written {
+            let default = self.def_value(default);
+            return self.call_now(&default, Args::unknown(), state);
+        }
+        let (Some(definition), Some(_nesting)) = (
+            self.type_def(ty).filter(|ty| ty.derives_default),
+            self.nest(),
+        ) else {
+            return unknown;
+        };
+        if let Some(variant) = definition
+            .variants
+            .iter()
+            .find(|variant| variant.is_default)
+        {
+            return self.object(
+                Kind::Instance(ty, Some(variant.name.clone())),
+                Content::default(),
+            );
+        }
+        let fields = definition
+            .fields
+            .iter()
+            .map(|field| match (&field.default, &field.ty) {
+                (Some(default), _) => (&*field.name, self.initialize(default, ty)),
+                (None, Some(declared)) => {
+                    (&*field.name, self.default_of_declared(declared, ty, state))
+                }
+                (None, None) => (&*field.name, Value::unknown(Marks::NONE)),
+            });
+        let content = fields.collect();
+        self.object(Kind::Instance(ty, None), content)
+    }
+
+    pub fn default_of_declared(
+        &mut self,
+        ty: &'p TypeRef,
+        scope: DefId,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        match ty.path.segments.last().map_or("", Name::as_str) {
+            "Option" => Value::None,
+            "bool" => Value::Bool(false),
+            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" | "f32" | "f64" | "Duration" => {
+                Value::integer(0.0)
+            }
+            "Vec" => self.list(Vec::new()),
+            _ => match self.declared_type(ty, scope) {
+                Some(Hint::Type(ty)) => self.default_of(ty, state),
+                _ => Value::unknown(Marks::NONE),
+            },
+        }
+    }
+
+    /// From here on, types are taken as the project constructs them.
+    pub fn follow_constructions(&mut self) {
+        self.instances = Instances {
+            follows_constructions: true,
+            ..Instances::default()
+        };
+    }
+
+    /// The instance that stands for a value of which only the type is known.
+    pub fn instance_of(&mut self, ty: DefId) -> Value<'p> {
+        if let Some(instance) = self.instances.assumed.get(&ty) {
+            return instance.clone();
+        }
+        let unknown = Value::Unknown(Unknown {
+            hint: Some(Hint::Type(ty)),
+            ..Unknown::default()
+        });
+        self.instances.assumed.insert(ty, unknown.clone());
+        if self.is_rust()
+            && self
+                .type_def(ty)
+                .is_none_or(|ty| ty.is_trait || !ty.variants.is_empty())
+        {
+            return unknown;
+        }
+        let is_model = Program::is_model(ty.file);
+        let constructed = (self.instances.follows_constructions && !is_model)
+            .then(|| self.as_constructed(ty))
+            .flatten();
+        let instance = constructed
+            .or_else(|| self.with_defaults(ty))
+            .or_else(|| {
+                (self.is_rust() && !is_model)
+                    .then(|| self.as_constructed(ty))
+                    .flatten()
+            })
+            .unwrap_or_else(|| {
+                self.object(
+                    Kind::Instance(ty, None),
+                    Content {
+                        open: Some(Marks::PARAM),
+                        ..Content::default()
+                    },
+                )
+            });
+        self.instances
+            .assumed_ids
+            .extend(instance.as_object().map(|object| object.id));
+        self.instances.assumed.insert(ty, instance.clone());
+        instance
+    }
+
+    /// Runs a constructor with nothing but its defaults.
+    fn with_defaults(&mut self, ty: DefId) -> Option<Value<'p>> {
+        let constructors = if self.is_rust() {
+            self.constructors(ty)
+        } else {
+            vec![ty]
+        };
+        constructors.into_iter().find_map(|constructor| {
+            self.settle(CONSTRUCTOR_FUEL, &State::default(), |machine, state| {
+                // Nobody wrote this call, which is how a client of unknown settings is recognised.
+                machine.site = Span {
+                    end: 0,
+                    start: 0,
+                    ..machine.watch.subject
+                }
+                .into();
+                let constructor = machine.def_value(constructor);
+                let built = machine.now(state, |machine, state| {
+                    machine.call_and_wait(&constructor, Args::unknown(), state)
+                });
+                let built = built
+                    .unwrapped()
+                    .options()
+                    .iter()
+                    .find(|built| machine.type_of(built) == Some(ty))?
+                    .clone();
+                if Program::is_model(ty.file) {
+                    forget_settings(built.as_object()?, state);
+                }
+                Some(built)
+            })
+        })
+    }
+
+    /// The functions of a Rust type that return it, the most usual first.
+    fn constructors(&mut self, ty: DefId) -> Vec<DefId> {
+        let type_name = &self.program.def(ty).name;
+        let mut found = self.program.members(ty);
+        found.retain(|def| {
+            let source = self.program.source(self.program.span(*def));
+            let signature = source
+                .split_once("fn ")
+                .map_or("", |(_, rest)| rest.split('{').next().unwrap_or(rest));
+            let (params, returns) = signature.split_once("->").unwrap_or((signature, ""));
+            let is_named = Program::is_model(ty.file)
+                && matches!(
+                    &*self.program.def(*def).name,
+                    "new" | "default" | "from_env"
+                );
+            is_named
+                || (!params.contains("self")
+                    && (returns.contains("Self") || returns.contains(&**type_name)))
+        });
+        found.sort_by_key(|def| {
+            ["new", "default", "from_env"]
+                .iter()
+                .position(|name| self.program.def(*def).name == *name)
+                .unwrap_or(9)
+        });
+        found.truncate(MOST_CONSTRUCTIONS);
+        found
+    }
+
+    /// Runs the code that constructs the type, to see what it is given.
+    fn as_constructed(&mut self, ty: DefId) -> Option<Value<'p>> {
+        let program = self.program;
+        let name = &program.def(ty).name;
+        let mut builders = Vec::new();
+        for &(file, offset) in self.mentions(name).iter() {
+            let after = program.text(file)[offset as usize + name.len()..].trim_start();
+            let is_construction = after.starts_with(if self.is_rust() { "{" } else { "(" })
+                || (self.is_rust() && after.starts_with("::"));
+            let def = program
+                .def_at(file, offset)
+                .filter(|def| is_construction && !program.def(*def).is_test);
+            builders.extend(
+                def.filter(|def| !builders.contains(def) && program.owner(*def) != Some(ty)),
+            );
+        }
+        builders
+            .into_iter()
+            .take(MOST_CONSTRUCTIONS)
+            .find_map(|builder| {
+                self.settle(CONSTRUCTOR_FUEL, &State::default(), |machine, state| {
+                    let outer = machine.instances.wanted.replace((ty, None));
+                    machine.run_as_entry(builder, state.clone());
+                    let (_, found) = std::mem::replace(&mut machine.instances.wanted, outer)?;
+                    let (instance, after) = found?;
+                    *state = after;
+                    Some(instance)
+                })
+            })
+    }
+
+    /// A client that the constructor leaves for another method, or for a subclass, to set up.
+    pub(super) fn field_set_later(
+        &mut self,
+        object: &Rc<Object<'p>>,
+        ty: DefId,
+        name: &'p str,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        if !self.instances.assumed_ids.contains(&object.id) || Program::is_model(ty.file) {
+            return None;
+        }
+        if let Some(known) = self.instances.late_fields.get(&(object.id, name)) {
+            return known.clone();
+        }
+        self.instances.late_fields.insert((object.id, name), None);
+        if !vocabulary().clients.is_in(name) {
+            return None;
+        }
+        let instance = Value::Object(Rc::clone(object));
+        let is_client = |value: &Value| {
+            matches!(value.unwrapped(), Value::Object(_) | Value::Either(_))
+                || value.outside_path().is_some()
+        };
+        let assignments = [format!("self.{name} ="), format!("self.{name}:")];
+        let mut methods: Vec<DefId> = Vec::new();
+        for base in self.bases(ty).iter() {
+            if let Base::Def(base) = base {
+                methods.extend(self.program.members(*base));
+            }
+        }
+        methods.retain(|def| {
+            let source = self.program.source(self.program.span(*def));
+            self.program.def(*def).name != "__init__"
+                && assignments
+                    .iter()
+                    .any(|assignment| source.contains(assignment))
+        });
+        let from_method = methods
+            .into_iter()
+            .take(MOST_CONSTRUCTIONS)
+            .find_map(|method| {
+                self.settle(CONSTRUCTOR_FUEL, state, |machine, state| {
+                    machine.now(state, |machine, state| {
+                        let called =
+                            machine.call_def(method, Some(&instance), Args::unknown(), state);
+                        called.then(|state, result| machine.wait_for(result, state))
+                    });
+                    state.heap.field(&instance, name).filter(is_client)
+                })
+            });
+        let found = from_method.or_else(|| {
+            let subtypes = if self.is_rust() {
+                Vec::new()
+            } else {
+                self.program.subtypes(ty)
+            };
+            let fields: Vec<_> = subtypes
+                .into_iter()
+                .take(MOST_CONSTRUCTIONS)
+                .filter_map(|subtype| {
+                    let instance = self.instance_of(subtype);
+                    state.heap.field(&instance, name).filter(is_client)
+                })
+                .collect();
+            fields
+                .into_iter()
+                .reduce(|a, b| self.either(&a, &b, &state.heap))
+        });
+        self.instances
+            .late_fields
+            .insert((object.id, name), found.clone());
+        found
+    }
+
+    /// The project's types that give an abstract method a body.
+    pub(super) fn implementations(&mut self, ty: DefId, name: &'p str) -> Rc<[Value<'p>]> {
+        if let Some(found) = self.instances.implementations.get(&(ty, name)) {
+            return Rc::clone(found);
+        }
+        self.searched
+            .entry(self.program.def(ty).name.to_string())
+            .or_insert_with(|| Rc::new([]));
+        let (mut found, mut methods) = (Vec::new(), Vec::new());
+        let mut pending = std::collections::VecDeque::from(self.program.subtypes(ty));
+        for _ in 0..4 * MOST_IMPLEMENTATIONS {
+            let Some(subtype) = pending
+                .pop_front()
+                .filter(|_| found.len() < MOST_IMPLEMENTATIONS)
+            else {
+                break;
+            };
+            let method = self
+                .member(subtype, name)
+                .filter(|method| self.program.def(*method).kind == DefKind::Function);
+            match method.filter(|method| !self.is_abstract(*method)) {
+                Some(method) if methods.contains(&method) && !self.is_rust() => {}
+                Some(method) => {
+                    methods.push(method);
+                    found.push(Value::Type(subtype));
+                }
+                None => pending.extend(self.program.subtypes(subtype)),
+            }
+        }
+        let found: Rc<[Value]> = found.into();
+        self.instances
+            .implementations
+            .insert((ty, name), Rc::clone(&found));
+        found
+    }
+}
+
+/// Whoever built the client may have set anything.
+fn forget_settings<'p>(client: &Rc<Object<'p>>, state: &mut State<'p>) {
+    let content = state.heap.write(client);
+    for (key, item) in content.keys.iter().zip(&mut content.items) {
+        if key
+            .as_text()
+            .is_some_and(|name| name.contains("retr") || name.contains("timeout"))
+            && item.as_object().is_none()
+        {
+            *item = Value::unknown(Marks::PARAM);
+        }
+    }
+}

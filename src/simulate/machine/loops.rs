@@ -1,0 +1,386 @@
+//! Runs loops. One that goes round after a failed request is followed round by round; any other is run
+//! just far enough to know what it leaves behind.
+
+use std::rc::Rc;
+
+use super::state::{Flow, Paths, State};
+use super::statements::{Ends, set_slot};
+use super::value::{Args, Content, Marks, Number, Range, Value};
+use super::{Frame, Machine};
+use crate::frontend::ir::{Loop, LoopKind, NumberKind};
+use crate::project::Span;
+use crate::simulate::retry::{Active, Next};
+
+/// How far an ordinary loop is followed over items that can be seen, and on a condition.
+const MOST_ITEMS: f64 = 64.0;
+const MOST_ROUNDS: f64 = 6.0;
+
+/// What a loop runs over.
+pub enum Source<'p> {
+    Condition,
+    Listed(Rc<Content<'p>>),
+    Range(Rc<Range<'p>>),
+    /// An object with a `next` method.
+    Iterator(Value<'p>),
+    Unseen(Value<'p>),
+}
+
+/// A path about to start a round.
+struct Pending<'p> {
+    state: State<'p>,
+    index: f64,
+    /// The rounds so far in which a request succeeded.
+    successes: u32,
+}
+
+/// The paths that have left a loop; `None` is by running out.
+pub type Exits<'p> = Vec<(State<'p>, Option<Flow<'p>>)>;
+
+struct Run<'a, 'p> {
+    body: &'p Loop,
+    frame: &'a Rc<Frame<'p>>,
+    source: Source<'p>,
+    active: Active<'p>,
+    pending: Vec<Pending<'p>>,
+    /// Paths that go round after a failure. They wait until it is known what success does.
+    failed: Vec<(Vec<State<'p>>, f64)>,
+    exits: Exits<'p>,
+}
+
+impl<'p> Machine<'p> {
+    pub(super) fn run_loop(
+        &mut self,
+        body: &'p Loop,
+        span: Span,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Ends<'p> {
+        let source = match &body.kind {
+            LoopKind::For { item, items } => {
+                let items = self.eval(items, &mut state, frame);
+                self.thrown = None;
+                let items = ["__iter__", "__aiter__"]
+                    .into_iter()
+                    .find_map(|name| self.call_special(&items, name, Args::default(), &mut state))
+                    .unwrap_or(items);
+                match &items {
+                    Value::Deferred(generator) if generator.closure.function.is_generator => {
+                        return self.run_generator_loop(
+                            generator,
+                            (body, span),
+                            *item,
+                            state,
+                            frame,
+                        );
+                    }
+                    _ => self.source(items, &state),
+                }
+            }
+            _ => Source::Condition,
+        };
+        let active = self.begin_loop(body, span, &source, frame, &mut state);
+        let first = Pending {
+            state,
+            index: 0.0,
+            successes: 0,
+        };
+        let mut run = Run {
+            body,
+            frame,
+            source,
+            active,
+            pending: vec![first],
+            failed: Vec::new(),
+            exits: Vec::new(),
+        };
+        while self.fuel > 0 {
+            if let Some(pending) = run.pending.pop() {
+                self.run_round(pending, &mut run);
+            } else if let Some((states, index)) = run.failed.pop() {
+                self.after_failure(states, index, &mut run);
+            } else {
+                break;
+            }
+        }
+        self.end_loop(&mut run.active, &mut run.exits);
+        let mut ends = Ends::default();
+        for (state, flow) in run.exits {
+            match flow {
+                None => self.run_block(&body.otherwise, state, frame, &mut ends),
+                Some(Flow::Break(label)) if label == body.label => ends.done.push((state, ())),
+                Some(flow) => ends.left.push((state, flow)),
+            }
+        }
+        ends
+    }
+
+    fn source(&mut self, items: Value<'p>, state: &State<'p>) -> Source<'p> {
+        if let Value::Range(range) = items {
+            return Source::Range(range);
+        }
+        if self.is_rust() && self.method_of(&items, "next").is_some() {
+            return Source::Iterator(items);
+        }
+        let content = self.items(&items, state);
+        match content.open {
+            Some(marks) if content.items.is_empty() => Source::Unseen(match items {
+                Value::Unknown(_) => items,
+                _ => Value::unknown(marks),
+            }),
+            _ => Source::Listed(content),
+        }
+    }
+
+    fn run_round(
+        &mut self,
+        Pending {
+            state,
+            index,
+            successes,
+        }: Pending<'p>,
+        run: &mut Run<'_, 'p>,
+    ) {
+        self.fuel = self.fuel.saturating_sub(1);
+        let before = state.clone();
+        let known_exits = run.exits.len();
+        let mut ends = Ends::default();
+        for state in self.start_round(state, index, run) {
+            self.run_block(&run.body.body, state, run.frame, &mut ends);
+        }
+        let mut again = ends.done;
+        for (state, flow) in ends.left {
+            match flow {
+                Flow::Continue(label) if label == run.body.label => again.push((state, ())),
+                flow => run.exits.push((state, Some(flow))),
+            }
+        }
+        self.merge(&mut again);
+        self.note_exits(
+            &mut run.active,
+            &before,
+            successes,
+            &run.exits,
+            known_exits,
+            &mut again,
+        );
+        let failed: Vec<_> = again
+            .extract_if(.., |(state, ())| {
+                state.trace.tally.failures > before.trace.tally.failures
+            })
+            .collect();
+        let is_retrying = run.active.is_retrying(&before);
+        if is_retrying && !failed.is_empty() {
+            again.clear();
+        }
+        let known_groups = run.failed.len();
+        for (state, ()) in failed {
+            match run.failed[known_groups..]
+                .iter_mut()
+                .find(|(group, _)| group[0].trace.scenario == state.trace.scenario)
+            {
+                Some((group, _)) => group.push(state),
+                None => run.failed.push((vec![state], index)),
+            }
+        }
+        // A path that skips the request, as on a cache hit, says nothing of a loop that makes one.
+        let has_requests = again
+            .iter()
+            .any(|(state, ())| state.trace.tally.answers > before.trace.tally.answers)
+            || run.failed.len() > known_groups;
+        for (state, ()) in again {
+            let has_succeeded = state.trace.tally.answers > before.trace.tally.answers;
+            if has_succeeded || !has_requests || !run.active.may_retry {
+                let next = Pending {
+                    state,
+                    index: index + 1.0,
+                    successes: successes + u32::from(has_succeeded),
+                };
+                self.after_ordinary_round(next, &before, run);
+            }
+        }
+    }
+
+    /// The paths that enter the body. Those that run out go to the exits.
+    fn start_round(
+        &mut self,
+        mut state: State<'p>,
+        index: f64,
+        run: &mut Run<'_, 'p>,
+    ) -> Vec<State<'p>> {
+        let (header, frame) = (run.body.header, run.frame);
+        let mut tested = match (&run.source, &run.body.kind) {
+            (Source::Condition, LoopKind::While(test)) => self.compute(test, state, frame),
+            (Source::Condition, _) => return vec![state],
+            (Source::Iterator(iterator), _) => {
+                self.call_method(iterator, "next", Args::default(), state)
+            }
+            (Source::Unseen(items), _) => self.unseen_item(items, header, &run.active, state),
+            (Source::Listed(content), _) => {
+                self.note_gap(
+                    header,
+                    index - content.items.len() as f64,
+                    false,
+                    &mut state,
+                );
+                let item = content.items.get(index as usize).cloned();
+                Paths::one(state, item.map_or(Value::None, some))
+            }
+            (Source::Range(range), _) => {
+                let item = range
+                    .start
+                    .map(range.start.kind, |start| start + index * range.step)
+                    .marked(Marks::COUNTER);
+                let has_more = match range.end.as_number() {
+                    Some(end) => {
+                        let left = (end.high - item.low) / range.step;
+                        self.note_gap(header, -left, false, &mut state);
+                        left > 0.0
+                    }
+                    None => true,
+                };
+                Paths::one(
+                    state,
+                    if has_more {
+                        some(Value::Number(item))
+                    } else {
+                        Value::None
+                    },
+                )
+            }
+        };
+        run.exits.extend(
+            tested
+                .left
+                .drain(..)
+                .map(|(state, flow)| (state, Some(flow))),
+        );
+        let mut entering = Vec::new();
+        for (mut state, value) in tested.done {
+            let truth = match (&run.body.kind, &value) {
+                (LoopKind::For { item, .. }, _) => {
+                    let held = if let Value::Wrapped(_, held) = &value {
+                        Value::clone(held)
+                    } else {
+                        value.clone()
+                    };
+                    let is_item = !matches!(value, Value::None);
+                    if is_item {
+                        set_slot(&mut state, frame, *item, held);
+                    }
+                    (!value.is_vague()).then_some(is_item)
+                }
+                _ => self.truth(&value, header, &mut state),
+            };
+            if truth.is_none() {
+                state.trace.guess(value.marks());
+                run.exits.push((state.clone(), None));
+            }
+            match truth {
+                Some(false) => run.exits.push((state, None)),
+                _ => entering.push(state),
+            }
+        }
+        entering
+    }
+
+    fn unseen_item(
+        &mut self,
+        items: &Value<'p>,
+        header: Span,
+        active: &Active,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        if let Some(error) = self.next_chunk(items, header, &mut state) {
+            return Paths::leaving(state, Flow::Raise(error));
+        }
+        let own = if self.watch.is_in_subject() && active.is_subject {
+            Marks::ITEM
+        } else {
+            Marks::NONE
+        };
+        Paths::one(state, some(Value::unknown(items.marks() | own)))
+    }
+
+    fn after_ordinary_round(
+        &mut self,
+        mut next: Pending<'p>,
+        before: &State<'p>,
+        run: &mut Run<'_, 'p>,
+    ) {
+        let scenario = next.state.trace.scenario;
+        let has_exit = run
+            .exits
+            .iter()
+            .any(|(state, _)| state.trace.scenario == scenario);
+        let (goes_on, size) = match &run.source {
+            // One more round shows whether success ends the loop or is repeated.
+            _ if next.successes > 0 && run.active.may_retry => {
+                (next.successes == 1 && next.index < MOST_ROUNDS, Marks::NONE)
+            }
+            Source::Listed(content) if content.open.is_none() => {
+                (next.index <= MOST_ITEMS, Marks::NONE)
+            }
+            Source::Listed(content) => (
+                next.index < (content.items.len() as f64).min(MOST_ITEMS),
+                content.open.unwrap_or_default(),
+            ),
+            Source::Range(range) => (
+                count(range).is_some_and(|count| count <= MOST_ROUNDS),
+                range.end.marks(),
+            ),
+            Source::Unseen(items) => (
+                next.index == 1.0 && next.state.trace.has_chunk && items.marks().has(Marks::ANSWER),
+                items.marks(),
+            ),
+            Source::Iterator(_) | Source::Condition => {
+                (!has_exit && next.index <= MOST_ROUNDS + 1.0, Marks::NONE)
+            }
+        };
+        if !goes_on || (matches!(run.source, Source::Condition) && next.index == MOST_ROUNDS) {
+            self.widen(&mut next.state, before, size);
+        }
+        if goes_on {
+            run.pending.push(next);
+        } else if !matches!(run.body.kind, LoopKind::Forever) {
+            run.exits.push((next.state, None));
+        }
+    }
+
+    fn after_failure(&mut self, states: Vec<State<'p>>, index: f64, run: &mut Run<'_, 'p>) {
+        let is_endless = matches!(run.body.kind, LoopKind::Forever);
+        let is_count_hidden = match &run.source {
+            Source::Unseen(_) => true,
+            Source::Range(range) => range.end.is_vague(),
+            _ => false,
+        };
+        if !self.is_retry(&run.active) {
+            return run.exits.extend(
+                states
+                    .into_iter()
+                    .map(|state| (state, is_endless.then_some(Flow::Break(run.body.label)))),
+            );
+        }
+        let (state, next) = self.go_round(&mut run.active, states, is_count_hidden);
+        match next {
+            Next::Again { skipped } => run.pending.push(Pending {
+                state,
+                index: index + 1.0 + skipped,
+                successes: 0,
+            }),
+            Next::Stop => run.exits.push((state, is_endless.then_some(Flow::Stuck))),
+            Next::Endless => run.exits.push((state, Some(Flow::Stuck))),
+        }
+    }
+}
+
+fn some(value: Value) -> Value {
+    Value::wrap(crate::frontend::ir::Wrapper::Some, value)
+}
+
+pub fn count(range: &Range) -> Option<f64> {
+    let end = range
+        .end
+        .as_number()
+        .unwrap_or(Number::new(f64::NAN, NumberKind::Float));
+    Some(((end.high - range.start.low) / range.step).ceil()).filter(|count| !count.is_nan())
+}

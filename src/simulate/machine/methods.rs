@@ -1,0 +1,446 @@
+//! Finds and calls a method.
+
+use std::rc::Rc;
+
+use super::state::{Paths, State};
+use super::types::Base;
+use super::value::{Args, Binding, Hint, Kind, Marks, Object, Unknown, Value};
+use super::{Frame, Machine};
+use crate::frontend::Program;
+use crate::frontend::ir::{Local, Wrapper};
+use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+
+impl<'p> Machine<'p> {
+    pub fn call_method(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        match receiver {
+            Value::Either(options) => self.each(options, state, |machine, option, state| {
+                machine.call_method(option, name, args.clone(), state)
+            }),
+            Value::Borrowed(owner, index) => self.take_borrowed(owner, *index, name, state),
+            Value::Object(object) => match &object.kind {
+                Kind::Instance(ty, _) => {
+                    self.call_on_instance(receiver, object, *ty, name, args, state)
+                }
+                Kind::Foreign { is_error } => {
+                    self.call_on_foreign(receiver, *is_error, name, args, state)
+                }
+                _ => self.call_on_plain(receiver, name, args, state),
+            },
+            Value::Type(ty) => match self.member(*ty, name) {
+                Some(def) if self.program.def(def).kind == DefKind::Function => {
+                    self.call_def(def, Some(receiver), args, state)
+                }
+                None if self.is_rust() => self.call_missing_associated(*ty, name, args, state),
+                _ => {
+                    let callee = self.attribute(receiver, name, &mut state);
+                    self.call(&callee, args, state)
+                }
+            },
+            Value::Symbol(_) if !self.is_rust() => {
+                let callee = self.attribute(receiver, name, &mut state);
+                self.call(&callee, args, state)
+            }
+            Value::Unknown(_) | Value::Symbol(_) => {
+                self.call_on_unknown(receiver, name, args, state)
+            }
+            _ => self.call_on_plain(receiver, name, args, state),
+        }
+    }
+
+    /// The method of this name that an instance's own type gives it.
+    pub fn method_of(&mut self, value: &Value<'p>, name: &'p str) -> Option<DefId> {
+        match value.as_object()?.kind {
+            Kind::Instance(ty, _) => self.member(ty, name),
+            _ => None,
+        }
+    }
+
+    fn call_on_instance(
+        &mut self,
+        receiver: &Value<'p>,
+        object: &Rc<Object<'p>>,
+        ty: DefId,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let is_shadowed = !self.is_rust() && state.heap.read(object).position(name).is_some();
+        let method = self
+            .member(ty, name)
+            .filter(|def| self.program.def(*def).kind == DefKind::Function && !is_shadowed);
+        if let Some(method) = method {
+            if self.is_abstract(method) {
+                return self.dispatch(ty, name, args, state);
+            }
+            return self.call_def(method, Some(receiver), args, state);
+        }
+        if !self.is_rust() {
+            return match self.attribute(receiver, name, &mut state) {
+                callee @ Value::Unknown(Unknown {
+                    hint: None | Some(Hint::Outside(_)),
+                    ..
+                }) => self.call_opaque(&callee, Some(name), args, state),
+                callee => self.call(&callee, args, state),
+            };
+        }
+        if let Some(paths) = self.rust_method_of_any(receiver, name, &args, &mut state) {
+            return paths;
+        }
+        let iterator = self
+            .member(ty, "next")
+            .and_then(|_| self.extension("Iterator", name));
+        let future = || {
+            self.member(ty, "into_future")
+                .and_then(|_| self.extension("Future", name))
+        };
+        if let Some(method) = iterator.or_else(future) {
+            return self.call_def(method, Some(receiver), args, state);
+        }
+        if let Some(fallback) = self.member(ty, "any_method") {
+            let args = Args::of([Value::literal(name), self.list(args.positional)]);
+            return self.call_def(fallback, Some(receiver), args, state);
+        }
+        let marks = state.heap.marks(receiver);
+        if Program::is_model(ty.file) {
+            let is_query =
+                name.starts_with("is_") || name.starts_with("has_") || marks.is_from_response();
+            return match self
+                .unique_method(name)
+                .filter(|_| !Program::is_model(self.file()))
+            {
+                Some(extension) if self.program.implemented_trait(extension).is_some() => {
+                    self.call_def(extension, Some(receiver), args, state)
+                }
+                _ => Paths::one(
+                    state,
+                    if is_query {
+                        Value::unknown(marks)
+                    } else {
+                        receiver.clone()
+                    },
+                ),
+            };
+        }
+        if let Some(target) = self
+            .call_special(receiver, "deref", Args::default(), &mut state)
+            .filter(|target| !target.is_same(receiver))
+        {
+            return self.call_method(&target, name, args, state);
+        }
+        self.call_derived_setter(receiver, name, args, state)
+    }
+
+    /// A method that a derive macro made: a setter or getter named after a field.
+    fn call_derived_setter(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let field = name
+            .strip_prefix("with_")
+            .or(name.strip_prefix("set_"))
+            .unwrap_or(name);
+        let value = match (state.heap.field(receiver, field), args.positional.len()) {
+            (Some(value), 0) => value,
+            (Some(_), 1) => {
+                self.set_attribute(receiver, Value::literal(field), args.at(0), &mut state);
+                receiver.clone()
+            }
+            _ if matches!(name, "unwrap" | "expect" | "build" | "context" | "map_err") => {
+                receiver.clone()
+            }
+            _ => Value::unknown(state.heap.marks(receiver)),
+        };
+        Paths::one(state, value)
+    }
+
+    fn call_missing_associated(
+        &mut self,
+        ty: DefId,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        if let Some(new) = self
+            .member(ty, "new")
+            .filter(|_| Program::is_model(ty.file))
+        {
+            return self.call_def(new, None, args, state);
+        }
+        let value = match name {
+            "default" | "builder" => self.default_of(ty, &mut state),
+            "from" => self.convert(args.at(0), ty, &mut state),
+            _ => Value::Unknown(Unknown {
+                hint: Some(Hint::Type(ty)),
+                ..Unknown::default()
+            }),
+        };
+        Paths::one(state, value)
+    }
+
+    fn call_on_unknown(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        if let Value::Unknown(Unknown {
+            hint: Some(Hint::Type(ty)),
+            marks,
+            ..
+        }) = receiver
+        {
+            let is_wrapper_method =
+                self.is_rust() && crate::simulate::native::is_wrapper_method(name);
+            if self.member(*ty, name).is_some() || !is_wrapper_method {
+                if self.type_def(*ty).is_some_and(|ty| ty.is_trait) {
+                    return self.dispatch(*ty, name, args, state);
+                }
+                return match self.instance_of(*ty) {
+                    instance @ Value::Object(_) if !marks.is_from_response() => {
+                        self.call_method(&instance, name, args, state)
+                    }
+                    _ => match self.member(*ty, name) {
+                        Some(method) => self.call_def(method, Some(receiver), args, state),
+                        None => Paths::one(state, Value::unknown(*marks)),
+                    },
+                };
+            }
+        }
+        if let Some(paths) = self.method_of_unknown(receiver, name, &args, &mut state) {
+            return paths;
+        }
+        let is_untyped = matches!(receiver, Value::Unknown(Unknown { hint: None, marks, .. }) if !marks.has(Marks::ANSWER));
+        if is_untyped
+            && self.is_rust()
+            && !Program::is_model(self.file())
+            && !self.program.project.file(self.file()).is_test
+            && let Some(method) = self.unique_method(name)
+        {
+            return self.call_def(method, Some(receiver), args, state);
+        }
+        self.call_opaque(receiver, Some(name), args, state)
+    }
+
+    /// Calls the method on the project's implementations of an abstract type.
+    fn dispatch(
+        &mut self,
+        ty: DefId,
+        name: &'p str,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let implementations = self.implementations(ty, name);
+        if implementations.is_empty() {
+            return self.call_opaque(&Value::unknown(Marks::NONE), Some(name), args, state);
+        }
+        self.each(&implementations, state, |machine, implementation, state| {
+            let Value::Type(ty) = *implementation else {
+                return Paths::default();
+            };
+            let instance = machine.instance_of(ty);
+            match machine.member(ty, name) {
+                Some(method) => machine.call_def(method, Some(&instance), args.clone(), state),
+                None => Paths::default(),
+            }
+        })
+    }
+
+    pub fn is_abstract(&mut self, method: DefId) -> bool {
+        // An abstract method is short, so a long one need not be parsed to tell.
+        let source = self.program.source(self.program.span(method));
+        let may_be = source.len() < 200
+            || source.contains("abstractmethod")
+            || source.contains("NotImplementedError");
+        if Program::is_model(method.file)
+            || !(may_be || source.trim_end().ends_with([';', '.', 's', '"']))
+        {
+            return false;
+        }
+        matches!(self.def_value(method), Value::Closure(closure) if closure.function.is_abstract)
+    }
+
+    fn call_on_plain(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        if let Some(paths) = self.native_method(receiver, name, &args, &mut state) {
+            return paths;
+        }
+        if !self.is_rust() {
+            if let Value::Closure(_) = receiver {
+                // Such as a task's `delay`, or what `functools.wraps` adds.
+                return self.call_opaque(&Value::unknown(Marks::NONE), Some(name), args, state);
+            }
+            let marks = state.heap.marks(receiver);
+            return Paths::one(state, Value::unknown(marks));
+        }
+        let kind = match receiver {
+            Value::None | Value::Wrapped(Wrapper::Some, _) => "Option",
+            Value::Wrapped(..) => "Result",
+            Value::Number(_) => "Number",
+            Value::Text(..) => "Text",
+            Value::Closure(_) => "Function",
+            Value::Deferred(_) => "Future",
+            Value::Range(_) => return self.call_on_range(receiver, name, args, state),
+            _ => "List",
+        };
+        let method = self.extension(kind, name).or_else(|| {
+            let is_ours = !Program::is_model(self.file());
+            is_ours
+                .then(|| self.unique_method(name))
+                .flatten()
+                .filter(|method| self.program.implemented_trait(*method).is_some())
+        });
+        if let Some(method) = method {
+            return self.call_def(method, Some(receiver), args, state);
+        }
+        match receiver {
+            // The wrappers of a future do not change what it does, and those of an error leave it one.
+            Value::Deferred(_) | Value::Wrapped(Wrapper::Ok | Wrapper::Err, _)
+                if !name.starts_with("is_") =>
+            {
+                Paths::one(state, receiver.clone())
+            }
+            Value::Number(_) | Value::Text(..) | Value::Object(_)
+                if crate::simulate::native::is_wrapper_method(name) =>
+            {
+                // A value whose `Some` or `Ok` was not seen.
+                self.call_method(
+                    &Value::wrap(Wrapper::Some, receiver.clone()),
+                    name,
+                    args,
+                    state,
+                )
+            }
+            _ => {
+                let marks = args
+                    .values()
+                    .fold(state.heap.marks(receiver), |marks, arg| marks | arg.marks());
+                Paths::one(state, Value::unknown(marks))
+            }
+        }
+    }
+
+    fn call_on_range(
+        &mut self,
+        range: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let content = self.items(range, &state);
+        let list = self.object(Kind::List, Rc::unwrap_or_clone(content));
+        self.call_on_plain(&list, name, args, state)
+    }
+
+    pub(super) fn call_super(
+        &mut self,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Paths<'p> {
+        let outermost =
+            (0..).map_while(|up| super::statements::enclosing(frame, Local { up, slot: 0 }));
+        let frames: Vec<_> = outermost.collect();
+        let receiver =
+            (frames.iter().rev().map(|locals| state.heap.item(locals, 0))).find(|first| {
+                matches!(first, Value::Type(_))
+                    || first
+                        .as_object()
+                        .is_some_and(|object| matches!(object.kind, Kind::Instance(..)))
+            });
+        let (Some(receiver), Some(class)) = (receiver, self.program.owner(frame.scope)) else {
+            return Paths::one(state, Value::unknown(Marks::NONE));
+        };
+        let bases = self.bases(self.type_of(&receiver).unwrap_or(class));
+        let mut outside = Value::unknown(Marks::NONE);
+        for base in bases
+            .iter()
+            .skip_while(|base| !matches!(base, Base::Def(def) if *def == class))
+            .skip(1)
+        {
+            match base {
+                Base::Def(base) => {
+                    if let Some(Symbol::Def(method)) =
+                        self.program.member(base.file, &Symbol::Def(*base), name)
+                    {
+                        let function = self.def_value(method);
+                        let callee = self.bound(function, &receiver, method, &mut state);
+                        return self.call(&callee, args, state);
+                    }
+                }
+                Base::Outside(symbol) => outside = Value::Symbol(Rc::clone(symbol)),
+            }
+        }
+        if name == "__init__" {
+            self.fill_fields(&receiver, args, &mut state);
+            return Paths::one(state, Value::None);
+        }
+        if let Some(fallback) = self
+            .method_of(&receiver, "__getattr__")
+            .filter(|def| Program::is_model(def.file))
+        {
+            let found = self.call_def(
+                fallback,
+                Some(&receiver),
+                Args::of([Value::literal(name)]),
+                state,
+            );
+            return found.then(|state, callee| self.call(&callee, args.clone(), state));
+        }
+        self.call_opaque(&outside, Some(name), args, state)
+    }
+
+    /// A member as it is seen through an instance or a class.
+    pub fn bound(
+        &mut self,
+        member: Value<'p>,
+        receiver: &Value<'p>,
+        def: DefId,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let Value::Closure(mut closure) = member else {
+            return member;
+        };
+        let is_alias = self.program.def(def).kind == DefKind::Variable
+            && matches!(self.lowered(def), Lowered::Initializer(_));
+        let receiver = match (closure.binding, receiver) {
+            (Binding::Static, _) => None,
+            (Binding::Class, _) => self.type_of(receiver).map(Value::Type),
+            (_, Value::Type(_)) => None,
+            // A function that is only stored in a class variable, such as a default, is called plainly.
+            _ if is_alias
+                && closure
+                    .function
+                    .params
+                    .first()
+                    .is_none_or(|first| first.name != "self") =>
+            {
+                None
+            }
+            _ => Some(receiver.clone()),
+        };
+        let is_property = closure.binding == Binding::Property && receiver.is_some();
+        Rc::make_mut(&mut closure).receiver = receiver;
+        let closure = Value::Closure(closure);
+        if is_property {
+            self.call_now(&closure, Args::default(), state)
+        } else {
+            closure
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! An abstract interpreter for the IR. It runs a set of paths at once, and splits one wherever a test
+//! cannot be decided.
+
+mod attributes;
+pub mod calls;
+mod entering;
+pub mod expressions;
+mod generators;
+pub mod globals;
+mod instances;
+pub mod loops;
+pub mod merge;
+mod methods;
+pub mod operators;
+mod patterns;
+pub mod state;
+pub mod statements;
+pub mod types;
+pub mod value;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Question;
+use super::retry::{Tally, Watch};
+use crate::frontend::Program;
+use crate::frontend::ir::{Call, Function};
+use crate::frontend::outline::{DefId, Lowered};
+use crate::project::{FileId, Language, Span};
+use generators::Consumer;
+use state::{Flow, State};
+use value::{Content, Kind, Object, Site, Value};
+
+/// How deep the machine may recurse outside calls: through values that hold or define themselves.
+const DEEPEST_NESTING: u8 = 12;
+
+pub struct Machine<'p> {
+    pub program: &'p Program,
+    pub language: Language,
+    /// What is being learnt about retries.
+    pub watch: Watch<'p>,
+    /// Statements left to run. At zero every path ends.
+    pub fuel: u32,
+    /// The innermost call in the user's code.
+    pub site: Site,
+    /// The call being made, for what needs its syntax.
+    pub current_call: Option<(&'p Call, DefId)>,
+    pub stack: Vec<Activation<'p>>,
+    /// The errors being handled, innermost last.
+    handling: Vec<Value<'p>>,
+    /// An expression raised or panicked, which ends its statement.
+    pub thrown: Option<Flow<'p>>,
+    /// Numbers objects and events in the order in which they were made.
+    serial: u32,
+    nesting: Rc<Cell<u8>>,
+    /// Objects whose base was set after they were made, and which may therefore hold themselves.
+    frozen: Vec<Rc<Object<'p>>>,
+    globals: globals::Globals<'p>,
+    types: types::Types<'p>,
+    instances: instances::Instances<'p>,
+    /// The project's definitions that were read.
+    pub read: FxHashSet<DefId>,
+    pub searched: FxHashMap<String, Rc<[(FileId, u32)]>>,
+}
+
+/// A running function.
+pub struct Frame<'p> {
+    pub function: &'p Function,
+    pub scope: DefId,
+    pub locals: Rc<Object<'p>>,
+    /// What a generator yields to.
+    pub consumer: Option<Consumer<'p>>,
+}
+
+/// One entry of the call stack.
+pub struct Activation<'p> {
+    pub frame: Rc<Frame<'p>>,
+    /// The user's call that it runs under.
+    pub site: Site,
+    /// It was handed the function to run, as an argument or by decorating it.
+    pub is_supplied: bool,
+    /// The totals when it began.
+    pub tally: Tally,
+    /// Where it called itself again after a failure, if it did.
+    pub recursed_at: Option<Site>,
+}
+
+pub struct Nesting(Rc<Cell<u8>>);
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        self.0.set(self.0.get() - 1);
+    }
+}
+
+impl<'p> Machine<'p> {
+    pub fn new(program: &'p Program, subject: DefId, question: &'p Question) -> Self {
+        let span = program.span(subject);
+        Self {
+            program,
+            language: program.language(subject.file),
+            watch: Watch::new(span, question),
+            fuel: 0,
+            site: span.into(),
+            current_call: None,
+            stack: Vec::new(),
+            handling: Vec::new(),
+            thrown: None,
+            serial: 0,
+            nesting: Rc::default(),
+            frozen: Vec::new(),
+            globals: globals::Globals::default(),
+            types: types::Types::default(),
+            instances: instances::Instances::default(),
+            read: FxHashSet::default(),
+            searched: FxHashMap::default(),
+        }
+    }
+
+    pub fn is_rust(&self) -> bool {
+        self.language == Language::Rust
+    }
+
+    pub fn next_serial(&mut self) -> u32 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn nest(&self) -> Option<Nesting> {
+        let depth = self.nesting.get();
+        (depth < DEEPEST_NESTING).then(|| {
+            self.nesting.set(depth + 1);
+            Nesting(Rc::clone(&self.nesting))
+        })
+    }
+
+    pub fn lowered(&mut self, def: DefId) -> &'p Lowered {
+        if !Program::is_model(def.file) {
+            self.read.insert(def);
+        }
+        self.program.lowered(def)
+    }
+
+    pub fn mentions(&mut self, word: &str) -> Rc<[(FileId, u32)]> {
+        if let Some(places) = self.searched.get(word) {
+            return Rc::clone(places);
+        }
+        let places: Rc<[_]> = self.program.mentions(self.language, word).into();
+        self.searched.insert(word.to_owned(), Rc::clone(&places));
+        places
+    }
+
+    pub fn allocate(&mut self, kind: Kind<'p>, content: Content<'p>) -> Rc<Object<'p>> {
+        let base = RefCell::new(Rc::new(content));
+        Rc::new(Object {
+            id: self.next_serial(),
+            kind,
+            site: self.site,
+            base,
+        })
+    }
+
+    pub fn object(&mut self, kind: Kind<'p>, content: Content<'p>) -> Value<'p> {
+        Value::Object(self.allocate(kind, content))
+    }
+
+    pub fn list(&mut self, items: Vec<Value<'p>>) -> Value<'p> {
+        self.object(Kind::List, Content::list(items))
+    }
+
+    /// Makes this path's content of the objects made since `serial` the content on every path.
+    pub fn freeze(&mut self, state: &mut State<'p>, serial: u32) {
+        while let Some((object, _)) = state
+            .heap
+            .changed()
+            .last()
+            .filter(|(object, _)| object.id >= serial)
+        {
+            let object = Rc::clone(object);
+            if let Some(content) = state.heap.remove(&object) {
+                *object.base.borrow_mut() = content;
+            }
+            self.frozen.push(object);
+        }
+    }
+
+    /// Runs something that is not on the path being followed, such as a global's initializer.
+    pub fn aside<T>(&mut self, fuel: u32, run: impl FnOnce(&mut Self) -> T) -> T {
+        let stack = std::mem::take(&mut self.stack);
+        let handling = std::mem::take(&mut self.handling);
+        let (site, thrown, outer_fuel) = (self.site, self.thrown.take(), self.fuel);
+        let paused = self.watch.pause();
+        let given = fuel.min(outer_fuel / 2);
+        self.fuel = given;
+        let result = run(self);
+        self.fuel = outer_fuel - (given - self.fuel.min(given));
+        self.watch.resume(paused);
+        (self.stack, self.handling, self.site, self.thrown) = (stack, handling, site, thrown);
+        result
+    }
+
+    pub fn frame(&self) -> Option<&Rc<Frame<'p>>> {
+        self.stack.last().map(|activation| &activation.frame)
+    }
+
+    /// The file of the running function.
+    pub fn file(&self) -> FileId {
+        self.frame()
+            .map_or(self.site.whole.file, |frame| frame.scope.file)
+    }
+
+    /// `span` if it is in the user's code, else the user's call that led there.
+    pub fn user_span(&self, span: Span) -> Span {
+        if Program::is_model(span.file) {
+            self.site.whole
+        } else {
+            span
+        }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        let empty = Rc::new(Content::default());
+        for object in &self.frozen {
+            *object.base.borrow_mut() = Rc::clone(&empty);
+        }
+    }
+}

@@ -1,0 +1,464 @@
+//! Arithmetic and comparisons.
+
+use std::cmp::Ordering;
+
+use super::Machine;
+use super::state::State;
+use super::value::{Args, Content, HOLE, Kind, Marks, Number, Value, is_type_name, last_segment};
+use crate::frontend::ir::{BinaryOp, CompareOp, NumberKind};
+use crate::project::Span;
+use crate::simulate::native::text;
+use crate::simulate::vocabulary::vocabulary;
+
+/// The exponent at which a Python float overflows.
+const FLOAT_BITS: f64 = 1024.0;
+
+impl<'p> Machine<'p> {
+    pub fn binary(
+        &mut self,
+        op: BinaryOp,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        if let (Value::Bool(a), Value::Bool(b), BinaryOp::BitOr | BinaryOp::BitAnd) =
+            (left, right, op)
+        {
+            return Value::Bool(if op == BinaryOp::BitOr { a | b } else { a & b });
+        }
+        if let (Some(a), Some(b)) = (left.as_number(), right.as_number()) {
+            let mut result = arithmetic(op, a, b);
+            if matches!(op, BinaryOp::Add | BinaryOp::Sub) && state.trace.scenario.is_some() {
+                result.marks |= Marks::COUNTER;
+            }
+            self.note_size(op, a, b, result, span, state);
+            return number(result);
+        }
+        let marks = left.marks() | right.marks();
+        match (op, left, right) {
+            (BinaryOp::Add, Value::Text(..), _) | (BinaryOp::Add, _, Value::Text(..)) => {
+                self.note_append(left, right, state);
+                self.concatenate(&[left.clone(), right.clone()], state)
+            }
+            (BinaryOp::Rem, Value::Unknown(_), Value::Number(limit))
+                if !marks.has(Marks::COUNTER) =>
+            {
+                // Whatever is reduced like this to make a pause is there to spread clients out.
+                Value::Number(Number {
+                    low: 0.0,
+                    ..limit.marked(marks | Marks::RANDOM | Marks::CYCLIC)
+                })
+            }
+            (_, Value::Object(object), _) | (_, _, Value::Object(object)) => match object.kind {
+                Kind::Instance(..) => self.overloaded(op, left, right, state),
+                _ => self.combine(op, left, right, state),
+            },
+            (BinaryOp::BitOr, Value::Type(_), _) => self.list(vec![left.clone(), right.clone()]),
+            _ => {
+                self.note_append(left, right, state);
+                Value::unknown(marks)
+            }
+        }
+    }
+
+    fn overloaded(
+        &mut self,
+        op: BinaryOp,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let (forward, reflected) = match op {
+            BinaryOp::Add => ("__add__", "__radd__"),
+            BinaryOp::BitOr => ("__or__", "__ror__"),
+            BinaryOp::BitAnd => ("__and__", "__rand__"),
+            _ => return Value::unknown(Marks::NONE),
+        };
+        self.call_special(left, forward, Args::of([right.clone()]), state)
+            .or_else(|| self.call_special(right, reflected, Args::of([left.clone()]), state))
+            .unwrap_or(Value::unknown(Marks::NONE))
+    }
+
+    /// `+`, `|`, `-` and `*` on collections.
+    fn combine(
+        &mut self,
+        op: BinaryOp,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let is_map = |value: &Value| {
+            value
+                .as_object()
+                .is_some_and(|object| !matches!(object.kind, Kind::List))
+        };
+        if is_map(left) || is_map(right) {
+            let mut content = Content::default();
+            content.update(left, &state.heap);
+            content.update(right, &state.heap);
+            return self.object(Kind::Map, content);
+        }
+        let (mut content, more) = (
+            Content::clone(&self.items(left, state)),
+            self.items(right, state),
+        );
+        match (op, right.as_number().and_then(Number::exact)) {
+            (BinaryOp::Add | BinaryOp::BitOr, _) => {
+                content.items.extend(more.items.iter().cloned());
+                content.open = content.open.or(more.open);
+            }
+            (BinaryOp::Sub, _) => content
+                .items
+                .retain(|item| !more.items.iter().any(|gone| gone.is_same(item))),
+            (BinaryOp::Mul, Some(times @ 0.0..=100.0)) if content.items.len() <= 100 => {
+                content.items = (0..times as usize)
+                    .flat_map(|_| content.items.clone())
+                    .collect();
+            }
+            _ => return Value::unknown(state.heap.marks(left)),
+        }
+        self.object(Kind::List, content)
+    }
+
+    /// Follows how close growing arithmetic is to overflowing.
+    fn note_size(
+        &mut self,
+        op: BinaryOp,
+        a: Number,
+        b: Number,
+        result: Number,
+        span: Span,
+        state: &mut State<'p>,
+    ) {
+        if state.trace.scenario.is_none()
+            || !matches!(op, BinaryOp::Mul | BinaryOp::Pow | BinaryOp::Shl)
+        {
+            return;
+        }
+        let (size, bits) = match (result.kind, self.is_rust()) {
+            (NumberKind::Int(0) | NumberKind::Duration, true) => (result.high, 64.0),
+            (NumberKind::Int(bits), true) => (result.high, f64::from(bits)),
+            (NumberKind::Float, false) if op == BinaryOp::Pow => (result.high, FLOAT_BITS),
+            // A float product just becomes infinite, but converting a huge integer raises.
+            (NumberKind::Float, false) if a.is_integer() => (a.high, FLOAT_BITS),
+            (NumberKind::Float, false) if b.is_integer() => (b.high, FLOAT_BITS),
+            _ => return,
+        };
+        // A shift loses bits in silence, and overflows only by its distance.
+        let used = if op == BinaryOp::Shl && a.high <= 1.0 {
+            b.high
+        } else {
+            size.max(1.0).log2()
+        };
+        self.note_headroom(span, bits - used, state);
+    }
+
+    /// Orders two numbers, and notes how far the comparison is from coming out differently.
+    pub fn order(
+        &mut self,
+        a: Number,
+        b: Number,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Option<Ordering> {
+        let marks = a.marks | b.marks;
+        if !marks.has(Marks::CYCLIC) {
+            self.note_gap(
+                span,
+                a.middle() - b.middle(),
+                marks.has(Marks::CLOCK),
+                state,
+            );
+        }
+        if marks.has(Marks::CLOCK) {
+            return a.middle().partial_cmp(&b.middle());
+        }
+        match () {
+            () if a.high < b.low => Some(Ordering::Less),
+            () if a.low > b.high => Some(Ordering::Greater),
+            () => (a.exact().is_some() && b.exact().is_some()).then_some(Ordering::Equal),
+        }
+    }
+
+    /// `min`, or `max` with `Greater`.
+    pub fn extreme(
+        &mut self,
+        wanted: Ordering,
+        a: &Value<'p>,
+        b: &Value<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let ceiling = if wanted == Ordering::Less {
+            Marks::CEILING
+        } else {
+            Marks::NONE
+        };
+        let (Some(a), Some(b)) = (a.as_number(), b.as_number()) else {
+            return Value::unknown(a.marks() | b.marks() | ceiling);
+        };
+        self.order(a, b, self.site.whole, state);
+        let pick = if wanted == Ordering::Less {
+            f64::min
+        } else {
+            f64::max
+        };
+        // A ceiling that cuts the server's wait still leaves a pause that came from it, but a floor above it does not.
+        let hidden = match (wanted, a.marks.has(Marks::SERVER)) {
+            (Ordering::Greater, true) if a.high < b.low => Marks::SERVER,
+            (Ordering::Greater, false) if b.high < a.low => Marks::SERVER,
+            _ => Marks::NONE,
+        };
+        let marks = (a.marks | b.marks | ceiling).without(hidden);
+        Value::Number(Number {
+            low: pick(a.low, b.low),
+            high: pick(a.high, b.high),
+            kind: common_kind(a, b),
+            marks,
+        })
+    }
+
+    pub fn compare(
+        &mut self,
+        op: CompareOp,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let mut marks = left.marks() | right.marks();
+        let result = match op {
+            CompareOp::In => return self.contains(right, left, span, state),
+            CompareOp::Eq => self.equals(left, right, span, state),
+            CompareOp::Ne => self.equals(left, right, span, state).map(|equal| !equal),
+            _ => match (left.unwrapped().as_number(), right.unwrapped().as_number()) {
+                (Some(a), Some(b)) => match self.order(a, b, span, state) {
+                    Some(order) => Some(match op {
+                        CompareOp::Lt => order.is_lt(),
+                        CompareOp::Le => order.is_le(),
+                        CompareOp::Gt => order.is_gt(),
+                        _ => order.is_ge(),
+                    }),
+                    // A random pause is almost never exactly at the end of its range.
+                    None if a.low >= b.high => Some(matches!(op, CompareOp::Gt | CompareOp::Ge)),
+                    None if a.high <= b.low => Some(matches!(op, CompareOp::Lt | CompareOp::Le)),
+                    None => None,
+                },
+                _ => None,
+            },
+        };
+        if result.is_none() {
+            marks |= progress_mark(left, right) | progress_mark(right, left);
+            self.note_status_test(left, right);
+        }
+        Value::verdict(result, marks)
+    }
+
+    pub fn equals(
+        &mut self,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Option<bool> {
+        if let (Some(a), Some(b)) = (left.as_number(), right.as_number()) {
+            return self.order(a, b, span, state).map(Ordering::is_eq);
+        }
+        match (left, right) {
+            (Value::Text(a, x), Value::Text(b, y)) => text::equals(a, b, *x | *y),
+            (Value::Wrapped(a, x), Value::Wrapped(b, y)) if a == b => {
+                self.equals(x, y, span, state)
+            }
+            (Value::Either(options), other) | (other, Value::Either(options)) => {
+                let mut results = options
+                    .iter()
+                    .map(|option| self.equals(option, other, span, state));
+                let first = results.next()?;
+                results.all(|result| result == first).then_some(first)?
+            }
+            (Value::Symbol(_), Value::Symbol(_)) => Some(
+                left.is_same(right) || {
+                    left.outside_path().is_some()
+                        && left.outside_path().map(last_segment)
+                            == right.outside_path().map(last_segment)
+                },
+            ),
+            (Value::Symbol(_), Value::None) | (Value::None, Value::Symbol(_)) => Some(false),
+            // An answer is never missing, and neither is what a constructor gave.
+            (unknown @ Value::Unknown(_), Value::None)
+            | (Value::None, unknown @ Value::Unknown(_)) => unknown
+                .outside_path()
+                .is_some_and(|path| is_type_name(last_segment(path)))
+                .then_some(false),
+            _ if left.is_vague() || right.is_vague() => None,
+            (Value::Type(a), Value::Type(b)) => Some(self.is_same_type(*a, *b)),
+            (Value::Object(a), Value::Object(b)) if a.id != b.id => {
+                let (x, y) = (state.heap.read(a), state.heap.read(b));
+                match (&a.kind, &b.kind) {
+                    (Kind::Instance(s, v), Kind::Instance(t, w))
+                        if s != t || v != w || !self.is_rust() =>
+                    {
+                        return Some(false);
+                    }
+                    _ if x.open.is_some() || y.open.is_some() => return None,
+                    _ if x.items.len() != y.items.len() => return Some(false),
+                    _ => {}
+                }
+                let _nesting = self.nest()?;
+                all(x
+                    .items
+                    .iter()
+                    .zip(&y.items)
+                    .map(|(p, q)| self.equals(p, q, span, state)))
+            }
+            _ => Some(left.is_same(right)),
+        }
+    }
+
+    pub fn contains(
+        &mut self,
+        whole: &Value<'p>,
+        part: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let mut marks = whole.marks() | part.marks();
+        if let Some(value) = self.wait_header(whole, part, span, state) {
+            return Value::Bool(!matches!(value, Value::None));
+        }
+        let result = match (whole, part) {
+            (Value::Text(whole, marks), Value::Text(part, _)) => {
+                self.note_phrase(part, *marks, state);
+                text::has(whole, part, *marks, |whole, part| whole.contains(part))
+            }
+            (Value::Range(range), Value::Number(number)) => {
+                let end = range.end.as_number().map_or(f64::INFINITY, |end| end.high);
+                Some(range.start.low <= number.low && number.high < end)
+            }
+            (Value::Object(object), _)
+                if matches!(object.kind, Kind::List | Kind::Map | Kind::Headers) =>
+            {
+                let content = self.items(whole, state);
+                let part = self.key_for(object, part);
+                let found = any(content
+                    .items
+                    .iter()
+                    .map(|item| self.equals(item, &part, span, state)));
+                if found.is_none() {
+                    for item in &content.items {
+                        marks |= progress_mark(&part, item);
+                        self.note_status_test(&part, item);
+                    }
+                }
+                marks |= content.open.unwrap_or_default();
+                found.filter(|found| *found || content.open.is_none())
+            }
+            _ => None,
+        };
+        Value::verdict(result, marks)
+    }
+}
+
+/// A test of the answer against a word such as `done` asks whether a job has finished.
+fn progress_mark(tested: &Value, against: &Value) -> Marks {
+    let word = against
+        .as_text()
+        .or_else(|| against.outside_path().map(last_segment));
+    let is_progress = tested.marks().has(Marks::ANSWER)
+        && word.is_some_and(|word| !word.contains(HOLE) && vocabulary().progress.is_in(word));
+    if is_progress {
+        Marks::PROGRESS
+    } else {
+        Marks::NONE
+    }
+}
+
+pub fn any(results: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    let mut outcome = Some(false);
+    for result in results {
+        match result {
+            Some(true) => return result,
+            Some(false) => {}
+            None => outcome = None,
+        }
+    }
+    outcome
+}
+
+pub fn all(results: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    any(results.map(|result| result.map(|holds| !holds))).map(|fails| !fails)
+}
+
+pub fn number<'p>(result: Number) -> Value<'p> {
+    if result.low.is_nan() || result.high.is_nan() {
+        Value::unknown(result.marks)
+    } else {
+        Value::Number(result)
+    }
+}
+
+fn common_kind(a: Number, b: Number) -> NumberKind {
+    match (a.kind, b.kind) {
+        (NumberKind::Duration, _) | (_, NumberKind::Duration) => NumberKind::Duration,
+        (NumberKind::Float, _) | (_, NumberKind::Float) => NumberKind::Float,
+        (NumberKind::Int(0), kind) | (kind, _) => kind,
+    }
+}
+
+pub fn arithmetic(op: BinaryOp, a: Number, b: Number) -> Number {
+    let kind = match op {
+        BinaryOp::TrueDiv if a.kind != NumberKind::Duration => NumberKind::Float,
+        BinaryOp::Shl | BinaryOp::Shr => a.kind,
+        BinaryOp::Pow if matches!(a.kind, NumberKind::Int(_)) && b.is_integer() => a.kind,
+        _ => common_kind(a, b),
+    };
+    let is_whole = matches!(kind, NumberKind::Int(_) | NumberKind::BigInt);
+    let mut marks = a.marks | b.marks;
+    if op == BinaryOp::Rem || op == BinaryOp::BitAnd {
+        marks |= Marks::CYCLIC;
+        if a.marks.has(Marks::CLOCK | Marks::RANDOM) {
+            return Number {
+                low: 0.0,
+                high: b.high,
+                kind,
+                marks: marks.without(Marks::CLOCK) | Marks::RANDOM,
+            };
+        }
+    }
+    let apply = |x: f64, y: f64| match op {
+        BinaryOp::Add => x + y,
+        BinaryOp::Sub => x - y,
+        BinaryOp::Mul if x == 0.0 || y == 0.0 => 0.0,
+        BinaryOp::Mul => x * y,
+        BinaryOp::Div if is_whole => (x / y).trunc(),
+        BinaryOp::TrueDiv | BinaryOp::Div => x / y,
+        BinaryOp::FloorDiv => (x / y).floor(),
+        BinaryOp::Rem => x.rem_euclid(y),
+        BinaryOp::Pow => x.powf(y),
+        BinaryOp::Shl => x * y.exp2(),
+        BinaryOp::Shr => (x / y.exp2()).floor(),
+        BinaryOp::BitAnd => (x as u64 & y as u64) as f64,
+        BinaryOp::BitOr => (x as u64 | y as u64) as f64,
+        BinaryOp::BitXor => (x as u64 ^ y as u64) as f64,
+    };
+    let first = apply(a.low, b.low);
+    if first.is_nan() || (a.exact().is_some() && b.exact().is_some()) {
+        return Number {
+            low: first,
+            high: first,
+            kind,
+            marks,
+        };
+    }
+    let others = [
+        apply(a.low, b.high),
+        apply(a.high, b.low),
+        apply(a.high, b.high),
+    ];
+    Number {
+        low: others.into_iter().fold(first, f64::min),
+        high: others.into_iter().fold(first, f64::max),
+        kind,
+        marks,
+    }
+}

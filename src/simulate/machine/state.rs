@@ -1,0 +1,198 @@
+//! Everything that differs from one path to another.
+
+use std::rc::Rc;
+
+use super::value::{Content, Kind, Marks, Object, Value};
+use crate::project::Span;
+use crate::simulate::retry::Trace;
+
+#[derive(Clone, Debug, Default)]
+pub struct State<'p> {
+    pub heap: Heap<'p>,
+    pub trace: Trace,
+}
+
+/// The objects that this path has changed, sorted by id. Paths share it until one of them writes.
+#[derive(Clone, Debug, Default)]
+pub struct Heap<'p>(Rc<Vec<(Rc<Object<'p>>, Rc<Content<'p>>)>>);
+
+/// How a statement ends other than by going on to the next.
+#[derive(Clone, Debug)]
+pub enum Flow<'p> {
+    /// With the statement's place, unless the function just ended.
+    Return(Value<'p>, Option<Span>),
+    Raise(Value<'p>),
+    Break(u16),
+    Continue(u16),
+    Panic,
+    /// A loop never ends.
+    Stuck,
+    /// The body that consumes a generator ended this way, in the frame with this id.
+    Escape(u32, Box<Flow<'p>>),
+}
+
+/// The paths that come out of a call, or out of a block with `T = ()`.
+#[derive(Debug)]
+pub struct Paths<'p, T = Value<'p>> {
+    pub done: Vec<(State<'p>, T)>,
+    pub left: Vec<(State<'p>, Flow<'p>)>,
+}
+
+impl<T> Default for Paths<'_, T> {
+    fn default() -> Self {
+        Self {
+            done: Vec::new(),
+            left: Vec::new(),
+        }
+    }
+}
+
+impl<'p, T> Paths<'p, T> {
+    pub fn one(state: State<'p>, value: T) -> Self {
+        Self {
+            done: vec![(state, value)],
+            left: Vec::new(),
+        }
+    }
+
+    pub fn leaving(state: State<'p>, flow: Flow<'p>) -> Self {
+        Self {
+            done: Vec::new(),
+            left: vec![(state, flow)],
+        }
+    }
+
+    pub fn extend(&mut self, mut other: Self) {
+        self.done.append(&mut other.done);
+        self.left.append(&mut other.left);
+    }
+
+    /// Goes on from each path that ended normally.
+    pub fn then<U>(self, mut next: impl FnMut(State<'p>, T) -> Paths<'p, U>) -> Paths<'p, U> {
+        let mut all = Paths {
+            done: Vec::new(),
+            left: self.left,
+        };
+        for (state, value) in self.done {
+            all.extend(next(state, value));
+        }
+        all
+    }
+
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut State<'p>> {
+        let left = self.left.iter_mut().map(|(state, _)| state);
+        self.done.iter_mut().map(|(state, _)| state).chain(left)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&State<'p>) -> bool) {
+        self.done.retain(|(state, _)| keep(state));
+        self.left.retain(|(state, _)| keep(state));
+    }
+}
+
+impl<'p> Heap<'p> {
+    fn find(&self, object: &Object<'p>) -> Result<usize, usize> {
+        match self.0.last() {
+            Some((last, _)) if last.id == object.id => Ok(self.0.len() - 1),
+            _ => self
+                .0
+                .binary_search_by_key(&object.id, |(changed, _)| changed.id),
+        }
+    }
+
+    pub fn read(&self, object: &Object<'p>) -> Rc<Content<'p>> {
+        match self.find(object) {
+            Ok(index) => Rc::clone(&self.0[index].1),
+            Err(_) => Rc::clone(&object.base.borrow()),
+        }
+    }
+
+    pub fn write(&mut self, object: &Rc<Object<'p>>) -> &mut Content<'p> {
+        let found = self.find(object);
+        let changed = Rc::make_mut(&mut self.0);
+        let index = found.unwrap_or_else(|index| {
+            changed.insert(index, (Rc::clone(object), Rc::clone(&object.base.borrow())));
+            index
+        });
+        Rc::make_mut(&mut changed[index].1)
+    }
+
+    pub fn put(&mut self, object: &Rc<Object<'p>>, content: Rc<Content<'p>>) {
+        let found = self.find(object);
+        let changed = Rc::make_mut(&mut self.0);
+        match found {
+            Ok(index) => changed[index].1 = content,
+            Err(index) => changed.insert(index, (Rc::clone(object), content)),
+        }
+    }
+
+    pub fn remove(&mut self, object: &Object<'p>) -> Option<Rc<Content<'p>>> {
+        let index = self.find(object).ok()?;
+        Some(Rc::make_mut(&mut self.0).remove(index).1)
+    }
+
+    pub fn changed(&self) -> &[(Rc<Object<'p>>, Rc<Content<'p>>)] {
+        &self.0
+    }
+
+    pub fn has_changed(&self, object: &Object<'p>) -> bool {
+        self.find(object).is_ok()
+    }
+
+    pub fn is_shared_with(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub fn item(&self, object: &Object<'p>, index: usize) -> Value<'p> {
+        match self.find(object) {
+            Ok(found) => self.0[found].1.items.get(index).cloned(),
+            Err(_) => object.base.borrow().items.get(index).cloned(),
+        }
+        .unwrap_or_default()
+    }
+
+    pub fn field(&self, value: &Value<'p>, name: &str) -> Option<Value<'p>> {
+        self.read(value.as_object()?).field(name).cloned()
+    }
+
+    /// Calls `visit` on the value and on what it holds, to this depth, with the key it is held under.
+    pub fn walk(
+        &self,
+        key: &str,
+        value: &Value<'p>,
+        depth: u8,
+        visit: &mut impl FnMut(&str, &Value<'p>),
+    ) {
+        visit(key, value);
+        match value {
+            Value::Wrapped(_, inner) => self.walk(key, inner, depth, visit),
+            Value::Either(options) => options
+                .iter()
+                .for_each(|option| self.walk(key, option, depth, visit)),
+            Value::Object(object) if depth > 0 && !matches!(object.kind, Kind::Frame(_)) => {
+                let content = self.read(object);
+                for (index, item) in content.items.iter().enumerate() {
+                    let key = content
+                        .keys
+                        .get(index)
+                        .and_then(Value::as_text)
+                        .unwrap_or(key);
+                    self.walk(key, item, depth - 1, visit);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The marks of a value and of what it holds.
+    pub fn marks(&self, value: &Value<'p>) -> Marks {
+        let mut marks = Marks::NONE;
+        self.walk("", value, 3, &mut |_, held| {
+            marks |= held.marks();
+            if let Value::Object(object) = held {
+                marks |= self.read(object).open.unwrap_or_default();
+            }
+        });
+        marks
+    }
+}

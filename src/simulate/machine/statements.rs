@@ -1,0 +1,611 @@
+//! Runs statements.
+
+use std::rc::Rc;
+
+use super::merge::is_telling;
+use super::state::{Flow, Paths, State};
+use super::value::{Args, Binding, Kind, Marks, Object, Site, Value};
+use super::{Frame, Machine};
+use crate::frontend::Program;
+use crate::frontend::ir::{
+    Computed, Expr, Handler, Local, LogicOp, Place, Slot, Stmt, StmtKind, Try, Wrapper,
+};
+use crate::project::Span;
+
+/// The paths that come out of statements.
+pub type Ends<'p> = Paths<'p, ()>;
+
+impl<'p> Machine<'p> {
+    /// Runs a block on one path and adds what comes out to `ends`.
+    pub fn run_block(
+        &mut self,
+        block: &'p [Stmt],
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) {
+        if block.is_empty() {
+            return ends.done.push((state, ()));
+        }
+        let mut current = vec![(state, ())];
+        let mut next = Ends {
+            done: Vec::new(),
+            left: std::mem::take(&mut ends.left),
+        };
+        for stmt in block {
+            let before = current.len();
+            for (state, ()) in current.drain(..) {
+                if self.fuel > 0 {
+                    self.fuel -= 1;
+                    self.run(stmt, state, frame, &mut next);
+                }
+            }
+            if next.done.len() > before {
+                self.merge(&mut next.done);
+            }
+            std::mem::swap(&mut current, &mut next.done);
+            if current.is_empty() {
+                break;
+            }
+        }
+        ends.done.append(&mut current);
+        ends.left = next.left;
+    }
+
+    pub fn block(
+        &mut self,
+        block: &'p [Stmt],
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Ends<'p> {
+        let mut ends = Ends::default();
+        self.run_block(block, state, frame, &mut ends);
+        ends
+    }
+
+    pub fn compute(
+        &mut self,
+        computed: &'p Computed,
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Paths<'p> {
+        self.block(&computed.setup, state, frame)
+            .then(|mut state, ()| {
+                let value = self.eval(&computed.value, &mut state, frame);
+                self.unless_thrown(state, value)
+            })
+    }
+
+    pub fn unless_thrown(&mut self, state: State<'p>, value: Value<'p>) -> Paths<'p> {
+        match self.thrown.take() {
+            Some(flow) => Paths::leaving(state, flow),
+            None => Paths::one(state, value),
+        }
+    }
+
+    /// Evaluates a statement's operand, unless that ends the path.
+    fn operand(
+        &mut self,
+        expr: &'p Expr,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) -> Option<(State<'p>, Value<'p>)> {
+        let value = self.eval(expr, &mut state, frame);
+        match self.thrown.take() {
+            Some(flow) => ends.left.push((state, flow)),
+            None => return Some((state, value)),
+        }
+        None
+    }
+
+    fn run(
+        &mut self,
+        stmt: &'p Stmt,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) -> Option<()> {
+        let outer_site = self.site;
+        if !Program::is_model(stmt.span.file) {
+            let name = if let StmtKind::Call(call) = &stmt.kind {
+                call.name_span
+            } else {
+                stmt.span
+            };
+            self.site = Site {
+                whole: stmt.span,
+                name,
+            };
+        }
+        match &stmt.kind {
+            StmtKind::Assign(place, expr) => {
+                let (mut state, value) = self.operand(expr, state, frame, ends)?;
+                self.assign(place, value, &mut state, frame);
+                self.thrown = None;
+                ends.done.push((state, ()));
+            }
+            StmtKind::Call(call) => {
+                let paths = self.run_call(call, state, frame);
+                store(paths, call.dest, frame, ends);
+            }
+            StmtKind::Decorate {
+                dest,
+                decorator,
+                function,
+            } => {
+                let (state, decorator) = self.operand(decorator, state, frame, ends)?;
+                let (state, function) = self.operand(function, state, frame, ends)?;
+                let paths = self.decorate(&decorator, function, stmt.span, state);
+                store(paths, Some(*dest), frame, ends);
+            }
+            StmtKind::Await { dest, value } => {
+                let (state, value) = self.operand(value, state, frame, ends)?;
+                store(self.wait_for(value, state), Some(*dest), frame, ends);
+            }
+            StmtKind::Propagate { dest, value } => match self.operand(value, state, frame, ends)? {
+                (state, value @ (Value::None | Value::Wrapped(Wrapper::Err, _))) => {
+                    ends.left
+                        .push((state, Flow::Return(value, Some(stmt.span))));
+                }
+                (mut state, value) => {
+                    let inner = if let Value::Wrapped(_, inner) = &value {
+                        Value::clone(inner)
+                    } else {
+                        value
+                    };
+                    set_slot(&mut state, frame, *dest, inner);
+                    ends.done.push((state, ()));
+                }
+            },
+            StmtKind::Logic {
+                dest,
+                op,
+                left,
+                right,
+            } => {
+                let (state, left) = self.operand(left, state, frame, ends)?;
+                store(
+                    self.run_logic(*op, left, right, stmt.span, state, frame),
+                    Some(*dest),
+                    frame,
+                    ends,
+                );
+            }
+            StmtKind::If {
+                test,
+                test_span,
+                then,
+                otherwise,
+            } => {
+                let (state, test) = self.operand(test, state, frame, ends)?;
+                let (yes, no) = self.split(&test, *test_span, state);
+                for (state, block) in [(yes, then), (no, otherwise)] {
+                    if let Some(state) = state {
+                        self.run_block(block, state, frame, ends);
+                    }
+                }
+            }
+            StmtKind::Match { value, arms } => {
+                let (state, value) = self.operand(value, state, frame, ends)?;
+                self.run_match(&value, arms, state, frame, ends);
+            }
+            StmtKind::Choose(blocks) => {
+                state.trace.guess(Marks::NONE);
+                for block in blocks {
+                    self.run_block(block, state.clone(), frame, ends);
+                }
+            }
+            StmtKind::Loop(body) => ends.extend(self.run_loop(body, stmt.span, state, frame)),
+            StmtKind::Labelled(label, block) => {
+                let mut inner = self.block(block, state, frame);
+                let broke = inner.left.extract_if(
+                    ..,
+                    |(_, flow)| matches!(flow, Flow::Break(to) if to == label),
+                );
+                inner.done.extend(broke.map(|(state, _)| (state, ())));
+                ends.extend(inner);
+            }
+            StmtKind::Try(attempt) => ends.extend(self.run_try(attempt, state, frame)),
+            StmtKind::With {
+                context,
+                dest,
+                body,
+            } => {
+                let (state, context) = self.operand(context, state, frame, ends)?;
+                ends.extend(self.run_with(&context, *dest, body, state, frame));
+            }
+            StmtKind::Return(expr) => {
+                let (state, value) = match expr {
+                    Some(expr) => self.operand(expr, state, frame, ends)?,
+                    None => (
+                        state,
+                        if self.is_rust() {
+                            Value::Unit
+                        } else {
+                            Value::None
+                        },
+                    ),
+                };
+                ends.left
+                    .push((state, Flow::Return(value, Some(stmt.span))));
+            }
+            StmtKind::Raise { error, cause } => {
+                let Some(error) = error else {
+                    let error = self
+                        .handling
+                        .last()
+                        .cloned()
+                        .unwrap_or(Value::unknown(Marks::NONE));
+                    ends.left.push((state, Flow::Raise(error)));
+                    self.site = outer_site;
+                    return None;
+                };
+                let (mut state, mut error) = self.operand(error, state, frame, ends)?;
+                if let Value::Type(_) = error {
+                    error = self.call_now(&error, Args::default(), &mut state);
+                }
+                self.chain(&error, cause.as_ref(), &mut state, frame);
+                ends.left.push((state, Flow::Raise(error)));
+            }
+            StmtKind::Panic => ends.left.push((state, Flow::Panic)),
+            StmtKind::Break(label) => ends.left.push((state, Flow::Break(*label))),
+            StmtKind::Continue(label) => ends.left.push((state, Flow::Continue(*label))),
+            StmtKind::Yield(value) => {
+                let (state, value) = self.operand(value, state, frame, ends)?;
+                ends.extend(self.run_yield(value, state, frame));
+            }
+            StmtKind::Log => {
+                self.note_remark(&mut state);
+                ends.done.push((state, ()));
+            }
+        }
+        self.site = outer_site;
+        None
+    }
+
+    /// The path on which the test holds, and the one on which it does not.
+    pub fn split(
+        &mut self,
+        test: &Value<'p>,
+        span: Span,
+        mut state: State<'p>,
+    ) -> (Option<State<'p>>, Option<State<'p>>) {
+        let truth = self.truth(test, span, &mut state);
+        self.branch(truth, test.marks(), state)
+    }
+
+    pub fn branch(
+        &mut self,
+        truth: Option<bool>,
+        marks: Marks,
+        mut state: State<'p>,
+    ) -> (Option<State<'p>>, Option<State<'p>>) {
+        if truth.is_some() || marks.has(Marks::FAILURE) {
+            self.note_check(&mut state);
+        }
+        match truth {
+            Some(true) => (Some(state), None),
+            Some(false) => (None, Some(state)),
+            None => {
+                state.trace.guess(marks);
+                (Some(state.clone()), Some(state))
+            }
+        }
+    }
+
+    fn run_logic(
+        &mut self,
+        op: LogicOp,
+        left: Value<'p>,
+        right: &'p Computed,
+        span: Span,
+        mut state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Paths<'p> {
+        match self.truth(&left, span, &mut state) {
+            Some(truth) if truth == (op == LogicOp::Or) => Paths::one(state, left),
+            Some(_) => self.compute(right, state, frame),
+            None => {
+                let mut paths = self.compute(right, state.clone(), frame);
+                for (after, value) in &mut paths.done {
+                    *value = self.undecided_logic(op, &left, value, span, after);
+                }
+                if paths
+                    .done
+                    .iter()
+                    .all(|(after, _)| !after.trace.is_in_step_with(&state.trace))
+                {
+                    state.trace.guess(left.marks());
+                    paths.done.push((
+                        state,
+                        if op == LogicOp::And {
+                            Value::Bool(false)
+                        } else {
+                            left
+                        },
+                    ));
+                }
+                paths
+            }
+        }
+    }
+
+    /// `left and right` or `left or right`, where `left` may be true or false.
+    pub fn undecided_logic(
+        &mut self,
+        op: LogicOp,
+        left: &Value<'p>,
+        right: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let marks = left.marks() | right.marks();
+        match (op, self.truth(right, span, state)) {
+            (LogicOp::And, Some(false)) => right.clone(),
+            (LogicOp::Or, Some(true)) if matches!(right, Value::Bool(_)) => right.clone(),
+            (LogicOp::Or, _) if is_telling(right, &state.heap) || right.is_vague() => {
+                self.either(left, right, &state.heap)
+            }
+            (LogicOp::Or, _) => left.clone().marked(marks),
+            (LogicOp::And, _) => Value::unknown(marks),
+        }
+    }
+
+    fn decorate(
+        &mut self,
+        decorator: &Value<'p>,
+        function: Value<'p>,
+        span: Span,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        if decorator.is_vague() && !matches!(decorator, Value::Either(_)) {
+            let decorated = self
+                .native_decorator(decorator, &function)
+                .unwrap_or(function);
+            return Paths::one(state, decorated);
+        }
+        let mut paths = self.call(decorator, Args::of([function.clone()]), state.clone());
+        if paths.done.is_empty() {
+            return Paths::one(state, function);
+        }
+        for (state, result) in &mut paths.done {
+            match result {
+                Value::Closure(closure) if !result_is(&function, closure.function) => {
+                    Rc::make_mut(closure).applied_at =
+                        Some(span).filter(|span| !Program::is_model(span.file));
+                    if let Value::Closure(inner) = &function
+                        && inner.binding != Binding::ContextManager
+                    {
+                        Rc::make_mut(closure).binding = inner.binding;
+                    }
+                }
+                Value::Closure(_) | Value::Object(_) | Value::Either(_) => {}
+                _ => *result = function.clone(),
+            }
+            self.note_closure(result, span, state);
+        }
+        paths
+    }
+
+    /// Records what a raised error came from, as Python does.
+    fn chain(
+        &mut self,
+        error: &Value<'p>,
+        cause: Option<&'p Expr>,
+        state: &mut State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) {
+        let handled = self
+            .handling
+            .last()
+            .filter(|handled| !handled.is_same(error))
+            .cloned();
+        let cause = cause.map(|cause| self.eval(cause, state, frame));
+        if let Value::Object(object) = error {
+            for (name, value) in [("__context__", handled), ("__cause__", cause)] {
+                if let Some(value) = value {
+                    state.heap.write(object).insert(Value::literal(name), value);
+                }
+            }
+        }
+    }
+
+    fn run_try(&mut self, attempt: &'p Try, state: State<'p>, frame: &Rc<Frame<'p>>) -> Ends<'p> {
+        let is_guard = u32::from(!attempt.handlers.is_empty());
+        self.watch.guards += is_guard;
+        let mut body = self.block(&attempt.body, state, frame);
+        self.watch.guards -= is_guard;
+        drop_guessed_raises(&mut body);
+        let mut ends = Ends::default();
+        for (state, ()) in body.done {
+            self.run_block(&attempt.otherwise, state, frame, &mut ends);
+        }
+        for (state, flow) in body.left {
+            match flow {
+                Flow::Raise(error) => {
+                    self.handle(&attempt.handlers, error, state, frame, &mut ends)
+                }
+                flow => ends.left.push((state, flow)),
+            }
+        }
+        if attempt.finally.is_empty() {
+            return ends;
+        }
+        self.merge(&mut ends.done);
+        self.merge(&mut ends.left);
+        let mut finished = Ends::default();
+        for (state, ()) in ends.done {
+            self.run_block(&attempt.finally, state, frame, &mut finished);
+        }
+        for (state, flow) in ends.left {
+            finished.extend(match flow {
+                Flow::Stuck => Paths::leaving(state, flow),
+                _ => self
+                    .block(&attempt.finally, state, frame)
+                    .then(|state, ()| Paths::leaving(state, flow.clone())),
+            });
+        }
+        finished
+    }
+
+    fn handle(
+        &mut self,
+        handlers: &'p [Handler],
+        error: Value<'p>,
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) {
+        let Some((handler, rest)) = handlers.split_first() else {
+            return ends.left.push((state, Flow::Raise(error)));
+        };
+        let tested = match &handler.classes {
+            Some(classes) => self.compute(classes, state, frame).done,
+            None => vec![(state, Value::Unset)],
+        };
+        for (state, classes) in tested {
+            let matches = if handler.classes.is_some() {
+                self.is_instance(&error, &classes, &state)
+            } else {
+                Some(true)
+            };
+            let (caught, missed) = self.branch(matches, Marks::FAILURE, state);
+            if let Some(mut state) = caught {
+                self.note_handler(&mut state, handler.header);
+                if let Some(dest) = handler.dest {
+                    set_slot(&mut state, frame, dest, error.clone());
+                }
+                self.handling.push(error.clone());
+                self.run_block(&handler.body, state, frame, ends);
+                self.handling.pop();
+            }
+            if let Some(state) = missed {
+                self.handle(rest, error.clone(), state, frame, ends);
+            }
+        }
+    }
+
+    pub fn handled_error(&self) -> Option<&Value<'p>> {
+        self.handling.last()
+    }
+
+    pub fn assign(
+        &mut self,
+        place: &'p Place,
+        value: Value<'p>,
+        state: &mut State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) {
+        match place {
+            Place::Local(local) => {
+                if let Some(locals) = enclosing(frame, *local) {
+                    set_item(state, locals, usize::from(local.slot), value);
+                }
+            }
+            Place::Deref(local) => {
+                let Some(locals) = enclosing(frame, *local) else {
+                    return;
+                };
+                match (state.heap.item(locals, usize::from(local.slot)), &value) {
+                    (Value::Borrowed(owner, index), _) => set_item(state, &owner, index, value),
+                    _ => set_item(state, locals, usize::from(local.slot), value),
+                }
+            }
+            Place::Global(path) => self.assign_global(path, value, state, frame),
+            Place::Attr(owner, name) => {
+                let owner = self.eval(owner, state, frame);
+                self.set_attribute(&owner, Value::literal(name), value, state);
+            }
+            Place::Index(owner, key) => {
+                let owner = self.eval(owner, state, frame);
+                let key = self.eval(key, state, frame);
+                self.set_index(&owner, key, value, state);
+            }
+            Place::Unpack(places) => {
+                for (index, place) in places.iter().enumerate() {
+                    let part = self.part(&value, index, places.len(), state);
+                    self.assign(place, part, state, frame);
+                }
+            }
+            Place::Discard => {}
+        }
+    }
+
+    /// One of the `count` parts of a tuple.
+    pub fn part(
+        &mut self,
+        value: &Value<'p>,
+        index: usize,
+        count: usize,
+        state: &State<'p>,
+    ) -> Value<'p> {
+        match value {
+            Value::Object(object) if state.heap.read(object).items.len() == count => {
+                state.heap.item(object, index)
+            }
+            _ => Value::unknown(state.heap.marks(value)),
+        }
+    }
+}
+
+fn result_is(function: &Value, result: &crate::frontend::ir::Function) -> bool {
+    matches!(function, Value::Closure(closure) if std::ptr::eq(closure.function, result))
+}
+
+/// Unknown calls succeed, so a path that raises with no failure in play is dropped if another goes on.
+pub fn drop_guessed_raises<T>(paths: &mut Paths<T>) {
+    let is_raise = |flow: &Flow| matches!(flow, Flow::Raise(_) | Flow::Panic);
+    let mut index = 0;
+    while let Some((state, flow)) = paths.left.get(index) {
+        let going_on = paths
+            .left
+            .iter()
+            .filter(|(_, flow)| !is_raise(flow))
+            .map(|(state, _)| state);
+        let is_guessed = is_raise(flow)
+            && !state.trace.is_failing
+            && (paths.done.iter().map(|(state, _)| state).chain(going_on))
+                .any(|other| other.trace.scenario == state.trace.scenario);
+        if is_guessed {
+            paths.left.remove(index);
+        } else {
+            index += 1;
+        }
+    }
+}
+
+fn store<'p>(mut paths: Paths<'p>, dest: Option<Slot>, frame: &Frame<'p>, ends: &mut Ends<'p>) {
+    for (mut state, value) in paths.done {
+        if let Some(dest) = dest {
+            set_slot(&mut state, frame, dest, value);
+        }
+        ends.done.push((state, ()));
+    }
+    ends.left.append(&mut paths.left);
+}
+
+pub fn set_slot<'p>(state: &mut State<'p>, frame: &Frame<'p>, slot: Slot, value: Value<'p>) {
+    set_item(state, &frame.locals, usize::from(slot), value);
+}
+
+pub fn set_item<'p>(
+    state: &mut State<'p>,
+    object: &Rc<Object<'p>>,
+    index: usize,
+    value: Value<'p>,
+) {
+    let items = &mut state.heap.write(object).items;
+    if items.len() <= index {
+        items.resize(index + 1, Value::Unset);
+    }
+    items[index] = value;
+}
+
+/// The frame that holds a local.
+pub fn enclosing<'f, 'p>(frame: &'f Frame<'p>, local: Local) -> Option<&'f Rc<Object<'p>>> {
+    (0..local.up).try_fold(&frame.locals, |locals, _| match &locals.kind {
+        Kind::Frame(parent) => parent.as_ref(),
+        _ => None,
+    })
+}

@@ -1,0 +1,434 @@
+//! Classes, structs and enums: their members, their bases, and conversions between them.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::operators::any;
+use super::state::State;
+use super::value::{Args, Content, Hint, Kind, Marks, Unknown, Value, is_type_name, last_segment};
+use super::{Frame, Machine};
+use crate::frontend::Program;
+use crate::frontend::ir::{Name, TypeRef, Wrapper};
+use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol, TypeDef, Variant};
+use crate::project::FileId;
+
+#[derive(Default)]
+pub struct Types<'p> {
+    bases: FxHashMap<DefId, Rc<[Base]>>,
+    members: FxHashMap<(DefId, &'p str), Option<DefId>>,
+    extensions: FxHashMap<(FileId, &'p str, &'p str), Option<DefId>>,
+    unique_methods: FxHashMap<&'p str, Option<DefId>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Base {
+    Def(DefId),
+    Outside(Rc<Symbol>),
+}
+
+impl Base {
+    /// A base from another package, which may bring attributes that cannot be seen.
+    pub fn outside(&self) -> Option<Rc<Symbol>> {
+        let Self::Outside(symbol) = self else {
+            return None;
+        };
+        let is_inert = matches!(&**symbol, Symbol::External(path) if matches!(last_segment(path), "ABC" | "object" | "Generic" | "Protocol"));
+        (!is_inert).then(|| Rc::clone(symbol))
+    }
+}
+
+impl<'p> Machine<'p> {
+    pub fn type_def(&mut self, ty: DefId) -> Option<&'p TypeDef> {
+        match self.lowered(ty) {
+            Lowered::Type(definition) => Some(definition),
+            _ => None,
+        }
+    }
+
+    pub fn type_of(&self, value: &Value<'p>) -> Option<DefId> {
+        match value {
+            Value::Type(ty) => Some(*ty),
+            _ => match value.as_object()?.kind {
+                Kind::Instance(ty, _) => Some(ty),
+                _ => None,
+            },
+        }
+    }
+
+    pub fn variant(&mut self, ty: DefId, name: &str) -> Option<&'p Variant> {
+        self.type_def(ty)?
+            .variants
+            .iter()
+            .find(|variant| variant.name == name)
+    }
+
+    pub fn is_enum(&mut self, ty: DefId) -> bool {
+        let is_enum = |base: &Base| matches!(base, Base::Outside(symbol) if matches!(&**symbol, Symbol::External(path) if path.ends_with("Enum")));
+        self.bases(ty).iter().any(is_enum)
+    }
+
+    /// The class itself, then its bases in the order in which members are looked up.
+    pub fn bases(&mut self, ty: DefId) -> Rc<[Base]> {
+        if let Some(bases) = self.types.bases.get(&ty) {
+            return Rc::clone(bases);
+        }
+        // An inheritance cycle finds this.
+        self.types.bases.insert(ty, Rc::new([Base::Def(ty)]));
+        let mut all = vec![Base::Def(ty)];
+        let direct = if self.is_rust() {
+            None
+        } else {
+            self.type_def(ty)
+        };
+        for path in direct.iter().flat_map(|definition| &definition.bases) {
+            let inherited = match self.global(path, ty, &mut State::default()) {
+                Value::Type(base) if self.types.bases.len() < 1000 => self.bases(base).to_vec(),
+                Value::Symbol(symbol) => vec![Base::Outside(symbol)],
+                _ => vec![Base::Outside(Rc::new(Symbol::External(Name::default())))],
+            };
+            for base in inherited.into_iter().filter(|base| *base != Base::Def(ty)) {
+                all.retain(|known| *known != base);
+                all.push(base);
+            }
+        }
+        let all: Rc<[Base]> = all.into();
+        self.types.bases.insert(ty, Rc::clone(&all));
+        all
+    }
+
+    pub fn member(&mut self, ty: DefId, name: &'p str) -> Option<DefId> {
+        if let Some(found) = self.types.members.get(&(ty, name)) {
+            return *found;
+        }
+        let found = self.bases(ty).iter().find_map(|base| match base {
+            Base::Def(base) => match self.program.member(base.file, &Symbol::Def(*base), name) {
+                Some(Symbol::Def(def)) => Some(def),
+                _ => None,
+            },
+            Base::Outside(_) => None,
+        });
+        self.types.members.insert((ty, name), found);
+        found
+    }
+
+    /// A top-level definition of a model.
+    pub fn model_item(&self, model: FileId, name: &str) -> Option<DefId> {
+        let defs = &self.program.outline(model).defs;
+        let index = defs.iter().rposition(|def| {
+            def.name == name && def.parent.is_none() && def.kind != DefKind::Group
+        })?;
+        Some(DefId {
+            file: model,
+            index: index as u32,
+        })
+    }
+
+    /// A model's method for plain Rust values, such as `Option`'s `map` or a library's `retry` on closures.
+    pub fn extension(&mut self, kind: &'p str, name: &'p str) -> Option<DefId> {
+        let file = self.file();
+        if let Some(found) = self.types.extensions.get(&(file, kind, name)) {
+            return *found;
+        }
+        let program = self.program;
+        let named = std::iter::once_with(|| program.named_crates(file)).flatten();
+        let crates = std::iter::once(Name::new_static("std"))
+            .chain(named)
+            .chain([Name::new_static("anyhow")]);
+        let mut models = crates
+            .filter_map(|name| program.model_of(file, &name))
+            .chain(Program::is_model(file).then_some(file));
+        let found = models.find_map(|model| {
+            let ty = self.model_item(model, kind)?;
+            self.member(ty, name)
+        });
+        self.types.extensions.insert((file, kind, name), found);
+        found
+    }
+
+    /// The only method in a Rust project with this name, unless the name is too common to mean it.
+    pub fn unique_method(&mut self, name: &'p str) -> Option<DefId> {
+        if !name.contains('_') || name.len() < 7 {
+            return None;
+        }
+        let (program, file) = (self.program, self.file());
+        let find = || {
+            Some(program.methods_named(file, name))
+                .filter(|methods| methods.len() == 1)
+                .map(|methods| methods[0])
+        };
+        *self.types.unique_methods.entry(name).or_insert_with(find)
+    }
+
+    /// Two packages of a repository each have their own copy of a model.
+    pub fn is_same_type(&self, a: DefId, b: DefId) -> bool {
+        let library = |def: DefId| self.program.library(def.file).map(|library| &library.name);
+        a == b
+            || (a.file != b.file
+                && library(a).is_some()
+                && library(a) == library(b)
+                && self.program.def(a).name == self.program.def(b).name)
+    }
+
+    pub fn is_instance(
+        &mut self,
+        value: &Value<'p>,
+        classes: &Value<'p>,
+        state: &State<'p>,
+    ) -> Option<bool> {
+        if let Value::Object(object) = classes {
+            let _nesting = self.nest()?;
+            let content = state.heap.read(object);
+            let found = any(content
+                .items
+                .iter()
+                .map(|class| self.is_instance(value, class, state)));
+            return found.filter(|found| *found || content.open.is_none());
+        }
+        let name = match classes {
+            Value::Type(ty) => &*self.program.def(*ty).name,
+            Value::Symbol(_) => classes.outside_path().map(last_segment)?,
+            Value::None => return Some(matches!(value, Value::None)),
+            _ => return None,
+        };
+        let is_root = matches!(name, "Exception" | "BaseException");
+        let result = match value {
+            Value::Object(object) => match &object.kind {
+                Kind::Instance(ty, _) => self.derives_from(*ty, classes, name),
+                Kind::Foreign { is_error: true } => self.foreign_is(classes, name, state),
+                Kind::Foreign { is_error: false } => Some(name.contains("Response")),
+                Kind::List => Some(matches!(
+                    name,
+                    "list" | "tuple" | "set" | "frozenset" | "Sequence" | "Iterable" | "Collection"
+                )),
+                _ => Some(matches!(
+                    name,
+                    "dict" | "Mapping" | "MutableMapping" | "Iterable"
+                )),
+            },
+            Value::Type(ty) => self.derives_from(*ty, classes, name),
+            Value::Text(..) => Some(name == "str"),
+            Value::Bool(_) => Some(matches!(name, "bool" | "int")),
+            Value::Number(number) => Some(
+                matches!(name, "Number" | "Real")
+                    || name == if number.is_integer() { "int" } else { "float" },
+            ),
+            Value::Closure(_) => Some(name == "Callable"),
+            Value::Deferred(_) => Some(
+                ["Generator", "Iter", "Awaitable", "Coroutine"]
+                    .iter()
+                    .any(|word| name.contains(word)),
+            ),
+            Value::Unknown(Unknown {
+                hint: Some(Hint::Type(ty)),
+                ..
+            }) => self.derives_from(*ty, classes, name).filter(|is| *is),
+            // An error built from a class of another package.
+            _ if value
+                .outside_path()
+                .map(last_segment)
+                .is_some_and(|class| class.ends_with("Error") || class.ends_with("Exception")) =>
+            {
+                Some(is_root || value.outside_path().map(last_segment) == Some(name))
+            }
+            _ if value.is_vague() => {
+                (is_root && !value.marks().has(Marks::ANSWER) && state.trace.is_failing)
+                    .then_some(true)
+            }
+            _ => Some(false),
+        };
+        self.note_class_test(value, classes, name, result, state);
+        result
+    }
+
+    fn derives_from(&mut self, ty: DefId, class: &Value<'p>, name: &str) -> Option<bool> {
+        let bases = self.bases(ty);
+        let is_match = |base: &Base| match (base, class) {
+            (Base::Def(base), Value::Type(class)) => self.is_same_type(*base, *class),
+            (Base::Outside(base), Value::Symbol(class)) => base == class,
+            (Base::Outside(_), _) => {
+                matches!(name, "Exception" | "BaseException") && base.outside().is_some()
+            }
+            _ => false,
+        };
+        // A name such as `ERRORS` from another package may hold anything.
+        let is_class = matches!(class, Value::Type(_))
+            || is_type_name(name)
+            || class.outside_path() == Some(name);
+        Some(bases.iter().any(is_match)).filter(|found| *found || is_class)
+    }
+
+    /// What a declared type names, looking through aliases, `Option` and `Result`.
+    pub fn declared_type(&mut self, ty: &'p TypeRef, scope: DefId) -> Option<Hint> {
+        let _nesting = self.nest()?;
+        if matches!(
+            ty.path.segments.last()?.as_str(),
+            "Option" | "Result" | "OnceCell" | "OnceLock"
+        ) {
+            return self.declared_type(ty.args.first()?, scope);
+        }
+        let (symbol, used) = self.resolve(&ty.path, scope);
+        match &*symbol {
+            Symbol::Def(def)
+                if used == ty.path.segments.len()
+                    && self.program.def(*def).kind == DefKind::Type =>
+            {
+                match self
+                    .is_rust()
+                    .then(|| self.type_def(*def)?.alias_of.as_ref())
+                    .flatten()
+                {
+                    Some(aliased) => self.declared_type(aliased, *def),
+                    None => Some(Hint::Type(*def)),
+                }
+            }
+            Symbol::External(path)
+                if path.contains('.')
+                    && !path.starts_with("typing")
+                    && !path.starts_with("collections") =>
+            {
+                Some(Hint::Outside(symbol))
+            }
+            _ => None,
+        }
+    }
+
+    /// A value of which only the declared type is known.
+    pub fn declared(&mut self, ty: &'p TypeRef, scope: DefId, marks: Marks) -> Value<'p> {
+        let is_support = |machine: &Self, ty: DefId| {
+            machine.program.library(ty.file).is_some_and(|library| {
+                library.kind == crate::tables::libraries::LibraryKind::Support
+            })
+        };
+        let hint = self.declared_type(ty, scope).filter(|hint| match hint {
+            Hint::Type(ty) => {
+                !is_support(self, *ty) || self.program.def(*ty).name.contains("Semaphore")
+            }
+            Hint::Outside(_) => true,
+        });
+        Value::Unknown(Unknown {
+            marks,
+            call: 0,
+            hint,
+        })
+    }
+
+    pub fn declared_field(&mut self, ty: DefId, name: &str, marks: Marks) -> Option<Value<'p>> {
+        self.bases(ty).iter().find_map(|base| {
+            let Base::Def(base) = base else { return None };
+            let field = self
+                .type_def(*base)?
+                .fields
+                .iter()
+                .find(|field| field.name == name)?;
+            if let Some(default) = &field.default {
+                return Some(self.initialize(default, *base));
+            }
+            Some(self.declared(field.ty.as_ref()?, *base, marks))
+        })
+    }
+
+    /// Applies the `From` that `?` or `into` would, by the error type that the function declares.
+    pub(super) fn convert_error(
+        &mut self,
+        value: Value<'p>,
+        frame: &Frame<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let (Value::Wrapped(Wrapper::Err, error), Some(returns)) =
+            (&value, &frame.function.returns)
+        else {
+            return value;
+        };
+        if !state.trace.is_failing || Program::is_model(frame.scope.file) {
+            return value;
+        }
+        match self.error_type(returns, frame.scope) {
+            Some(ty) => Value::wrap(Wrapper::Err, self.convert(Value::clone(error), ty, state)),
+            None => value,
+        }
+    }
+
+    fn error_type(&mut self, result: &'p TypeRef, scope: DefId) -> Option<DefId> {
+        let _nesting = self.nest()?;
+        if let Some(error) = result.args.get(1) {
+            let Hint::Type(ty) = self.declared_type(error, scope)? else {
+                return None;
+            };
+            return Some(ty);
+        }
+        let Symbol::Def(alias) = *self.resolve(&result.path, scope).0 else {
+            return None;
+        };
+        if Program::is_model(alias.file) {
+            return self
+                .model_item(alias.file, "Error")
+                .filter(|ty| self.member(*ty, "from").is_some());
+        }
+        let aliased = self.type_def(alias)?.alias_of.as_ref()?;
+        // `type Result<T, E = Error>` names its error by a parameter.
+        self.error_type(aliased, alias)
+            .or_else(|| self.model_item(alias.file, "Error"))
+    }
+
+    pub fn convert(&mut self, value: Value<'p>, to: DefId, state: &mut State<'p>) -> Value<'p> {
+        let from = self.type_of(&value);
+        if from.is_some_and(|from| self.is_same_type(from, to))
+            || self.type_def(to).is_none_or(|ty| ty.is_trait)
+        {
+            return value;
+        }
+        if Program::is_model(to.file) {
+            let Some(convert) = self.member(to, "from") else {
+                return value;
+            };
+            let convert = self.def_value(convert);
+            return self.call_now(&convert, Args::of([value]), state);
+        }
+        let is_foreign = value
+            .as_object()
+            .is_some_and(|object| matches!(object.kind, Kind::Foreign { .. }));
+        let takes = |machine: &mut Self, ty: Option<&'p TypeRef>, scope| match (
+            ty.and_then(|ty| machine.declared_type(ty, scope)),
+            from,
+        ) {
+            (Some(Hint::Type(ty)), Some(from)) => machine.is_same_type(ty, from),
+            (Some(hint), None) => is_foreign && machine.is_from_failing_package(&hint, state),
+            (None, None) => value.as_text().is_some(),
+            _ => false,
+        };
+        for variant in self
+            .type_def(to)
+            .iter()
+            .flat_map(|ty| &ty.variants)
+            .filter(|variant| variant.converts)
+        {
+            if let Some(field) = variant
+                .fields
+                .iter()
+                .find(|field| takes(self, field.ty.as_ref(), to))
+            {
+                return self.object(
+                    Kind::Instance(to, Some(variant.name.clone())),
+                    Content::from_iter([(&*field.name, value)]),
+                );
+            }
+        }
+        for conversion in self.program.conversions(to) {
+            if let Value::Closure(closure) = self.def_value(conversion)
+                && takes(
+                    self,
+                    closure
+                        .function
+                        .params
+                        .first()
+                        .and_then(|param| param.ty.as_ref()),
+                    conversion,
+                )
+            {
+                return self.call_now(&Value::Closure(closure), Args::of([value]), state);
+            }
+        }
+        value
+    }
+}

@@ -1,0 +1,148 @@
+//! Turns values into text, since much code sorts errors by what they say.
+
+use super::text::LONGEST_TEXT;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::State;
+use crate::simulate::machine::value::{Args, HOLE, Kind, Marks, Value};
+
+impl<'p> Machine<'p> {
+    pub fn concatenate(&mut self, parts: &[Value<'p>], state: &mut State<'p>) -> Value<'p> {
+        let (mut whole, mut marks) = (String::new(), Marks::NONE);
+        for part in parts {
+            let shown = self.show(part, false, state);
+            marks |= shown.marks();
+            let text = shown.as_text().unwrap_or_default();
+            if whole.len() + text.len() <= LONGEST_TEXT {
+                whole.push_str(text);
+            } else {
+                whole.push(HOLE);
+            }
+        }
+        Value::text(&whole, marks)
+    }
+
+    /// `str(value)` or `to_string()`; always text.
+    pub fn show(
+        &mut self,
+        value: &Value<'p>,
+        is_verbose: bool,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        match value {
+            Value::Text(..) => value.clone(),
+            Value::None => Value::literal("None"),
+            Value::Bool(flag) => Value::literal(if *flag { "true" } else { "false" }),
+            Value::Number(number) => match number.exact() {
+                // A Rust status code shows its reason too.
+                Some(status) if self.is_rust() && number.marks.has(Marks::FAILURE) => {
+                    let reason = http::StatusCode::from_u16(status as u16)
+                        .ok()
+                        .and_then(|status| status.canonical_reason());
+                    Value::text(
+                        &format!("{status} {}", reason.unwrap_or_default()),
+                        number.marks,
+                    )
+                }
+                Some(exact) => Value::text(&exact.to_string(), number.marks),
+                None => hole(number.marks),
+            },
+            Value::Wrapped(_, inner) => self.show(inner, is_verbose, state),
+            Value::Object(object) => {
+                let Some(_nesting) = self.nest() else {
+                    return hole(Marks::NONE);
+                };
+                match &object.kind {
+                    Kind::Foreign { .. } => {
+                        let text = self.foreign_text(value, state);
+                        self.show(&text, false, state)
+                    }
+                    Kind::Instance(ty, variant) => {
+                        let name = variant.as_ref().unwrap_or(&self.program.def(*ty).name);
+                        let own = self.own_text(value, is_verbose, state);
+                        match own {
+                            Some(text)
+                                if !is_verbose
+                                    || self.is_rust()
+                                        && crate::frontend::Program::is_model(ty.file) =>
+                            {
+                                text
+                            }
+                            _ if !state.heap.marks(value).has(Marks::FAILURE) => {
+                                own.unwrap_or(hole(state.heap.marks(value)))
+                            }
+                            _ => {
+                                let fields = if self.is_rust() || own.is_none() {
+                                    state.heap.read(object).items.clone()
+                                } else {
+                                    Vec::new()
+                                };
+                                self.spaced(
+                                    [Value::text(name, Marks::NONE)]
+                                        .into_iter()
+                                        .chain(own)
+                                        .chain(fields),
+                                    state,
+                                )
+                            }
+                        }
+                    }
+                    _ if state.heap.marks(value).has(Marks::FAILURE) => {
+                        let content = state.heap.read(object);
+                        self.spaced(content.keys.iter().chain(&content.items).cloned(), state)
+                    }
+                    _ => hole(state.heap.marks(value)),
+                }
+            }
+            _ => hole(value.marks()),
+        }
+    }
+
+    fn spaced(
+        &mut self,
+        parts: impl Iterator<Item = Value<'p>>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let parts: Vec<_> = parts.flat_map(|part| [part, Value::literal(" ")]).collect();
+        self.concatenate(&parts, state)
+    }
+
+    /// The text that an instance's own `__str__` or `fmt` gives.
+    fn own_text(
+        &mut self,
+        value: &Value<'p>,
+        is_verbose: bool,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        if !self.is_rust() {
+            let text = self.call_special(value, "__str__", Args::default(), state)?;
+            return Some(self.show(&text, false, state));
+        }
+        let name = if is_verbose && self.method_of(value, "fmt_verbose").is_some() {
+            "fmt_verbose"
+        } else {
+            "fmt"
+        };
+        let formatter = self.list(Vec::new());
+        self.call_special(value, name, Args::of([formatter.clone()]), state)?;
+        let written = state
+            .heap
+            .remove(formatter.as_object()?)
+            .filter(|written| !written.items.is_empty());
+        Some(written.map_or(hole(state.heap.marks(value)), |written| {
+            self.concatenate(&written.items, state)
+        }))
+    }
+}
+
+/// Text that cannot be seen. If it came from the failure, it may hold any phrase.
+fn hole<'p>(marks: Marks) -> Value<'p> {
+    let wording = if marks.has(Marks::FAILURE) {
+        Marks::WORDING
+    } else {
+        Marks::NONE
+    };
+    Value::Text(
+        crate::simulate::machine::value::Str::Borrowed("\u{1}"),
+        marks | wording,
+    )
+}

@@ -1,0 +1,131 @@
+//! The `sim` module, through which models reach the machine.
+
+use crate::frontend::ir::NumberKind;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Flow, Paths, State};
+use crate::simulate::machine::value::{Args, Content, HOLE, Kind, Marks, Number, Value};
+
+impl<'p> Machine<'p> {
+    pub(super) fn intrinsic(
+        &mut self,
+        name: &str,
+        args: &Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let first = args.at(0);
+        let function = if let Value::Closure(closure) = &first {
+            Some(closure.function)
+        } else {
+            None
+        };
+        let value = match name {
+            "send" => return self.send(args, state),
+            "spawn" => return self.spawn(&first, state),
+            "all_at_once" => return self.all_at_once(&first, state),
+            "panic" => return Paths::leaving(state, Flow::Panic),
+            "is_known" => Value::Bool(!first.is_vague() || matches!(first, Value::Either(_))),
+            "is_async" => Value::Bool(function.is_some_and(|function| function.is_async)),
+            "is_generator" => Value::Bool(function.is_some_and(|function| function.is_generator)),
+            "is_a" => Value::Bool(self.is_named(&first, args.at(1).as_text().unwrap_or_default())),
+            "is_malformed" => Value::Bool(self.is_malformed(&first, &mut state)),
+            "parse_json" => self.parse_json(&first),
+            "random" => random(&first, &args.at(1)),
+            "now" => Value::Number(
+                Number::new(state.trace.tally.clock, NumberKind::Float).marked(Marks::CLOCK),
+            ),
+            "unique" => Value::text(&format!("unique-{}", self.next_serial()), Marks::NONE),
+            "unknown" => Value::unknown(
+                args.values()
+                    .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value)),
+            ),
+            _ => {
+                match name {
+                    "pause" => {
+                        self.pause(&first, matches!(args.at(1), Value::Bool(true)), &mut state)
+                    }
+                    "enter_timeout" => self.enter_timeout(&first, &mut state),
+                    "leave_timeout" => self.leave_timeout(&mut state),
+                    "limit" | "throttle" => self.note_limit(name == "throttle", &mut state),
+                    "emit" => self.note_emit(&first, &mut state),
+                    "log" => self.note_remark(&mut state),
+                    "defect" => self.note_defect(first.as_text().unwrap_or_default()),
+                    _ => {}
+                }
+                if self.is_rust() {
+                    Value::Unit
+                } else {
+                    Value::None
+                }
+            }
+        };
+        Paths::one(state, value)
+    }
+
+    fn is_named(&self, value: &Value<'p>, name: &str) -> bool {
+        let kind = value.as_object().map(|object| &object.kind);
+        matches!(kind, Some(Kind::Instance(ty, variant)) if self.program.def(*ty).name == name || variant.as_deref() == Some(name))
+    }
+
+    /// The value of a failure's JSON text. An answer's is unknown.
+    pub fn parse_json(&mut self, text: &Value<'p>) -> Value<'p> {
+        let parsed = text
+            .as_text()
+            .and_then(|text| serde_json::from_str(text.trim_end_matches(HOLE)).ok());
+        parsed.map_or(Value::unknown(text.marks()), |json| {
+            self.json(&json, text.marks())
+        })
+    }
+
+    fn json(&mut self, json: &serde_json::Value, marks: Marks) -> Value<'p> {
+        use serde_json::Value as Json;
+        match json {
+            Json::Null => Value::None,
+            Json::Bool(flag) => Value::Bool(*flag),
+            Json::Number(number) => {
+                Value::integer(number.as_f64().unwrap_or_default()).marked(marks)
+            }
+            Json::String(text) if marks.has(Marks::WORDING) => {
+                Value::text(&format!("{text}{HOLE}"), marks)
+            }
+            Json::String(text) => Value::text(text, marks),
+            Json::Array(items) => {
+                let items = items.iter().map(|item| self.json(item, marks)).collect();
+                self.list(items)
+            }
+            Json::Object(fields) => {
+                let (keys, items) = fields
+                    .iter()
+                    .map(|(key, item)| (Value::text(key, Marks::NONE), self.json(item, marks)))
+                    .unzip();
+                self.object(
+                    Kind::Map,
+                    Content {
+                        keys,
+                        items,
+                        open: None,
+                    },
+                )
+            }
+        }
+    }
+}
+
+fn random<'p>(low: &Value<'p>, high: &Value<'p>) -> Value<'p> {
+    let marks = low.marks() | high.marks() | Marks::RANDOM;
+    match (low.as_number(), high.as_number()) {
+        (Some(low), Some(high)) => {
+            let kind = if low.is_integer() && high.is_integer() && high.high - low.low > 1.0 {
+                high.kind
+            } else {
+                NumberKind::Float
+            };
+            Value::Number(Number {
+                low: low.low.min(high.low),
+                high: high.high.max(low.high),
+                kind,
+                marks,
+            })
+        }
+        _ => Value::unknown(marks),
+    }
+}

@@ -1,0 +1,188 @@
+//! What the machine evaluates itself: the built-in types of both languages, and the `sim` module.
+
+mod collections;
+mod display;
+mod intrinsics;
+mod numbers;
+mod python;
+mod rust;
+pub mod text;
+
+pub use rust::is_wrapper_method;
+
+use super::machine::Machine;
+use super::machine::merge::is_telling;
+use super::machine::state::{Paths, State};
+use super::machine::value::{Args, Kind, Marks, Unknown, Value};
+use super::vocabulary::vocabulary;
+use crate::frontend::ir::{NumberKind, Wrapper};
+use crate::frontend::outline::Symbol;
+use crate::simulate::machine::value::Number;
+
+impl<'p> Machine<'p> {
+    /// Calls a function that neither the project nor a model defines.
+    pub fn call_outside(
+        &mut self,
+        callee: &Value<'p>,
+        path: &str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        if let Some(name) = path.strip_prefix("sim.") {
+            return self.intrinsic(name, &args, state);
+        }
+        let value = if self.is_rust() {
+            self.rust_function(path, &args, &mut state)
+        } else {
+            self.python_function(path, &args, &mut state)
+        };
+        match value {
+            Some(value) => self.unless_thrown(state, value),
+            None => self.call_opaque(callee, None, args, state),
+        }
+    }
+
+    pub fn native_constant(&self, symbol: &Symbol) -> Option<Value<'p>> {
+        let Symbol::External(path) = symbol else {
+            return None;
+        };
+        let (value, kind) = match path.rsplit_once('.')? {
+            ("math", "inf") => (f64::INFINITY, NumberKind::Float),
+            ("math", "e") => (std::f64::consts::E, NumberKind::Float),
+            (owner, "ZERO") if owner.ends_with("Duration") => (0.0, NumberKind::Duration),
+            (owner, "MAX") if owner.ends_with("Duration") => {
+                (u64::MAX as f64, NumberKind::Duration)
+            }
+            _ => return None,
+        };
+        Some(Value::Number(Number::new(value, kind)))
+    }
+
+    /// A method of a number, text, collection, option or result.
+    pub fn native_method(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Paths<'p>> {
+        if self.is_rust()
+            && let Some(paths) = self.rust_method_of_any(receiver, name, args, state)
+        {
+            return Some(paths);
+        }
+        let value = match receiver {
+            Value::Number(number) => self.number_method(*number, name, args, state),
+            Value::Text(text, marks) => self.text_method(text, *marks, name, args, state),
+            Value::Object(object) if matches!(object.kind, Kind::List) => {
+                self.list_method(object, name, args, state)
+            }
+            Value::Object(object) => self.map_method(object, name, args, state),
+            Value::Range(_) if name == "contains" => {
+                Some(self.contains(receiver, &args.at(0), self.site.whole, state))
+            }
+            // JSON's null.
+            Value::None
+                if self.is_rust()
+                    && matches!(
+                        name,
+                        "get" | "as_str" | "as_u64" | "as_i64" | "as_f64" | "as_array" | "pointer"
+                    ) =>
+            {
+                Some(Value::None)
+            }
+            _ => None,
+        }?;
+        Some(self.unless_thrown(std::mem::take(state), value))
+    }
+
+    /// The methods whose meaning is plain although their receiver cannot be seen.
+    pub fn method_of_unknown(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Paths<'p>> {
+        let marks = receiver.marks();
+        let first = args.at(0);
+        if let Value::Unknown(unknown) = receiver {
+            self.note_attribute(unknown, name);
+        }
+        let key = first.as_text().filter(|key| !key.contains('/'));
+        if let (Some(key), "get" | "pop" | "contains_key" | "getheader") = (key, name) {
+            let value = match self.wait_header(receiver, &first, self.site.whole, state) {
+                Some(found) => self.looked_up(
+                    Some(found).filter(|found| !matches!(found, Value::None)),
+                    name,
+                    args,
+                ),
+                None if self
+                    .program
+                    .tables
+                    .providers
+                    .is_wait_header(&key.to_ascii_lowercase()) =>
+                {
+                    Value::unknown(marks | Marks::SERVER)
+                }
+                None => self.or_default(self.part_of(marks, key), &args.at(1), state),
+            };
+            return Some(Paths::one(std::mem::take(state), value));
+        }
+        if matches!(name, "pop" | "popleft" | "next" | "get_nowait")
+            && self.watch.is_in_subject()
+            && !marks.is_from_response()
+        {
+            return Some(Paths::one(
+                std::mem::take(state),
+                Value::unknown(marks | Marks::ITEM),
+            ));
+        }
+        if self.is_rust() {
+            self.rust_method_of_unknown(receiver, name, args, state)
+        } else {
+            None
+        }
+    }
+
+    /// A field or key of something unknown.
+    pub fn part_of(&self, marks: Marks, name: &str) -> Value<'p> {
+        let is_progress = marks.has(Marks::ANSWER)
+            && vocabulary().progress.is_in(name)
+            && !name.contains("code")
+            && !name.contains("completion");
+        Value::unknown(if is_progress {
+            marks | Marks::PROGRESS
+        } else {
+            marks
+        })
+    }
+
+    /// A setting that cannot be seen is taken to have its default.
+    pub fn or_default(
+        &mut self,
+        unknown: Value<'p>,
+        default: &Value<'p>,
+        state: &State<'p>,
+    ) -> Value<'p> {
+        let is_declared =
+            matches!(unknown, Value::Unknown(Unknown { hint: Some(_), .. })) && default.is_vague();
+        let stands =
+            is_telling(default, &state.heap) && !unknown.marks().is_from_response() && !is_declared;
+        if stands {
+            default.clone()
+        } else {
+            unknown.marked(default.marks())
+        }
+    }
+
+    /// What `get` and its kin give in each language.
+    fn looked_up(&self, found: Option<Value<'p>>, name: &str, args: &Args<'p>) -> Value<'p> {
+        match found {
+            _ if name == "contains_key" => Value::Bool(found.is_some()),
+            Some(value) if self.is_rust() => Value::wrap(Wrapper::Some, value),
+            Some(value) => value,
+            None => args.keyword("default").cloned().unwrap_or(args.at(1)),
+        }
+    }
+}

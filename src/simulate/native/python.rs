@@ -1,0 +1,259 @@
+//! Python's built-in functions and decorators.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::numbers::rounded;
+use crate::frontend::ir::{BinaryOp, NumberKind};
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::expressions::{cast, range};
+use crate::simulate::machine::state::State;
+use crate::simulate::machine::value::{
+    Args, Binding, Content, HOLE, Kind, Marks, Number, Str, Value, last_segment,
+};
+
+impl<'p> Machine<'p> {
+    pub(super) fn python_function(
+        &mut self,
+        path: &str,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let (first, second) = (args.at(0), args.at(1));
+        let site = self.site.whole;
+        Some(match path.strip_prefix("builtins.").unwrap_or(path) {
+            "isinstance" | "issubclass" => {
+                let result = self.is_instance(&first, &second, state);
+                Value::verdict(result, state.heap.marks(&first))
+            }
+            "type" => self
+                .type_of(&first)
+                .map_or(Value::unknown(state.heap.marks(&first)), Value::Type),
+            "getattr" | "hasattr" => self.get_attribute(path.ends_with("hasattr"), args, state),
+            "setattr" | "object.__setattr__" => {
+                self.set_attribute(&first, second, args.at(2), state);
+                Value::None
+            }
+            "callable" => {
+                let is_callable = matches!(first, Value::Closure(_) | Value::Type(_))
+                    || self.method_of(&first, "__call__").is_some();
+                Value::verdict((!first.is_vague()).then_some(is_callable), first.marks())
+            }
+            "len" => self.length(&first, state),
+            name @ ("min" | "max") => {
+                let wanted = if name == "min" {
+                    Ordering::Less
+                } else {
+                    Ordering::Greater
+                };
+                let listed = if args.positional.len() == 1 {
+                    self.items(&first, state)
+                } else {
+                    Rc::new(Content::list(args.positional.clone()))
+                };
+                let all = listed
+                    .items
+                    .iter()
+                    .cloned()
+                    .chain(listed.open.map(Value::unknown));
+                all.reduce(|a, b| self.extreme(wanted, &a, &b, state))
+                    .unwrap_or(Value::unknown(Marks::NONE))
+            }
+            "pow" | "math.pow" => {
+                let base = if path == "pow" {
+                    first
+                } else {
+                    cast(first, NumberKind::Float)
+                };
+                self.binary(BinaryOp::Pow, &base, &second, site, state)
+            }
+            "round" if args.positional.len() > 1 => first,
+            "math.isfinite" | "math.isnan" | "math.isinf" => Value::Bool(path == "math.isfinite"),
+            name @ ("abs" | "round") => first
+                .as_number()
+                .and_then(|own| rounded(name, own))
+                .unwrap_or(first),
+            name if name.starts_with("math.") => first
+                .as_number()
+                .and_then(|own| rounded(last_segment(name), own))
+                .unwrap_or(Value::unknown(first.marks())),
+            name @ ("int" | "float") => self.to_number(
+                first,
+                if name == "int" {
+                    NumberKind::BigInt
+                } else {
+                    NumberKind::Float
+                },
+                state,
+            ),
+            "hash" => Value::Number(Number {
+                high: f64::from(u32::MAX),
+                ..Number::new(0.0, NumberKind::BigInt).marked(Marks::RANDOM)
+            }),
+            "str" if args.positional.is_empty() => Value::literal(""),
+            name @ ("str" | "repr") => self.show(&first, name == "repr", state),
+            "bool" => Value::verdict(self.truth(&first, site, state), first.marks()),
+            "list" | "tuple" | "set" | "frozenset" | "collections.deque" => match first {
+                Value::Deferred(_) => self.drain(&first, state),
+                _ => {
+                    let content = Rc::unwrap_or_clone(self.items(&first, state));
+                    self.object(Kind::List, content)
+                }
+            },
+            "dict" | "collections.OrderedDict" | "types.MappingProxyType" => {
+                let mut content = Content::default();
+                content.update(&first, &state.heap);
+                for (key, value) in &args.keywords {
+                    content.insert(Value::Text(key.clone(), Marks::NONE), value.clone());
+                }
+                content.open = content.open.or(args.is_open.then_some(Marks::NONE));
+                let is_headers = first
+                    .as_object()
+                    .is_some_and(|map| matches!(map.kind, Kind::Headers));
+                self.object(if is_headers { Kind::Headers } else { Kind::Map }, content)
+            }
+            "range" if args.positional.len() == 1 => range(
+                &Value::Number(Number::new(0.0, NumberKind::BigInt)),
+                first,
+                1.0,
+            ),
+            "range" => match args
+                .positional
+                .get(2)
+                .map(|step| step.as_number().and_then(Number::exact))
+            {
+                None => range(&first, second, 1.0),
+                Some(Some(step @ (-1.0 | 1.0))) => range(&first, second, step),
+                // Larger steps walk through a collection in chunks, which is no count of tries.
+                Some(_) => Value::unknown(second.marks()),
+            },
+            "itertools.count" => {
+                let start = args.positional.first().or(args.keyword("start")).cloned();
+                range(
+                    &start.unwrap_or(Value::Number(Number::new(0.0, NumberKind::BigInt))),
+                    Value::None,
+                    1.0,
+                )
+            }
+            "itertools.chain" => args
+                .positional
+                .iter()
+                .fold(self.list(Vec::new()), |all, more| {
+                    self.binary(BinaryOp::Add, &all, more, site, state)
+                }),
+            "enumerate" => {
+                let start = args
+                    .positional
+                    .get(1)
+                    .or(args.keyword("start"))
+                    .and_then(Value::as_number);
+                self.enumerate(&first, start.map_or(0.0, |start| start.low), state)
+            }
+            "urllib.parse.urljoin" => self.concatenate(&[first, second], state),
+            _ => {
+                return self.native_decorator(
+                    &Value::Symbol(Rc::new(crate::frontend::outline::Symbol::External(
+                        path.into(),
+                    ))),
+                    &first,
+                );
+            }
+        })
+    }
+
+    /// Runs a generator for its effects. What it yields is not kept.
+    fn drain(&mut self, generator: &Value<'p>, state: &mut State<'p>) -> Value<'p> {
+        let Value::Deferred(deferred) = generator else {
+            return Value::unknown(Marks::NONE);
+        };
+        let marks = deferred
+            .args
+            .values()
+            .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
+        Value::unknown(marks.without(Marks::PARAM))
+    }
+
+    fn get_attribute(
+        &mut self,
+        is_test: bool,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let owner = args.at(0);
+        let name = match args.at(1) {
+            Value::Text(Str::Borrowed(name), _) => name,
+            Value::Text(name, _) if !name.contains(HOLE) => self.intern(&name),
+            _ => return Value::unknown(state.heap.marks(&owner)),
+        };
+        let default = args.positional.get(2);
+        let is_partly_seen = self
+            .type_of(&owner)
+            .is_some_and(|ty| self.bases(ty).iter().any(|base| base.outside().is_some()));
+        let found = if matches!(owner, Value::None) {
+            None
+        } else {
+            self.find_attribute(&owner, name, state)
+        };
+        match found.or_else(|| is_partly_seen.then(|| Value::unknown(Marks::NONE))) {
+            Some(value) if is_test => Value::verdict(
+                (!value.is_vague() || !owner.is_vague() && !is_partly_seen).then_some(true),
+                value.marks(),
+            ),
+            None if is_test => Value::Bool(false),
+            Some(value @ Value::Unknown(_)) => {
+                self.or_default(value, default.unwrap_or(&Value::None), state)
+            }
+            Some(value) => value,
+            None => default.cloned().unwrap_or(Value::unknown(Marks::NONE)),
+        }
+    }
+
+    /// A name built at run time, as it stands somewhere in the running code.
+    fn intern(&self, name: &str) -> &'p str {
+        let text = self.program.text(self.file());
+        text.find(name).map_or("", |at| &text[at..at + name.len()])
+    }
+
+    fn to_number(
+        &mut self,
+        value: Value<'p>,
+        kind: NumberKind,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        let site = self.site.whole;
+        match &value {
+            Value::Text(text, marks) if !text.contains(HOLE) => {
+                match self.parse_number(text, *marks, kind) {
+                    Some(number) => return Value::Number(number),
+                    None if marks.is_from_response() => self.fault("ValueError", site, state),
+                    None => {}
+                }
+            }
+            Value::None if self.has_just_read_header(site) => self.fault("TypeError", site, state),
+            // Rounding must not stop the clock.
+            Value::Number(number) if number.marks.has(Marks::CLOCK) => return value,
+            Value::Number(_) | Value::Bool(_) => return cast(value, kind),
+            _ => {}
+        }
+        Value::unknown(value.marks())
+    }
+
+    pub fn native_decorator(
+        &self,
+        decorator: &Value<'p>,
+        function: &Value<'p>,
+    ) -> Option<Value<'p>> {
+        let binding = match last_segment(decorator.outside_path()?) {
+            "property" | "cached_property" => Binding::Property,
+            "staticmethod" => Binding::Static,
+            "classmethod" => Binding::Class,
+            "contextmanager" | "asynccontextmanager" => Binding::ContextManager,
+            _ => return None,
+        };
+        let Value::Closure(mut closure) = function.clone() else {
+            return Some(function.clone());
+        };
+        Rc::make_mut(&mut closure).binding = binding;
+        Some(Value::Closure(closure))
+    }
+}

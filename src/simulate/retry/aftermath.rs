@@ -1,0 +1,196 @@
+//! Follows a path that has dropped out of a layer, to see whether anything notices the failure.
+
+use super::layers::{Active, Ended, tally_up};
+use super::trace::{Event, FellOut};
+use crate::frontend::Program;
+use crate::frontend::ir::{Call, Wrapper};
+use crate::layer::Swallowed;
+use crate::project::Span;
+use crate::simulate::machine::state::{Flow, State};
+use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::machine::{Frame, Machine};
+use crate::simulate::vocabulary::vocabulary;
+
+impl<'p> Machine<'p> {
+    pub(super) fn note_fall_out(&mut self, active: &Active<'p>, group: &mut [Ended<'p>]) {
+        let observation = self.watch.run.observations.len() - 1;
+        if group
+            .iter()
+            .all(|ended| matches!(ended.flow, None | Some(Flow::Break(_))))
+        {
+            for ended in group {
+                let has_called = ended.has_new_remark;
+                ended.state.trace.fell_out = Some(FellOut {
+                    observation,
+                    frame: active.frame,
+                    found: None,
+                    has_called,
+                });
+            }
+        }
+    }
+
+    /// The fall-out that the running function is responsible for, while it is still open.
+    fn own_fall_out<'s>(&self, state: &'s mut State<'p>) -> Option<&'s mut FellOut> {
+        let frame = self.frame()?.locals.id;
+        state
+            .trace
+            .fell_out
+            .as_mut()
+            .filter(|fell_out| fell_out.frame == frame && fell_out.found.is_none())
+    }
+
+    /// A test was decided by what the layer left behind.
+    pub fn note_check(&mut self, state: &mut State<'p>) {
+        if self.own_fall_out(state).is_some() {
+            state.trace.fell_out = None;
+        }
+    }
+
+    pub fn note_unbound(&mut self, state: &mut State<'p>) {
+        let site = self.site.whole;
+        if let Some(fell_out) = self.own_fall_out(state).filter(|_| !self.is_rust()) {
+            fell_out.found = Some(Swallowed::UnboundName(site));
+        }
+    }
+
+    pub fn note_use_of_none(&mut self, state: &mut State<'p>) {
+        let site = self.site.whole;
+        if let Some(fell_out) = self
+            .own_fall_out(state)
+            .filter(|fell_out| !fell_out.has_called)
+        {
+            fell_out.found = Some(Swallowed::GoesOn(site));
+        }
+        self.note_remark(state);
+    }
+
+    pub fn note_remark(&mut self, state: &mut State<'p>) {
+        if !state.trace.is_failing {
+            return;
+        }
+        if let Some(fell_out) = &mut state.trace.fell_out {
+            fell_out.has_called = true;
+        }
+        let depth = self
+            .stack
+            .iter()
+            .rposition(|call| !Program::is_model(call.frame.scope.file))
+            .map_or(0, |at| at + 1);
+        self.record(Event::Remark(self.site.whole, depth), state);
+    }
+
+    pub fn note_handler(&mut self, state: &mut State<'p>, header: Span) {
+        if state.trace.is_failing && !Program::is_model(header.file) {
+            self.record(Event::Caught(header, self.stack.len()), state);
+        }
+    }
+
+    /// Looks at every call in the user's code before it is made.
+    pub fn note_call(&mut self, call: &'p Call, receiver: &Value<'p>, state: &mut State<'p>) {
+        if Program::is_model(call.name_span.file) || !self.watch.is_on() {
+            return;
+        }
+        let name = self.program.source(call.name_span);
+        if matches!(
+            name,
+            "acquire" | "acquire_owned" | "until_ready" | "throttle" | "wait_if_needed"
+        ) && receiver.is_vague()
+        {
+            self.note_limit(true, state);
+        }
+        if !state.trace.is_failing {
+            if self.watch.is_in_subject()
+                && vocabulary().effects.is_in(name)
+                && receiver.is_vague()
+                && call.dest.is_none()
+            {
+                self.record(Event::Effect(self.site.whole), state);
+            }
+            return;
+        }
+        let (site, is_failed) = (
+            self.site.whole,
+            state.trace.fell_out.is_some() && state.heap.marks(receiver).has(Marks::FAILURE),
+        );
+        match self.own_fall_out(state) {
+            Some(fell_out) if is_failed && name == "json" && !fell_out.has_called => {
+                fell_out.found = Some(Swallowed::GoesOn(site))
+            }
+            _ if matches!(receiver, Value::None) && !self.is_rust() => self.note_use_of_none(state),
+            _ if !name.contains("sleep") => self.note_remark(state),
+            _ => {}
+        }
+        if vocabulary().repair.is_in(name) {
+            self.record(Event::Repaired, state);
+        }
+    }
+
+    /// A call's result is thrown away: if it is a sleep that was never started, the pause is lost.
+    pub fn note_dropped(&mut self, value: &Value<'p>, state: &mut State<'p>) {
+        if !state.trace.is_failing
+            || Program::is_model(self.file())
+            || (!matches!(value, Value::Deferred(_))
+                && self.method_of(value, "into_future").is_none())
+        {
+            return;
+        }
+        let milestone = state.trace.milestone;
+        let mut trial = state.clone();
+        self.now(&mut trial, |machine, state| {
+            machine.wait_for(value.clone(), state)
+        });
+        if trial
+            .trace
+            .events
+            .since(milestone)
+            .any(|(_, event)| matches!(event, Event::Paused(_)))
+        {
+            self.record(Event::NotAwaited(self.site.whole), state);
+        }
+    }
+
+    pub(super) fn note_function_exits(
+        &mut self,
+        frame: &Frame<'p>,
+        exits: &mut [(State<'p>, Flow<'p>)],
+    ) {
+        let id = frame.locals.id;
+        let observations = &mut self.watch.run.observations;
+        for seen in observations.iter_mut() {
+            let Some((_, start)) = seen.open_in.take_if(|(frame, _)| *frame == id) else {
+                continue;
+            };
+            let tallies = exits
+                .iter()
+                .filter(|(state, _)| state.trace.scenario == Some(seen.scenario))
+                .map(|(state, _)| state.trace.tally);
+            if let Some(worst) = tallies.max_by(|a, b| a.requests.total_cmp(&b.requests)) {
+                tally_up(&mut seen.behaviour, worst, start);
+            }
+        }
+        for (state, flow) in exits {
+            let Some(fell_out) = state
+                .trace
+                .fell_out
+                .take_if(|fell_out| fell_out.frame == id)
+            else {
+                continue;
+            };
+            let swallowed = fell_out.found.or(match flow {
+                Flow::Return(Value::None, None) if !fell_out.has_called => {
+                    Some(Swallowed::ImplicitNone)
+                }
+                Flow::Return(Value::Wrapped(Wrapper::Ok, value), Some(span))
+                    if matches!(**value, Value::Unit) && !fell_out.has_called =>
+                {
+                    Some(Swallowed::ClaimsSuccess(*span))
+                }
+                _ => None,
+            });
+            if let Some(seen) = observations.get_mut(fell_out.observation) {
+                seen.behaviour.swallowed = seen.behaviour.swallowed.or(swallowed);
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Notices LLM calls that all start at once.
+
+use super::trace::Event;
+use crate::layer::{FanOut, Request};
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Paths, State};
+use crate::simulate::machine::value::{Content, Kind, Marks, Value};
+use crate::simulate::vocabulary::vocabulary;
+
+/// More calls at once than this are a burst, even when their number is fixed.
+const SMALL_FAN_OUT: usize = 20;
+/// How many of the futures in a collection are run.
+const MOST_FUTURES: usize = 3;
+
+impl<'p> Machine<'p> {
+    /// `sim.all_at_once`.
+    pub fn all_at_once(&mut self, futures: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        let content = self.items(futures, &state);
+        let size = (
+            content.open.unwrap_or_default(),
+            content.open.is_none().then_some(content.items.len()),
+        );
+        let results = self.object(
+            Kind::List,
+            Content {
+                open: content
+                    .open
+                    .or((content.items.len() > MOST_FUTURES).then_some(Marks::NONE)),
+                ..Content::default()
+            },
+        );
+        self.fanned_out(size, |machine| {
+            content.items.iter().take(MOST_FUTURES).fold(
+                Paths::one(state, results.clone()),
+                |paths, future| {
+                    paths
+                        .then(|state, _| machine.wait_for(future.clone(), state))
+                        .then(|mut state, result| {
+                            results
+                                .as_object()
+                                .into_iter()
+                                .for_each(|list| state.heap.write(list).items.push(result.clone()));
+                            Paths::one(state, results.clone())
+                        })
+                },
+            )
+        })
+    }
+
+    /// `sim.spawn`. In a loop over items it starts one task for each.
+    pub fn spawn(&mut self, future: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        let is_paced = |source: &str| {
+            ["wait(", "join_next", "len()", "len(", "sleep("]
+                .iter()
+                .any(|word| {
+                    source
+                        .split_once('\n')
+                        .is_some_and(|(_, body)| body.contains(word))
+                })
+        };
+        let around = self.watch.place.loops.iter().rev().find(|running| {
+            running.kind.is_some() || running.origin.extent.contains(self.site.whole)
+        });
+        let size = around
+            .filter(|running| !is_paced(self.program.source(running.origin.extent)))
+            .map_or((Marks::NONE, None), |running| running.size);
+        self.fanned_out(size, |machine| machine.wait_for(future.clone(), state))
+    }
+
+    fn fanned_out(
+        &mut self,
+        (marks, length): (Marks, Option<usize>),
+        run: impl FnOnce(&mut Self) -> Paths<'p>,
+    ) -> Paths<'p> {
+        let site = self.shown(self.site);
+        let is_ours = self.watch.subject.contains(site) && self.watch.is_on();
+        self.watch.run.has_fanned_out |= is_ours;
+        let is_large = length.map_or(marks.has(Marks::PARAM), |length| length > SMALL_FAN_OUT);
+        let outer = self.watch.place.fan_out;
+        if is_ours && is_large {
+            self.watch.place.fan_out = Some((site, length.map(|length| length as u64)));
+        }
+        let paths = run(self);
+        self.watch.place.fan_out = outer;
+        paths
+    }
+
+    pub(super) fn note_request(&mut self, request: &Request, state: &State<'p>) {
+        let Some((site, size)) = self.watch.place.fan_out else {
+            return;
+        };
+        let is_new = self
+            .watch
+            .run
+            .fan_outs
+            .iter()
+            .all(|known| known.site != site);
+        if request.target.is_llm() && !state.trace.is_limited && is_new {
+            let fan_out = FanOut {
+                function: self.function_name(site),
+                site,
+                request: request.clone(),
+                size,
+            };
+            self.watch.run.fan_outs.push(fan_out);
+        }
+    }
+
+    /// A semaphore, a pool or a rate limiter is waited on.
+    pub fn note_limit(&mut self, is_by_rate: bool, state: &mut State<'p>) {
+        state.trace.is_limited = true;
+        if is_by_rate {
+            self.record(Event::Throttled, state);
+        }
+    }
+
+    /// A `with` on something that cannot be seen, whose name may say that it is a limiter.
+    pub fn note_unknown_context(&mut self, state: &mut State<'p>) {
+        let header = self
+            .program
+            .source(self.site.whole)
+            .lines()
+            .next()
+            .unwrap_or_default();
+        if self.watch.is_on() && vocabulary().limiters.is_in(header) {
+            self.note_limit(header.contains("rate") || header.contains("throttl"), state);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Works out why a layer cannot fire for a failure that it is meant for.
+
+use super::layers::Observation;
+use crate::layer::{Defect, Form, Origin};
+use crate::project::Span;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::State;
+use crate::simulate::machine::value::Value;
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
+
+#[derive(Default)]
+pub struct Signs {
+    /// Each class that a layer tests a failure against, and whether any failure was one.
+    classes: Vec<(Span, String, bool)>,
+    /// What models have said with `sim.defect`, and in which layer.
+    pub stated: Vec<(Option<Origin>, String)>,
+}
+
+impl<'p> Machine<'p> {
+    pub fn note_class_test(
+        &mut self,
+        value: &Value<'p>,
+        class: &Value<'p>,
+        name: &str,
+        result: Option<bool>,
+        state: &State<'p>,
+    ) {
+        let Some(running) = self
+            .watch
+            .subject_loop()
+            .filter(|_| state.trace.is_failing && value.as_object().is_some())
+        else {
+            return;
+        };
+        let is_retry_library = |file| {
+            self.program
+                .library(file)
+                .is_some_and(|library| library.kind == LibraryKind::Retry)
+        };
+        let is_own_test = match running.kind {
+            Some(_) => is_retry_library(self.file()),
+            None => running.depth == self.stack.len(),
+        };
+        if !is_own_test || matches!(class, Value::Type(ty) if is_retry_library(ty.file)) {
+            return;
+        }
+        let (layer, may_match) = (running.origin.site, result != Some(false));
+        let classes = &mut self.watch.run.signs.classes;
+        match classes
+            .iter_mut()
+            .find(|(site, known, _)| *site == layer && known == name)
+        {
+            Some((_, _, has_matched)) => *has_matched |= may_match,
+            None => classes.push((layer, name.to_owned(), may_match)),
+        }
+    }
+
+    /// `sim.defect`.
+    pub fn note_defect(&mut self, why: &str) {
+        let layer = self
+            .watch
+            .subject_loop()
+            .filter(|running| running.kind.is_some())
+            .map(|running| running.origin.clone());
+        self.watch.run.signs.stated.push((layer, why.to_owned()));
+    }
+
+    /// `seen` is what one layer did on each failure of one request.
+    pub(super) fn defect(&self, seen: &[&Observation], is_known: bool) -> Option<Defect> {
+        let (first, signs) = (seen.first()?, &self.watch.run.signs);
+        let origin = &first.origin;
+        if let Some(site) = seen.iter().find_map(|seen| {
+            seen.progress
+                .first
+                .not_awaited
+                .filter(|_| seen.behaviour.is_retried())
+        }) {
+            return Some(Defect::SleepNotAwaited(site));
+        }
+        let mut statuses = seen
+            .iter()
+            .filter(|seen| seen.behaviour.failure.status().is_some());
+        let retries_status = statuses.clone().any(|seen| seen.behaviour.is_retried());
+        if let Some((_, why)) = signs
+            .stated
+            .iter()
+            .find(|(layer, _)| layer.as_ref() == Some(origin) && !retries_status)
+        {
+            return Some(Defect::Stated(why.clone()));
+        }
+        // A layer that is switched off, or that is a fallback, has no defect.
+        let has_fired = seen.iter().any(|seen| seen.behaviour.is_retried());
+        let has_declined = seen.iter().any(|seen| {
+            seen.progress.is_fallback
+                || (!has_fired
+                    && seen.progress.first.handler.is_some()
+                    && origin.form == Form::Loop)
+        });
+        let source = self.program.source(origin.extent);
+        let is_meant = match &origin.form {
+            Form::Library(library) => library.kind == LibraryKind::Retry,
+            _ => vocabulary().retry.is_in(source),
+        };
+        if retries_status || has_declined || first.repeats_on_success || !is_meant {
+            return None;
+        }
+        let tested: Vec<_> = signs
+            .classes
+            .iter()
+            .filter(|(site, ..)| *site == origin.site)
+            .collect();
+        let is_transient = |name: &str| {
+            vocabulary()
+                .error(name)
+                .is_some_and(|row| row.is_transient())
+        };
+        let unmatched: Vec<String> = tested
+            .iter()
+            .filter(|(_, name, has_matched)| !has_matched && is_transient(name))
+            .map(|(_, name, _)| name.clone())
+            .collect();
+        let names_status = unmatched
+            .iter()
+            .any(|name| vocabulary().error(name).is_some_and(|row| row.is_status()));
+        let is_status_returned = is_known
+            && statuses.all(|seen| {
+                !seen.has_raised
+                    && seen.progress.first.interceptor.is_none()
+                    && seen.progress.first.handler.is_none()
+            });
+        if names_status && is_status_returned && !source.contains("raise_for_status") {
+            return Some(Defect::StatusNotRaised);
+        }
+        if has_fired || tested.iter().any(|(_, _, has_matched)| *has_matched) {
+            return None;
+        }
+        let interceptor = seen
+            .iter()
+            .map(|seen| seen.progress.first.interceptor)
+            .collect::<Option<Vec<_>>>()
+            .and_then(|all| all.first().copied());
+        if !unmatched.is_empty() {
+            let is_reraised = is_known && interceptor.is_none_or(|handler| self.reraises(handler));
+            let translates = interceptor
+                .filter(|_| !is_reraised)
+                .filter(|handler| !self.reraises(*handler));
+            return Some(translates.map_or(Defect::NeverRaised(unmatched), Defect::Intercepted));
+        }
+        // No error reached the layer at all, so only its text can say what it is for.
+        let names = || {
+            source
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .filter(|word| word.ends_with("Error") || word.ends_with("Exception"))
+        };
+        let is_for_failures = names().any(|name| name == "Exception" || is_transient(name))
+            || (origin.form != Form::Loop
+                && names().next().is_none()
+                && !source.contains("result")
+                && !source.contains("predicate"));
+        let is_quiet = seen.iter().all(|seen| {
+            !seen.has_raised
+                && (origin.form != Form::Loop || seen.progress.first.remarks.is_empty())
+        });
+        interceptor
+            .filter(|_| {
+                tested.is_empty() && is_for_failures && is_quiet && is_known && !self.is_rust()
+            })
+            .map(Defect::Intercepted)
+    }
+
+    /// Whether the handler at `header` ends in a plain `raise` of the error that it took.
+    fn reraises(&self, header: Span) -> bool {
+        let rest = &self.program.text(header.file)[header.end as usize..];
+        let raised = rest
+            .lines()
+            .map(str::trim)
+            .find(|line| line.starts_with("raise") || line.starts_with("return"));
+        raised.is_some_and(|line| line.starts_with("raise") && !line.contains('('))
+    }
+}

@@ -1,0 +1,292 @@
+//! The errors and responses of an opaque call. They answer to whatever names their failure, and what
+//! they are asked shows what the call talks to.
+
+use super::requests::{Fate, worded};
+use crate::frontend::Program;
+use crate::frontend::ir::Wrapper;
+use crate::frontend::outline::Symbol;
+use crate::layer::Failure;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Flow, Paths, State};
+use crate::simulate::machine::value::{Args, Content, Hint, Kind, Marks, Value};
+use crate::simulate::vocabulary::vocabulary;
+
+#[derive(Default)]
+pub struct Evidence {
+    /// From a class of a library or a known package: a provider's name, `remote` or `local`.
+    named: Option<String>,
+    is_http: bool,
+    is_remote: bool,
+}
+
+impl Evidence {
+    pub fn talks_to(&self) -> Option<String> {
+        let implied = if self.is_http {
+            Some("http")
+        } else {
+            self.is_remote.then_some("remote")
+        };
+        self.named.clone().or(implied.map(str::to_owned))
+    }
+}
+
+impl<'p> Machine<'p> {
+    pub(super) fn foreign(&mut self, is_error: bool) -> Value<'p> {
+        self.object(
+            Kind::Foreign { is_error },
+            Content {
+                open: Some(Marks::FAILURE),
+                ..Content::default()
+            },
+        )
+    }
+
+    pub(super) fn foreign_response(&mut self, fate: &Fate) -> Value<'p> {
+        let open = Some(if let Fate::Answer(marks) = fate {
+            *marks
+        } else {
+            Marks::FAILURE
+        });
+        self.object(
+            Kind::Foreign { is_error: false },
+            Content {
+                open,
+                ..Content::default()
+            },
+        )
+    }
+
+    fn fate_of(&self, value: &Value<'p>, state: &State<'p>) -> Fate {
+        let marks = state.heap.marks(value);
+        match self.scenario(state) {
+            Some(scenario) if marks.has(Marks::FAILURE) => Fate::Fails(scenario.clone()),
+            _ => Fate::Answer(marks),
+        }
+    }
+
+    pub fn foreign_attribute(
+        &mut self,
+        value: &Value<'p>,
+        is_error: bool,
+        name: &str,
+        state: &State<'p>,
+    ) -> Value<'p> {
+        let fate = self.fate_of(value, state);
+        let (status, marks) = match &fate {
+            Fate::Answer(marks) => (Some(200), *marks),
+            Fate::Fails(scenario) => (scenario.failure.status(), Marks::FAILURE),
+        };
+        let sample = if let Fate::Fails(scenario) = &fate {
+            scenario.failure.sample().map(|sample| (scenario, sample))
+        } else {
+            None
+        };
+        let number = || status.map_or(Value::None, |status| Value::integer(f64::from(status)));
+        match (name, sample) {
+            ("status_code" | "status" | "http_status", _) => {
+                self.watch.run.evidence.is_http |= is_error;
+                number()
+            }
+            ("ok" | "is_success", _) => Value::Bool(status == Some(200)),
+            ("response" | "resp", _) => status.map_or(Value::None, |_| self.foreign(false)),
+            ("headers", _) => self.response_headers(&fate),
+            ("text" | "content", Some((scenario, sample))) => worded(&sample.body, scenario),
+            ("message", _) if is_error => self.foreign_text(value, state),
+            ("__cause__" | "__context__", _) => Value::None,
+            ("retry_after", _) => Value::unknown(marks | Marks::SERVER),
+            _ => Value::unknown(marks),
+        }
+    }
+
+    pub fn foreign_text(&self, value: &Value<'p>, state: &State<'p>) -> Value<'p> {
+        let Fate::Fails(scenario) = self.fate_of(value, state) else {
+            return Value::unknown(Marks::ANSWER);
+        };
+        match &scenario.failure {
+            Failure::Response(sample) => {
+                let reason = http::StatusCode::from_u16(sample.status)
+                    .ok()
+                    .and_then(|status| status.canonical_reason());
+                worded(
+                    &format!(
+                        "{} {}: {}",
+                        sample.status,
+                        reason.unwrap_or_default(),
+                        sample.body
+                    ),
+                    &scenario,
+                )
+            }
+            Failure::Timeout => worded("timeout: the request timed out", &scenario),
+            Failure::Connection | Failure::CutStream => {
+                worded("connection error: connection refused", &scenario)
+            }
+            _ => Value::text(
+                &crate::simulate::machine::value::HOLE.to_string(),
+                Marks::FAILURE | Marks::WORDING,
+            ),
+        }
+    }
+
+    pub fn call_on_foreign(
+        &mut self,
+        value: &Value<'p>,
+        is_error: bool,
+        name: &'p str,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let failure = if let Fate::Fails(scenario) = self.fate_of(value, &state) {
+            Some(scenario.failure)
+        } else {
+            None
+        };
+        let result = match name {
+            "raise_for_status" if failure.is_some() => {
+                return Paths::leaving(state, Flow::Raise(self.foreign(true)));
+            }
+            "error_for_status" | "error_for_status_ref" if failure.is_some() => {
+                Value::wrap(Wrapper::Err, self.foreign(true))
+            }
+            "error_for_status"
+            | "error_for_status_ref"
+            | "map_err"
+            | "context"
+            | "with_context"
+            | "unwrap"
+            | "expect"
+                if !is_error =>
+            {
+                value.clone()
+            }
+            "is_ok" | "is_err" if !is_error => Value::Bool(name == "is_ok"),
+            "status" | "status_code" => match self.foreign_attribute(value, is_error, name, &state)
+            {
+                status @ Value::Number(_) if is_error => Value::wrap(Wrapper::Some, status),
+                status => status,
+            },
+            "headers" | "text" => self.foreign_attribute(value, is_error, name, &state),
+            "kind" | "source" | "root_cause" => value.clone(),
+            "is_timeout" | "is_connect" => {
+                self.watch.run.evidence.is_remote = true;
+                Value::Bool(
+                    failure
+                        == Some(if name == "is_timeout" {
+                            Failure::Timeout
+                        } else {
+                            Failure::Connection
+                        }),
+                )
+            }
+            _ => match self
+                .is_rust()
+                .then(|| self.rust_method_of_any(value, name, &args, &mut state))
+                .flatten()
+            {
+                Some(paths) => return paths,
+                None => Value::unknown(state.heap.marks(value)),
+            },
+        };
+        Paths::one(state, result)
+    }
+
+    /// Whether the opaque call's error is of a class or variant.
+    pub fn foreign_is(&mut self, class: &Value<'p>, name: &str, state: &State<'p>) -> Option<bool> {
+        if matches!(name, "Exception" | "BaseException") {
+            return Some(true);
+        }
+        let failure = self.scenario(state)?.failure.clone();
+        let failure = if failure == Failure::CutStream {
+            Failure::Connection
+        } else {
+            failure
+        };
+        let def = match class {
+            Value::Type(def) => Some(*def),
+            Value::Symbol(symbol) => match **symbol {
+                Symbol::Def(def) | Symbol::Variant(def, _) => Some(def),
+                _ => None,
+            },
+            _ => None,
+        };
+        let is_own = def.is_some_and(|def| !Program::is_model(def.file));
+        if is_own
+            && !self.is_rust()
+            && self
+                .watch
+                .pass
+                .opaque
+                .as_ref()
+                .is_some_and(|call| call.package.is_some())
+        {
+            // Another package cannot raise the project's classes.
+            return Some(false);
+        }
+        let row = vocabulary().error(name);
+        let library = def
+            .and_then(|def| self.program.library(def.file))
+            .and_then(|library| library.provider.as_deref());
+        let evidence = &mut self.watch.run.evidence;
+        let named = library
+            .or_else(|| vocabulary().package(class.outside_path()?))
+            .filter(|_| {
+                evidence
+                    .named
+                    .as_deref()
+                    .is_none_or(|known| known == "http")
+            });
+        evidence.named = named.map(str::to_owned).or(evidence.named.take());
+        evidence.is_http |= row.is_some_and(|row| row.is_status());
+        evidence.is_remote |= name.contains("Connect") || name.contains("Network");
+        match row {
+            Some(row) => Some(row.covers(&failure)),
+            None if def.is_none() && !crate::simulate::machine::value::is_type_name(name) => None,
+            // A variant that wraps the error may hold any failure.
+            None if self.is_rust() => (failure == Failure::Unspecified)
+                .then_some(true)
+                .or(Some(false)),
+            None => Some(failure == Failure::Unspecified),
+        }
+    }
+
+    /// The failure's text is searched for a phrase.
+    pub fn note_phrase(&mut self, phrase: &str, marks: Marks, state: &State<'p>) {
+        if !marks.has(Marks::FAILURE) {
+            return;
+        }
+        let phrase = phrase.to_ascii_lowercase();
+        let is_status = phrase
+            .trim()
+            .parse::<u16>()
+            .is_ok_and(|status| (400..600).contains(&status));
+        self.watch.run.evidence.is_http |=
+            is_status || phrase.starts_with("rate") || phrase.starts_with("too many req");
+        self.watch.run.evidence.is_remote |= phrase.starts_with("connection");
+        if !is_status {
+            self.want(super::passes::Extra::AnyWording, state);
+        }
+    }
+
+    /// A call's result is compared with a status.
+    pub fn note_status_test(&mut self, tested: &Value<'p>, against: &Value<'p>) {
+        let is_status = against
+            .as_number()
+            .and_then(|number| number.exact())
+            .is_some_and(|status| status == 429.0 || (500.0..=504.0).contains(&status));
+        self.watch.run.evidence.is_http |= is_status && tested.marks().has(Marks::FAILURE);
+    }
+
+    pub fn is_from_failing_package(&self, ty: &Hint, state: &State<'p>) -> bool {
+        let Hint::Outside(symbol) = ty else {
+            return false;
+        };
+        let package = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .and_then(|call| call.package.as_deref());
+        state.trace.is_failing
+            && matches!((&**symbol, package), (Symbol::External(path), Some(package)) if path.split('.').next() == Some(package))
+    }
+}

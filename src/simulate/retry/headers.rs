@@ -1,0 +1,192 @@
+//! Answers reads of wait headers, and notices those that a valid response breaks.
+
+use super::passes::Extra;
+use super::trace::Event;
+use crate::frontend::Program;
+use crate::frontend::ir::Wrapper;
+use crate::layer::{HeaderFault, HeaderFaultKind, ServerWait};
+use crate::project::Span;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Flow, State};
+use crate::simulate::machine::value::{Args, Kind, Marks, Value};
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
+
+const HTTP_DATE: &str = "Fri, 01 Jan 2027 00:00:30 GMT";
+
+#[derive(Default)]
+pub struct Reads {
+    /// The subject's latest read.
+    latest: Option<(String, Span)>,
+    /// Each fault, with the id of the error that it raised if it is for a caller to catch.
+    faults: Vec<(Option<u32>, HeaderFault)>,
+}
+
+impl<'p> Machine<'p> {
+    /// The value of a wait or reset header, with `None` inside for a missing one. Any other read gives `None`.
+    pub fn wait_header(
+        &mut self,
+        headers: &Value<'p>,
+        key: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let is_headers = headers
+            .as_object()
+            .is_some_and(|object| matches!(object.kind, Kind::Headers));
+        let forced = self.watch.pass.forced_wait.filter(|_| self.watch.is_on());
+        if !is_headers && (forced.is_none() || !headers.is_vague()) {
+            return None;
+        }
+        let name = key.as_text()?.to_ascii_lowercase();
+        let providers = &self.program.tables.providers;
+        let reset = forced.and_then(|_| providers.reset_example(None, &name));
+        if reset.is_none() && !providers.is_wait_header(&name) {
+            return None;
+        }
+        let span = self.user_span(span);
+        if self.watch.subject.contains(span) {
+            self.watch.run.headers.latest = Some((name.clone(), span));
+        }
+        self.record(Event::ReadWait, state);
+        if self
+            .program
+            .library(self.file())
+            .is_none_or(|library| library.kind != LibraryKind::Client)
+            || self.watch.subject.contains(span)
+                && !self
+                    .watch
+                    .place
+                    .loops
+                    .iter()
+                    .any(|running| running.kind == Some(LibraryKind::Client))
+        {
+            self.want(Extra::ServerWaits, state);
+        }
+        let wait = forced
+            .or_else(|| Some(self.scenario(state)?.wait))
+            .filter(|_| name == "retry-after");
+        Some(match (reset, wait) {
+            (Some(example), _) => Value::text(example, Marks::SERVER),
+            (None, Some(ServerWait::Date)) => Value::text(HTTP_DATE, Marks::SERVER),
+            (None, wait) => wait
+                .and_then(ServerWait::seconds)
+                .map_or(Value::None, |seconds| {
+                    Value::text(&seconds.to_string(), Marks::SERVER)
+                }),
+        })
+    }
+
+    /// Raises a built-in error, or panics, as the language itself would on a missing or misspelled value.
+    pub fn fault(&mut self, class: &'p str, span: Span, state: &mut State<'p>) {
+        let class = self
+            .program
+            .model_of(self.file(), "builtins")
+            .filter(|_| !self.is_rust())
+            .and_then(|model| self.model_item(model, class));
+        let flow = match class {
+            Some(class) => Flow::Raise(self.call_now(&Value::Type(class), Args::default(), state)),
+            None => Flow::Panic,
+        };
+        let error = if let Flow::Raise(Value::Object(error)) = &flow {
+            Some(error.id)
+        } else {
+            None
+        };
+        let kind = match self.watch.pass.forced_wait {
+            Some(ServerWait::Date) => Some(HeaderFaultKind::HttpDate),
+            Some(_) => Some(HeaderFaultKind::Missing),
+            None => None,
+        };
+        if let Some(kind) = kind.filter(|_| {
+            self.watch
+                .run
+                .headers
+                .latest
+                .as_ref()
+                .is_some_and(|(name, _)| name == "retry-after")
+        }) {
+            self.note_header_fault(error, kind, span);
+        }
+        self.thrown = Some(flow);
+    }
+
+    /// Whether the expression at `span` is where the subject has just read a header.
+    pub fn has_just_read_header(&self, span: Span) -> bool {
+        self.watch
+            .run
+            .headers
+            .latest
+            .as_ref()
+            .is_some_and(|(_, read)| {
+                span.contains(*read)
+                    || (read.file == span.file
+                        && read.end <= span.start
+                        && span.start - read.end < 200)
+            })
+    }
+
+    /// A header's text did not parse as a number.
+    pub fn note_misread(&mut self, text: &str) {
+        let Some((name, _)) = &self.watch.run.headers.latest else {
+            return;
+        };
+        let is_reset = self.program.tables.providers.reset_example(None, name) == Some(text);
+        let own = self
+            .stack
+            .iter()
+            .filter(|call| !Program::is_model(call.frame.scope.file));
+        if is_reset
+            && !own.rev().take(2).any(|call| {
+                vocabulary()
+                    .reset_parsers
+                    .is_in(self.program.source(call.frame.function.extent))
+            })
+        {
+            self.note_header_fault(
+                None,
+                HeaderFaultKind::WrongFormat(text.to_owned()),
+                self.site.whole,
+            );
+        }
+    }
+
+    fn note_header_fault(&mut self, error: Option<u32>, kind: HeaderFaultKind, site: Span) {
+        let Some((header, read)) = self.watch.run.headers.latest.clone() else {
+            return;
+        };
+        let fault = HeaderFault {
+            function: self.function_name(read),
+            header,
+            read,
+            site: self.user_span(site),
+            kind,
+        };
+        self.watch.run.headers.faults.push((error, fault));
+    }
+
+    /// The faults that nothing caught, given how the run ended; `None` if no header was read.
+    pub(super) fn header_faults(&mut self, endings: &[Flow<'p>]) -> Option<Vec<HeaderFault>> {
+        let has_failed_to_parse = endings.iter().any(|flow| matches!(flow, Flow::Return(Value::Wrapped(Wrapper::Err, error), _) if error.is_vague() && error.marks().has(Marks::SERVER)));
+        let read = self.watch.run.headers.latest.clone()?.1;
+        if has_failed_to_parse
+            && self.watch.pass.forced_wait == Some(ServerWait::Date)
+            && !self.watch.run.entered.is_empty()
+        {
+            self.note_header_fault(None, HeaderFaultKind::HttpDate, read);
+        }
+        let escapes = |id: u32| {
+            endings
+                .iter()
+                .any(|flow| matches!(flow, Flow::Raise(Value::Object(error)) if error.id == id))
+        };
+        let faults = std::mem::take(&mut self.watch.run.headers.faults);
+        Some(
+            faults
+                .into_iter()
+                .filter(|(error, _)| error.is_none_or(escapes))
+                .map(|(_, fault)| fault)
+                .collect(),
+        )
+    }
+}

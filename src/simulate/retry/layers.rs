@@ -1,0 +1,708 @@
+//! Notices where a possible layer begins and ends, and records what it did on each failure.
+
+use std::rc::Rc;
+
+use super::lookalikes::{Success, Verdict};
+use super::rounds::{Next, Progress};
+use super::trace::{Event, GaugeKind, Precision, Tally};
+use crate::frontend::Program;
+use crate::frontend::ir::{Function, Loop};
+use crate::layer::{Behaviour, Count, Deadline, Form, Hazard, Neighbour, Origin, Role, ServerWait};
+use crate::project::Span;
+use crate::simulate::machine::calls::is_runnable;
+use crate::simulate::machine::loops::{Exits, Source};
+use crate::simulate::machine::state::{Flow, Heap, Paths, State};
+use crate::simulate::machine::value::{Args, Kind, Marks, Site, Value};
+use crate::simulate::machine::{Frame, Machine};
+use crate::tables::libraries::LibraryKind;
+
+/// A loop or a function that is running, and that may turn out to be a layer.
+pub struct Active<'p> {
+    /// Events with a later serial happened inside it.
+    pub id: u32,
+    pub origin: Origin,
+    /// Tells this loop from others of the same model.
+    pub header: Span,
+    pub function: &'p Function,
+    /// The id of its frame, and the stack's height there.
+    pub frame: u32,
+    pub depth: usize,
+    pub tally: Tally,
+    round_start: u32,
+    pub may_retry: bool,
+    pub is_subject: bool,
+    /// Its first try was made before it began.
+    has_head_start: bool,
+    pub success: Success,
+    /// The heaps of the last two rounds of the scenario that is being followed.
+    heaps: (Option<u16>, Vec<Heap<'p>>),
+}
+
+/// What the rest of the machine needs to know of a running loop.
+pub struct Running {
+    pub origin: Origin,
+    pub id: u32,
+    pub depth: usize,
+    pub guards: u32,
+    pub is_subject: bool,
+    pub kind: Option<LibraryKind>,
+    /// The marks of the collection that it runs over, and its length if that is known.
+    pub size: (Marks, Option<usize>),
+}
+
+/// What one of the subject's layers did in one scenario.
+pub struct Observation {
+    pub origin: Origin,
+    pub role: Role,
+    pub scenario: u16,
+    pub applied_at: Option<Span>,
+    pub behaviour: Behaviour,
+    pub progress: Progress,
+    /// It ended by raising.
+    pub has_raised: bool,
+    pub repeats_on_success: bool,
+    /// Its function, with the totals at its start, while requests after it still count towards it.
+    pub open_in: Option<(u32, Tally)>,
+}
+
+impl<'p> Active<'p> {
+    pub fn is_recursion(&self) -> bool {
+        self.origin.form == Form::Recursion
+    }
+
+    pub fn kind(&self) -> Option<LibraryKind> {
+        match &self.origin.form {
+            Form::Library(library) => Some(library.kind),
+            _ => None,
+        }
+    }
+
+    pub fn is_retrying(&self, state: &State) -> bool {
+        state
+            .trace
+            .events
+            .since(self.id)
+            .any(|(_, event)| matches!(event, Event::Rounds(id, _) if *id == self.id))
+    }
+
+    /// Keeps this round's heap, and gives those of the two rounds before.
+    pub(super) fn remember(&mut self, state: &State<'p>) -> Option<[Heap<'p>; 2]> {
+        if self.heaps.0 != state.trace.scenario {
+            self.heaps = (state.trace.scenario, Vec::new());
+        }
+        let heaps = &mut self.heaps.1;
+        heaps.push(state.heap.clone());
+        (heaps.len() == 3).then(|| [heaps.remove(0), heaps[0].clone()])
+    }
+}
+
+impl<'p> Machine<'p> {
+    pub fn begin_loop(
+        &mut self,
+        body: &'p Loop,
+        extent: Span,
+        source: &Source<'p>,
+        frame: &Frame<'p>,
+        state: &mut State<'p>,
+    ) -> Active<'p> {
+        let library = self
+            .program
+            .library(frame.scope.file)
+            .map(|library| library.kind);
+        let may_retry = !self.watch.place.is_aside
+            && library != Some(LibraryKind::Support)
+            && self.may_retry(body, source, library.is_some());
+        let own = Origin {
+            site: body.header,
+            extent,
+            form: Form::Loop,
+        };
+        let origin = match (
+            library,
+            frame.consumer.as_ref().and_then(|consumer| consumer.driver),
+        ) {
+            (Some(_), _) if may_retry => self.library_origin(frame, state).unwrap_or(own),
+            // A generator of pauses only counts; the layer is the loop that uses it.
+            (None, Some((driver, extent)))
+                if !self.program.source(own.extent).contains("except") =>
+            {
+                Origin {
+                    site: driver.header,
+                    extent,
+                    ..own
+                }
+            }
+            _ => own,
+        };
+        let is_subject = may_retry
+            && self.watch.subject.contains(origin.site)
+            && library != Some(LibraryKind::Client);
+        let mut active = self.active(origin, self.stack.len(), state);
+        (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
+        if is_subject {
+            self.watch.place.depth += 1;
+            self.watch
+                .run
+                .entered
+                .entry(active.origin.site)
+                .or_insert(false);
+        }
+        let size = match source {
+            Source::Listed(content) => (
+                content.open.unwrap_or_default(),
+                content.open.is_none().then_some(content.items.len()),
+            ),
+            Source::Range(range) => (
+                range.end.marks(),
+                crate::simulate::machine::loops::count(range).map(|count| count as usize),
+            ),
+            Source::Unseen(items) => (items.marks(), None),
+            _ => (Marks::NONE, None),
+        };
+        let (origin, guards) = (active.origin.clone(), self.watch.guards);
+        self.watch.place.loops.push(Running {
+            origin,
+            id: active.id,
+            depth: active.depth,
+            guards,
+            is_subject,
+            kind: library,
+            size,
+        });
+
+        let began = self
+            .stack
+            .last()
+            .map_or_else(Tally::default, |call| call.tally);
+        if may_retry
+            && state.trace.is_failing
+            && state.trace.tally.failures > began.failures
+            && self.watch.verdicts.get(&body.header) == Some(&Verdict::SkippedBySuccess)
+        {
+            (active.id, active.tally, active.has_head_start) = (frame.locals.id, began, true);
+            *state = self.go_round(&mut active, vec![state.clone()], false).0;
+        }
+        active
+    }
+
+    fn active(&mut self, origin: Origin, depth: usize, state: &State<'p>) -> Active<'p> {
+        let frame = Rc::clone(&self.stack[depth - 1].frame);
+        Active {
+            id: self.next_serial(),
+            header: origin.site,
+            origin,
+            function: frame.function,
+            frame: frame.locals.id,
+            depth,
+            tally: state.trace.tally,
+            round_start: state.trace.round_start,
+            may_retry: true,
+            is_subject: false,
+            has_head_start: false,
+            success: Success::default(),
+            heaps: (None, Vec::new()),
+        }
+    }
+
+    /// A model's loop belongs to the call that built its `self`, or else to the call into the model.
+    fn library_origin(&self, frame: &Frame<'p>, state: &State<'p>) -> Option<Origin> {
+        let has_self = frame
+            .function
+            .params
+            .first()
+            .is_some_and(|first| first.name == "self");
+        let built = match state.heap.item(&frame.locals, 0) {
+            Value::Object(object) if has_self => object.site,
+            _ => {
+                std::iter::successors(Some(&frame.locals), |locals| match &locals.kind {
+                    Kind::Frame(parent) => parent.as_ref(),
+                    _ => None,
+                })
+                .last()?
+                .site
+            }
+        };
+        Some(Origin {
+            site: self.shown(built),
+            extent: built.whole,
+            form: Form::Library(self.library_use(frame.scope.file)?),
+        })
+    }
+
+    /// A call that fits on a line is shown whole, and a longer one by its name.
+    pub(super) fn shown(&self, site: Site) -> Span {
+        if self.program.source(site.whole).contains('\n') {
+            site.name
+        } else {
+            site.whole
+        }
+    }
+
+    pub fn end_loop(&mut self, active: &mut Active<'p>, exits: &mut Exits<'p>) {
+        self.watch.place.loops.pop();
+        if active.may_retry {
+            let verdict = self.verdict(active);
+            if !matches!(verdict, Verdict::No) {
+                self.end_layer(
+                    active,
+                    if verdict == Verdict::Reconnect {
+                        Role::Reconnect
+                    } else {
+                        Role::Retry
+                    },
+                    exits,
+                );
+            }
+        }
+        self.watch.place.depth -= u32::from(active.is_subject);
+    }
+
+    /// A call of a function that is already running: another try if a request has failed since.
+    pub fn recur(
+        &mut self,
+        function: &'p Function,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Paths<'p>> {
+        let is_same = |call: &crate::simulate::machine::Activation| {
+            std::ptr::eq(call.frame.function, function)
+        };
+        let latest = self.stack.iter().rposition(is_same)?;
+        let failures = state.trace.tally.failures;
+        if failures
+            <= self.stack[latest]
+                .tally
+                .failures
+                .max(state.trace.round_start)
+        {
+            let running = self
+                .stack
+                .iter()
+                .filter(|call| is_same(call) && call.tally.failures == failures)
+                .count();
+            // A helper may be applied inside itself, but anything else that calls itself is just cut short.
+            let allowed = if args.values().any(is_runnable) || self.stack[latest].is_supplied {
+                3
+            } else {
+                1
+            };
+            return (running >= allowed)
+                .then(|| Paths::one(state.clone(), Value::unknown(Marks::NONE)));
+        }
+        let first = self.stack.iter().position(is_same)?;
+        self.stack[first].recursed_at.get_or_insert(self.site);
+        let mut active = self.recursion(first, state)?;
+        let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
+        *state = after;
+        (!matches!(next, Next::Again { .. }))
+            .then(|| Paths::leaving(std::mem::take(state), Flow::Stuck))
+    }
+
+    fn recursion(&mut self, index: usize, state: &State<'p>) -> Option<Active<'p>> {
+        let call = &self.stack[index];
+        let origin = Origin {
+            site: self.shown(call.recursed_at?),
+            extent: call.frame.function.extent,
+            form: Form::Recursion,
+        };
+        let (id, tally) = (call.frame.locals.id, call.tally);
+        let is_subject =
+            self.watch.subject.contains(origin.extent) && self.watch.subject.contains(origin.site);
+        let active = self.active(origin, index + 1, state);
+        // Its handlers run at every depth.
+        Some(Active {
+            id,
+            tally,
+            is_subject,
+            depth: usize::MAX,
+            round_start: tally.failures,
+            ..active
+        })
+    }
+
+    pub fn begin_function(&mut self, function: &'p Function) -> bool {
+        let is_subject = self.watch.subject.contains(function.extent);
+        if is_subject {
+            self.watch.is_touched = true;
+            self.watch.place.depth += 1;
+            self.watch.run.ran.insert(function.extent);
+        }
+        is_subject
+    }
+
+    pub fn end_function(
+        &mut self,
+        frame: &Frame<'p>,
+        is_subject: bool,
+        exits: &mut Vec<(State<'p>, Flow<'p>)>,
+    ) {
+        let recursion = exits
+            .first()
+            .and_then(|(state, _)| self.recursion(self.stack.len() - 1, state));
+        let is_bare = is_subject && self.watch.place.depth == 1 && self.watch.question.bare_calls;
+        if recursion.is_some() || is_bare {
+            let mut ended: Exits = exits
+                .drain(..)
+                .map(|(state, flow)| (state, Some(flow)))
+                .collect();
+            if let Some(active) = recursion {
+                self.end_layer(&active, Role::Retry, &mut ended);
+            }
+            if is_bare {
+                let origin = Origin {
+                    site: frame.function.header,
+                    extent: frame.function.extent,
+                    form: Form::Loop,
+                };
+                let (id, tally) = (frame.locals.id, self.stack[self.stack.len() - 1].tally);
+                let whole = Active {
+                    id: id - 1,
+                    tally,
+                    is_subject,
+                    ..self.active(origin, self.stack.len(), &State::default())
+                };
+                self.end_layer(&whole, Role::Bare, &mut ended);
+            }
+            exits.extend(
+                ended
+                    .into_iter()
+                    .filter_map(|(state, flow)| Some((state, flow?))),
+            );
+        }
+        self.watch.place.depth -= u32::from(is_subject);
+        if self.watch.run.observations.is_empty() && self.watch.place.depth > 0 {
+            return;
+        }
+        self.note_function_exits(frame, exits);
+        let is_under_client = self
+            .watch
+            .place
+            .loops
+            .iter()
+            .any(|running| running.kind == Some(LibraryKind::Client));
+        if self.watch.place.depth == 0 && !is_under_client {
+            exits.retain(|(state, _)| state.trace.scenario.is_none());
+        }
+    }
+
+    fn end_layer(&mut self, active: &Active<'p>, role: Role, exits: &mut Exits<'p>) {
+        let mut failed: Vec<_> = exits
+            .extract_if(.., |(state, _)| {
+                state.trace.tally.failures > active.tally.failures
+            })
+            .collect();
+        while let Some(scenario) = failed.first().map(|(state, _)| state.trace.scenario) {
+            let mut group: Vec<_> = failed
+                .extract_if(.., |(state, _)| state.trace.scenario == scenario)
+                .map(|exit| Ended::new(active, exit))
+                .collect();
+            let precision = group
+                .iter()
+                .map(|ended| ended.precision)
+                .max()
+                .unwrap_or_default();
+            // A limit that cannot be seen ends the layer in the way that its earlier exits show.
+            let is_cut_short = |ended: &Ended| {
+                ended.precision == Precision::Unknown && matches!(ended.flow, Some(Flow::Stuck))
+            };
+            if let Some(stopped) = group
+                .iter()
+                .position(is_cut_short)
+                .filter(|_| group.len() > 1)
+            {
+                let stopped = group.remove(stopped).progress;
+                for ended in &mut group {
+                    ended.progress.is_fallback |= stopped.is_fallback;
+                    ended.progress.has_guessed = true;
+                }
+            }
+            let most = group
+                .iter()
+                .map(|ended| ended.progress.tries)
+                .fold(0.0, f64::max);
+            group.retain(|ended| ended.progress.tries == most);
+            group.sort_by(|a, b| {
+                b.state
+                    .trace
+                    .tally
+                    .requests
+                    .total_cmp(&a.state.trace.tally.requests)
+            });
+            for ended in group.iter_mut().filter(|_| most > 1.0) {
+                ended.precision = precision;
+                ended.state.trace.tally.precision =
+                    ended.state.trace.tally.precision.max(precision);
+            }
+            if active.is_subject && self.fuel > 0 {
+                self.observe(active, role, &mut group);
+            }
+            for mut ended in group {
+                self.collapse(active, &mut ended);
+                exits.push((ended.state, ended.flow));
+            }
+        }
+    }
+
+    /// Leaves one event in place of the layer's, for the layers around it to read.
+    fn collapse(&mut self, active: &Active<'p>, ended: &mut Ended<'p>) {
+        let Ended {
+            state,
+            progress,
+            precision,
+            ..
+        } = ended;
+        state.trace.round_start = active.round_start;
+        state.trace.is_failing = true;
+        if !active.is_retrying(state) {
+            return;
+        }
+        let neighbour = Neighbour {
+            origin: active.origin.clone(),
+            attempts: precision.count(
+                progress
+                    .verdict
+                    .filter(|verdict| verdict.is_infinite())
+                    .unwrap_or(progress.tries),
+            ),
+            pauses: progress.pauses.iter().any(|pause| pause.site.is_some()),
+            obeys_server_wait: progress.first.reads_wait,
+        };
+        let is_client = active.kind() == Some(LibraryKind::Client);
+        let is_hidden = is_client
+            && (neighbour.attempts == Count::Unknown
+                || active.origin.site.start == active.origin.site.end);
+        state.trace.events.forget_since(active.id);
+        if progress.tries < 2.0 || progress.is_fallback {
+            progress
+                .first
+                .sent
+                .iter()
+                .for_each(|sent| self.record(Event::Failed(Rc::clone(sent)), state));
+            return;
+        }
+        if is_client && !is_hidden {
+            let beneath = self
+                .watch
+                .run
+                .observations
+                .iter_mut()
+                .filter(|seen| Some(seen.scenario) == state.trace.scenario);
+            for seen in beneath.filter(|seen| {
+                progress
+                    .first
+                    .inner
+                    .iter()
+                    .any(|inner| inner.origin == seen.origin)
+                    && seen.behaviour.outer.is_none()
+            }) {
+                seen.behaviour.outer = Some(neighbour.clone());
+                tally_up(&mut seen.behaviour, state.trace.tally, active.tally);
+            }
+        }
+        self.record(
+            Event::Exhausted(Rc::new(progress.clone()), (!is_hidden).then_some(neighbour)),
+            state,
+        );
+    }
+
+    fn observe(&mut self, active: &Active<'p>, role: Role, group: &mut [Ended<'p>]) {
+        let Some(Ended {
+            state,
+            progress,
+            precision,
+            ..
+        }) = group.first()
+        else {
+            return;
+        };
+        let (Some(index), Some(scenario)) = (state.trace.scenario, self.scenario(state)) else {
+            return;
+        };
+        let request = &self.watch.run.groups[scenario.group];
+        let is_known = self.watch.run.observations.iter().any(|seen| {
+            seen.scenario == index && (seen.origin.site == active.origin.site || role == Role::Bare)
+        });
+        if is_known || (request.serial < active.id && !active.has_head_start) {
+            return;
+        }
+        let tries = progress
+            .verdict
+            .filter(|verdict| verdict.is_infinite())
+            .unwrap_or(progress.tries);
+        let attempts = if progress.is_fallback || tries < 2.0 {
+            Count::Exactly(1)
+        } else {
+            precision.count(tries)
+        };
+        // With a limit that cannot be seen, the last try is like any other only if no test singles it out.
+        let is_end_seen = matches!(attempts, Count::Exactly(2..))
+            || (attempts == Count::Unknown && !progress.has_guessed);
+        let last_pause = group
+            .iter()
+            .map(|ended| ended.last_pause.clone())
+            .reduce(|a, b| a.and(b))
+            .flatten()
+            .filter(|_| is_end_seen);
+        let mut hazards = progress.hazards.clone();
+        hazards.extend(
+            progress
+                .overflow
+                .filter(|(_, attempt)| *attempt < tries)
+                .map(|(site, attempt)| Hazard::Overflow {
+                    site,
+                    attempt: attempt as u64,
+                }),
+        );
+        let mut behaviour = Behaviour {
+            failure: scenario.failure.clone(),
+            server_wait: scenario.wait,
+            attempts,
+            requests: Count::Unknown,
+            seconds: None,
+            is_doubtful: progress.is_doubtful || scenario.has_any_wording,
+            is_named: false,
+            handler: progress.first.handler,
+            pauses: progress.pauses.clone(),
+            last_pause,
+            inner: progress.first.inner.clone(),
+            outer: None,
+            has_hidden_inner: progress.first.has_hidden_inner || request.has_hidden_inner,
+            deadline: deadline(active, &group[0]),
+            is_rate_limited: progress.last.is_throttled,
+            swallowed: None,
+            hazards,
+        };
+        tally_up(&mut behaviour, state.trace.tally, active.tally);
+        let is_outermost = self
+            .watch
+            .place
+            .loops
+            .iter()
+            .all(|running| !running.is_subject || running.depth != active.depth);
+        let is_asked_for_totals =
+            self.watch.question.bare_calls && scenario.wait == ServerWait::Absent;
+        let observation = Observation {
+            origin: active.origin.clone(),
+            role,
+            scenario: index,
+            applied_at: self.applied_at(active),
+            behaviour,
+            progress: progress.clone(),
+            has_raised: group
+                .iter()
+                .any(|ended| matches!(ended.flow, Some(Flow::Raise(_)))),
+            repeats_on_success: active.success.repeats,
+            open_in: (is_outermost && is_asked_for_totals).then_some((active.frame, active.tally)),
+        };
+        self.watch.run.observations.push(observation);
+        if is_end_seen && is_outermost && active.origin.form == Form::Loop {
+            self.note_fall_out(active, group);
+        }
+    }
+
+    /// Where the operation was handed to the layer, if that is not where the layer stands.
+    fn applied_at(&self, active: &Active<'p>) -> Option<Span> {
+        let is_ours = |span: Span| self.watch.subject.contains(span);
+        let calls = &self.stack[..active.depth.min(self.stack.len())];
+        let site = match active.kind() {
+            Some(LibraryKind::Transport) => return None,
+            Some(_) if !is_ours(calls.last()?.site.whole) => calls.last()?.site,
+            _ => {
+                let first_own = calls.iter().rposition(|call| !is_ours(call.site.whole))?;
+                calls[..=first_own]
+                    .iter()
+                    .rev()
+                    .take_while(|call| call.is_supplied)
+                    .last()?
+                    .site
+            }
+        };
+        Some(self.shown(site)).filter(|site| {
+            !is_ours(*site) && site.start != site.end && !Program::is_model(site.file)
+        })
+    }
+}
+
+/// A path that has left a layer after failures.
+pub struct Ended<'p> {
+    pub state: State<'p>,
+    pub flow: Option<Flow<'p>>,
+    pub progress: Progress,
+    precision: Precision,
+    last_pause: Option<crate::layer::Pause>,
+    /// Its last try logged or called something that earlier ones did not.
+    pub has_new_remark: bool,
+    has_read_clock: bool,
+}
+
+impl<'p> Ended<'p> {
+    fn new(active: &Active<'p>, (state, flow): (State<'p>, Option<Flow<'p>>)) -> Self {
+        let (earlier, round, since) = active.read(&state.trace);
+        let mut progress = earlier.map(Rc::unwrap_or_clone).unwrap_or_default();
+        let precision = progress.precision(&state.trace, since);
+        let has_read_clock = progress.time_allowed.is_some()
+            || state
+                .trace
+                .gauges
+                .since(since)
+                .any(|(_, gauge)| gauge.kind == GaugeKind::Clock);
+        let is_new = |site: &Span| !progress.first.remarks.contains(site);
+        let has_new_remark = round
+            .remarks
+            .iter()
+            .chain(&progress.last.remarks)
+            .any(is_new);
+        let last_pause = if round.sent.is_some() {
+            round.after.clone()
+        } else {
+            progress.pause_before(&round)
+        };
+        if round.sent.is_some() {
+            progress.add(round);
+        }
+        Self {
+            state,
+            flow,
+            progress,
+            precision,
+            last_pause,
+            has_new_remark,
+            has_read_clock,
+        }
+    }
+}
+
+fn deadline(active: &Active, ended: &Ended) -> Deadline {
+    let trace = &ended.state.trace;
+    if trace
+        .timeouts
+        .since(0)
+        .any(|(serial, _)| serial < active.id)
+    {
+        return Deadline::Kept;
+    }
+    let first_pause = ended
+        .progress
+        .pauses
+        .first()
+        .and_then(|pause| pause.seconds)
+        .map_or(0.0, |(_, most)| most);
+    let allowed = ended.progress.time_allowed.unwrap_or(f64::INFINITY) + first_pause.max(1.0);
+    match ended.has_read_clock || trace.guesses.has(Marks::CLOCK) {
+        true if trace.tally.clock - active.tally.clock > allowed => Deadline::Overrun,
+        true => Deadline::Kept,
+        false => Deadline::None,
+    }
+}
+
+pub fn tally_up(behaviour: &mut Behaviour, now: Tally, start: Tally) {
+    behaviour.requests = now.precision.count(now.requests - start.requests);
+    let seconds = if now.seconds.is_infinite() {
+        now.seconds
+    } else {
+        now.seconds - start.seconds
+    };
+    behaviour.seconds = Some(seconds).filter(|seconds| {
+        !seconds.is_nan() && (now.precision != Precision::Unknown || seconds.is_infinite())
+    });
+}

@@ -1,0 +1,206 @@
+//! Tells a retry from a poll, an item loop or a worker, mostly by what it does when the request succeeds.
+
+use super::layers::Active;
+use crate::frontend::ir::Loop;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::loops::{Exits, Source};
+use crate::simulate::machine::state::{Flow, State};
+use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Retry,
+    Reconnect,
+    /// A success before the loop means that it makes no request, so it holds the later tries.
+    SkippedBySuccess,
+    No,
+}
+
+/// What the paths on which the request succeeds did in a loop.
+#[derive(Default)]
+pub struct Success {
+    is_seen: bool,
+    is_skipped: bool,
+    /// One left after a single request, because of the answer.
+    leaves_on_answer: bool,
+    pub repeats: bool,
+    /// The repeat sent something from the answer, or something else.
+    advances: bool,
+    tests_progress: bool,
+}
+
+impl<'p> Machine<'p> {
+    /// Whether a loop runs over counts or pauses, and not over things.
+    pub(super) fn may_retry(&self, body: &Loop, source: &Source<'p>, is_model: bool) -> bool {
+        match source {
+            Source::Condition | Source::Range(_) | Source::Iterator(_) => true,
+            Source::Listed(content) if !content.items.is_empty() => {
+                content.items.iter().all(|item| match item {
+                    Value::Object(_) => is_model || self.is_about_retries(body),
+                    _ => matches!(
+                        item.unwrapped(),
+                        Value::Number(_) | Value::Bool(_) | Value::None
+                    ),
+                })
+            }
+            Source::Listed(_) | Source::Unseen(_) => is_model || self.is_about_retries(body),
+        }
+    }
+
+    fn is_about_retries(&self, body: &Loop) -> bool {
+        let header = self.program.source(body.header);
+        [
+            "attempt", "delay", "backoff", "retries", "tries", "wait", "sleep",
+        ]
+        .iter()
+        .any(|word| header.to_ascii_lowercase().contains(word))
+    }
+
+    /// Looks at the paths that left a loop in one round, and at those that go round.
+    pub fn note_exits(
+        &mut self,
+        active: &mut Active<'p>,
+        before: &State<'p>,
+        successes: u32,
+        exits: &Exits<'p>,
+        from: usize,
+        again: &mut [(State<'p>, ())],
+    ) {
+        if !active.may_retry {
+            return;
+        }
+        let exits = &exits[from..];
+        for (state, ()) in again
+            .iter_mut()
+            .filter(|(state, ())| state.trace.tally.failures > before.trace.tally.failures)
+        {
+            for (exit, flow) in exits
+                .iter()
+                .filter(|(exit, _)| exit.trace.scenario == state.trace.scenario)
+            {
+                let reason = exit.trace.last_guess;
+                if exit.trace.is_failing && exit.trace.tally.failures > before.trace.tally.failures
+                {
+                    state.trace.is_doubtful |= state.trace.guesses.has(Marks::FAILURE)
+                        && exit.trace.guesses.has(Marks::FAILURE);
+                    // The same failure has the same wording every time.
+                    state.trace.is_escapable |= !reason.has(Marks::WORDING);
+                } else {
+                    state.trace.is_escapable |=
+                        flow.is_none() || reason.has(Marks::COUNTER | Marks::CLOCK);
+                }
+            }
+        }
+        if before.trace.scenario.is_some() {
+            return;
+        }
+        let success = &mut active.success;
+        let has_answered = |state: &State| {
+            state.trace.scenario.is_none() && state.trace.tally.answers > before.trace.tally.answers
+        };
+        for (state, flow) in exits
+            .iter()
+            .filter(|(state, _)| state.trace.scenario.is_none())
+        {
+            let total = successes + u32::from(has_answered(state));
+            success.is_seen |= total > 0;
+            success.is_skipped |= total == 0 && state.trace.tally.answers > 0;
+            if total == 1 && !matches!(flow, Some(Flow::Raise(_) | Flow::Panic)) {
+                success.leaves_on_answer |= state.trace.last_guess.has(Marks::ANSWER);
+                success.tests_progress |= state.trace.guesses.has(Marks::PROGRESS);
+            }
+        }
+        let all = again
+            .iter()
+            .map(|(state, ())| state)
+            .chain(exits.iter().map(|(state, _)| state));
+        for state in all.filter(|state| has_answered(state)) {
+            success.is_seen = true;
+            if successes == 1 {
+                success.repeats = true;
+                success.tests_progress |= before.trace.guesses.has(Marks::PROGRESS);
+                let sent = state
+                    .trace
+                    .last_sent
+                    .as_ref()
+                    .zip(before.trace.last_sent.as_ref());
+                success.advances |= sent.is_some_and(|(now, then)| {
+                    now.is_other_than(then)
+                        || (now.marks.has(Marks::ANSWER) && !then.marks.has(Marks::ANSWER))
+                });
+            }
+        }
+    }
+
+    pub fn is_retry(&mut self, active: &Active<'p>) -> bool {
+        active.may_retry && self.verdict(active) != Verdict::No
+    }
+
+    pub(super) fn verdict(&mut self, active: &Active<'p>) -> Verdict {
+        let success = &active.success;
+        if matches!(
+            active.kind(),
+            Some(LibraryKind::Client | LibraryKind::Transport)
+        ) {
+            return Verdict::Retry;
+        }
+        let key = if active.kind().is_some() {
+            active.origin.site
+        } else {
+            active.header
+        };
+        if !success.is_seen && !success.is_skipped {
+            return self
+                .watch
+                .verdicts
+                .get(&key)
+                .copied()
+                .unwrap_or(Verdict::Retry);
+        }
+        let (words, name) = (vocabulary(), &*active.function.name);
+        let source = self.program.source(active.origin.extent);
+        let is_waiting =
+            active.kind().is_none() && words.waiting.is_in(name) && !words.retry.is_in(name);
+        let verdict = if is_waiting {
+            Verdict::No
+        } else if !success.is_seen {
+            Verdict::SkippedBySuccess
+        } else if !success.repeats {
+            Verdict::Retry
+        } else if success.leaves_on_answer
+            && !success.tests_progress
+            && !success.advances
+            && (active.kind().is_some() || words.retry.is_in(source))
+        {
+            // It also asks again after a poor answer.
+            Verdict::Retry
+        } else if !success.tests_progress && self.holds_connection(active) {
+            Verdict::Reconnect
+        } else {
+            Verdict::No
+        };
+        self.watch.verdicts.insert(key, verdict);
+        verdict
+    }
+
+    /// Whether the loop's request opens something that is then read for a long time.
+    fn holds_connection(&self, active: &Active<'p>) -> bool {
+        let source = self.program.source(active.origin.extent);
+        let is_open_ended = !source.starts_with("for") && !source.starts_with("async for");
+        let requests = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .filter(|group| group.serial > active.id);
+        let mut names = requests
+            .map(|group| self.program.source(group.site.name))
+            .chain([&*active.function.name]);
+        is_open_ended
+            && (names.any(|name| vocabulary().connect.is_in(name))
+                || source.contains("_stream()")
+                || source.contains("iter_lines("))
+    }
+}

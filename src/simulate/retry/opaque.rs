@@ -1,0 +1,299 @@
+//! Calls that nothing describes. They succeed, but one of them may be made to stand for the request.
+
+use super::requests::{Fate, Group, opaque_request, sent};
+use crate::frontend::Program;
+use crate::frontend::ir::Wrapper;
+use crate::project::Span;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Flow, Paths, State};
+use crate::simulate::machine::value::{
+    Args, Hint, Marks, Unknown, Value, is_type_name, last_segment,
+};
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::providers::Target;
+
+const MOST_CALLS: usize = 200;
+const HTTP_METHODS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "request"];
+
+/// An opaque call made inside the subject.
+#[derive(Clone, Debug)]
+pub struct OpaqueCall {
+    pub site: Span,
+    /// The subject's loop that it is in.
+    pub layer: Option<Span>,
+    /// A provider's name, `remote` or `local`.
+    pub talks_to: Option<String>,
+    pub package: Option<String>,
+    pub is_guarded: bool,
+    /// It is a function, or a method of something, that a caller supplies.
+    pub is_handed_in: bool,
+    /// Its result has a status, so a bad one comes back and is not raised.
+    pub has_status: bool,
+    /// How much it looks like the operation that is retried.
+    pub score: u32,
+}
+
+impl<'p> Machine<'p> {
+    /// Calls `target`, or its method.
+    pub fn call_opaque(
+        &mut self,
+        target: &Value<'p>,
+        method: Option<&'p str>,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
+        let is_future = |value: &&Value| matches!(value, Value::Deferred(deferred) if !deferred.closure.function.is_generator);
+        if let Some(future) = args.values().find(is_future) {
+            // Whatever is handed a future will run it.
+            return self.wait_for(future.clone(), state);
+        }
+        let marks = args.values().fold(target.marks(), |marks, value| {
+            marks | state.heap.marks(value)
+        });
+        let hint = match target {
+            Value::Symbol(symbol) => Some(Hint::Outside(symbol.clone())),
+            Value::Unknown(Unknown {
+                hint: hint @ Some(Hint::Outside(_)),
+                ..
+            }) => hint.clone(),
+            _ => None,
+        };
+        let mut result = Unknown {
+            marks: marks.without(Marks::PARAM),
+            call: u16::MAX,
+            hint,
+        };
+        if !self.watch.is_on() || Program::is_model(self.site.whole.file) {
+            return Paths::one(state, Value::Unknown(result));
+        }
+        let name = method
+            .or_else(|| target.outside_path().map(last_segment))
+            .unwrap_or_else(|| self.program.source(self.site.name));
+        if state.trace.scenario.is_some() && vocabulary().emit.is_in(name) {
+            args.values()
+                .for_each(|value| self.note_emit(value, &mut state));
+        }
+        if let Some(chosen) = self
+            .watch
+            .pass
+            .opaque
+            .clone()
+            .filter(|chosen| chosen.site == self.site.whole && !state.trace.is_failing)
+        {
+            return self.send_opaque(&chosen, target, args, result, state);
+        }
+        if state.trace.scenario.is_none()
+            && !target.marks().is_from_response()
+            && !vocabulary().harmless.iter().any(|known| known == name)
+        {
+            result.call = self
+                .note_opaque(target, method, name, &args)
+                .unwrap_or(result.call);
+        }
+        Paths::one(state, Value::Unknown(result))
+    }
+
+    fn note_opaque(
+        &mut self,
+        target: &Value<'p>,
+        method: Option<&str>,
+        name: &str,
+        args: &Args<'p>,
+    ) -> Option<u16> {
+        let site = self.site.whole;
+        let running = self.watch.subject_loop();
+        let layer = running.map(|running| running.origin.site);
+        let calls = &self.watch.run.opaque_calls;
+        if let Some(known) = calls
+            .iter()
+            .position(|call| call.site == site && call.layer == layer)
+        {
+            return Some(known as u16 + 1);
+        }
+        if calls.len() >= MOST_CALLS {
+            return None;
+        }
+        let path = target.outside_path().filter(|path| path.contains('.'));
+        let url = args.values().find_map(|value| {
+            value
+                .as_text()
+                .filter(|text| text.starts_with("http://") || text.starts_with("https://"))
+        });
+        let source = self.program.source(site);
+        let chain = source.split('(').next().unwrap_or(source);
+        let is_http = HTTP_METHODS.contains(&name)
+            && (url.is_some()
+                || ["url", "json=", "headers="]
+                    .iter()
+                    .any(|word| source.contains(word)));
+        let talks_to = (path.and_then(|path| vocabulary().package(path)))
+            .or_else(|| self.provider_by_shape(chain))
+            .or_else(|| is_http.then(|| self.provider_for(url, None)));
+        let is_handed_in =
+            method.is_none() && path.is_none() && !matches!(target, Value::Symbol(_));
+        let score = match talks_to {
+            _ if is_type_name(name) => 2,
+            Some("local") => 30,
+            Some(_) => 100,
+            None if is_handed_in => 60,
+            None => 5,
+        } + if vocabulary().request_verbs.is_in(name) {
+            20
+        } else {
+            0
+        };
+        let is_guarded = running.map_or(self.watch.guards > 0, |running| {
+            running.kind.is_some() || self.watch.guards > running.guards
+        });
+        let package = path
+            .and_then(|path| path.split('.').next())
+            .map(str::to_owned);
+        let call = OpaqueCall {
+            site,
+            layer,
+            talks_to: talks_to.map(str::to_owned),
+            package,
+            is_guarded: is_guarded || self.is_rust(),
+            is_handed_in: target.marks().has(Marks::PARAM),
+            has_status: false,
+            score,
+        };
+        self.watch.run.opaque_calls.push(call);
+        Some(self.watch.run.opaque_calls.len() as u16)
+    }
+
+    /// The provider of a library whose calls end as this one does, such as in `chat.completions.create`.
+    fn provider_by_shape(&self, chain: &str) -> Option<&'p str> {
+        let libraries = &self.program.tables.libraries;
+        let last = last_segment(chain);
+        let modules = libraries
+            .call_words(self.language)
+            .filter(|(_, word)| *word == last && chain.matches('.').count() > 1);
+        let found = modules
+            .filter_map(|(module, _)| libraries.by_module(self.language, module))
+            .filter(|library| {
+                library
+                    .calls
+                    .iter()
+                    .any(|call| call.contains('.') && chain.ends_with(call.as_str()))
+            });
+        // Many libraries copy OpenAI's calls, and a messaging service has `messages.create` too.
+        let imported = self.program.text(self.site.whole.file);
+        let found: Vec<_> = found
+            .filter(|library| chain.contains("completions") || imported.contains(&library.name))
+            .collect();
+        found
+            .iter()
+            .find(|library| library.name == "openai")
+            .or(found.first())?
+            .provider
+            .as_deref()
+    }
+
+    fn opaque_call(&mut self, result: &Unknown) -> Option<&mut OpaqueCall> {
+        self.watch
+            .run
+            .opaque_calls
+            .get_mut(usize::from(result.call).checked_sub(1)?)
+    }
+
+    pub fn note_awaited(&mut self, value: &Value<'p>) {
+        if let Value::Unknown(result) = value
+            && let Some(call) = self.opaque_call(result)
+        {
+            call.score |= 1 << 7;
+        }
+    }
+
+    /// What the code reads from a call's result says what kind of call it is.
+    pub fn note_attribute(&mut self, result: &Unknown, name: &str) {
+        let is_rust = self.is_rust();
+        let Some(call) = self.opaque_call(result) else {
+            return;
+        };
+        match name {
+            "status_code" | "raise_for_status" | "error_for_status" => call.has_status = true,
+            "status" if is_rust || call.talks_to.is_some() => call.has_status = true,
+            "is_ok" | "is_err" if call.score < 20 => call.score += 15,
+            _ => {}
+        }
+    }
+
+    /// The call that most looks like the request of the subject's loop at `layer`, or of its recursion.
+    pub(super) fn likely_request(&self, layer: Option<Span>) -> Option<OpaqueCall> {
+        let calls = self
+            .watch
+            .run
+            .opaque_calls
+            .iter()
+            .filter(|call| call.layer == layer && (call.is_guarded || call.has_status));
+        let weight = |call: &&OpaqueCall| {
+            (call.score & 127)
+                + if call.score > 127 { 25 } else { 0 }
+                + if call.has_status { 100 } else { 0 }
+        };
+        let mut chosen = calls
+            .rev()
+            .max_by_key(weight)
+            .filter(|call| weight(call) > 2)?
+            .clone();
+        if chosen.has_status
+            && chosen
+                .talks_to
+                .as_deref()
+                .is_none_or(|kind| kind == "remote")
+        {
+            chosen.talks_to = Some("http".to_owned());
+        }
+        Some(chosen)
+    }
+
+    fn send_opaque(
+        &mut self,
+        chosen: &OpaqueCall,
+        target: &Value<'p>,
+        mut args: Args<'p>,
+        result: Unknown,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let (provider, reaches) = match chosen.talks_to.as_deref() {
+            Some("local") => ("local", Target::Local),
+            Some("remote") => ("remote", Target::Remote),
+            Some(provider) => (provider, self.program.tables.providers.target(provider)),
+            None => ("http", Target::Unknown),
+        };
+        let request = opaque_request(chosen.site, provider, reaches);
+        self.note_request(&request, &state);
+        let is_probe = args
+            .values()
+            .filter_map(Value::as_text)
+            .any(|url| vocabulary().probe_paths.is_in(url));
+        let group = Group {
+            has_hidden_inner: true,
+            is_probe,
+            ..self.group(request)
+        };
+        args.positional.push(Value::unknown(target.marks()));
+        let sent = sent(group.key, &args, &state);
+        let mut paths = Paths::default();
+        for (state, fate) in self.attempt(group, sent, state) {
+            let is_response = chosen.has_status
+                && !matches!(&fate, Fate::Fails(scenario) if scenario.failure.sample().is_none());
+            let value = match fate {
+                _ if is_response => self.foreign_response(&fate),
+                Fate::Answer(marks) => Value::Unknown(Unknown {
+                    marks: marks | result.marks,
+                    call: u16::MAX,
+                    hint: None,
+                }),
+                Fate::Fails(_) if self.is_rust() => Value::wrap(Wrapper::Err, self.foreign(true)),
+                Fate::Fails(_) => {
+                    paths.left.push((state, Flow::Raise(self.foreign(true))));
+                    continue;
+                }
+            };
+            paths.done.push((state, value));
+        }
+        paths
+    }
+}

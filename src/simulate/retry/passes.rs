@@ -1,0 +1,334 @@
+//! Studies the subject from one entry, in as many runs as that takes.
+//!
+//! The first run fails the requests that the tables know. A layer with none is run again with an opaque
+//! call standing in. Failures that only some code can meet are tried last, where a run showed that it can.
+
+use rustc_hash::FxHashSet;
+
+use super::Run;
+use super::lookalikes::Verdict;
+use super::opaque::OpaqueCall;
+use super::requests::{Group, Scenario};
+use crate::frontend::outline::DefId;
+use crate::layer::{Facts, Failure, Form, HeaderFault, Layer, Origin, ServerWait};
+use crate::project::Span;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Flow, Paths, State};
+use crate::simulate::machine::value::{Args, Value};
+use crate::tables::libraries::LibraryKind;
+
+/// Enough for a dozen requests under three nested layers.
+const RUN_FUEL: u32 = 600_000;
+const MOST_OPAQUE_LAYERS: usize = 3;
+const MOST_CLOSURES: usize = 12;
+
+#[derive(Default)]
+pub struct Pass {
+    pub opaque: Option<OpaqueCall>,
+    /// The further failures that requests have turned out to need, by their keys.
+    wanted: FxHashSet<(u64, Extra)>,
+    is_for_extras: bool,
+    /// Every wait header reads like this, wherever it comes from.
+    pub forced_wait: Option<ServerWait>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Extra {
+    ServerWaits,
+    CutStream,
+    BadAnswer,
+    AnyWording,
+}
+
+#[derive(Default)]
+pub struct Study {
+    pub facts: Facts,
+    /// The subject's loops that ran, and whether a known request was made in each.
+    pub entered: Vec<(Span, bool)>,
+    pub has_fanned_out: bool,
+    /// A loop calls something that was handed in, so only its callers can show what it is.
+    pub needs_callers: bool,
+}
+
+type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
+
+impl<'p> Machine<'p> {
+    pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
+        self.watch.pass = Pass::default();
+        self.run_from(start);
+        let run = &mut self.watch.run;
+        let mut study = Study {
+            entered: run
+                .entered
+                .iter()
+                .map(|(site, is_known)| (*site, *is_known))
+                .collect(),
+            ..Study::default()
+        };
+        study.entered.sort();
+        (study.facts.fan_outs, study.has_fanned_out) =
+            (std::mem::take(&mut run.fan_outs), run.has_fanned_out);
+        let unknown = study
+            .entered
+            .iter()
+            .filter(|(_, is_known)| !is_known)
+            .map(|(site, _)| Some(*site));
+        let unknown = unknown.chain((may_recurse && run.groups.is_empty()).then_some(None));
+        let stand_ins: Vec<_> = unknown
+            .filter_map(|layer| self.likely_request(layer))
+            .take(MOST_OPAQUE_LAYERS)
+            .collect();
+        study.facts.layers = self.finish(start);
+        for mut call in stand_ins
+            .into_iter()
+            .filter(|call| call.talks_to.as_deref() != Some("local"))
+        {
+            let (layer, is_handed_in) = (call.layer, call.is_handed_in);
+            self.watch.pass = Pass {
+                opaque: Some(call.clone()),
+                ..Pass::default()
+            };
+            self.run_from(start);
+            if call.talks_to.is_none() && self.has_retried() {
+                call.talks_to = self.watch.run.evidence.talks_to();
+                if call.talks_to.is_some() {
+                    self.watch.pass = Pass {
+                        opaque: Some(call),
+                        ..Pass::default()
+                    };
+                    self.run_from(start);
+                }
+            }
+            study.needs_callers |= is_handed_in
+                && layer.is_some_and(|site| self.watch.verdicts.get(&site) != Some(&Verdict::No));
+            let is_its_own = |found: &Layer| {
+                layer.map_or(found.origin.form == Form::Recursion, |site| {
+                    found.origin.site == site
+                })
+            };
+            let found: Vec<_> = self.finish(start).into_iter().filter(is_its_own).collect();
+            study.facts.layers.extend(found);
+        }
+        study
+    }
+
+    fn has_retried(&self) -> bool {
+        self.watch
+            .run
+            .observations
+            .iter()
+            .any(|seen| seen.behaviour.is_retried())
+    }
+
+    /// Tries the further failures that the last run asked for, and sums up.
+    fn finish(&mut self, start: Start<'_, 'p>) -> Vec<Layer> {
+        if self.has_retried() {
+            self.watch
+                .pass
+                .wanted
+                .retain(|(_, extra)| *extra != Extra::AnyWording);
+        }
+        let has_layer =
+            !self.watch.run.observations.is_empty() && self.watch.question.only.is_none();
+        if has_layer && !self.watch.pass.wanted.is_empty() {
+            self.watch.pass.is_for_extras = true;
+            // The same requests are met again, and what is seen of them is added.
+            let earlier = std::mem::take(&mut self.watch.run);
+            self.run_from(start);
+            let later = std::mem::replace(&mut self.watch.run, earlier);
+            let run = &mut self.watch.run;
+            let (groups, scenarios) = (run.groups.len(), run.scenarios.len() as u16);
+            run.groups.extend(later.groups);
+            run.scenarios
+                .extend(later.scenarios.into_iter().map(|scenario| Scenario {
+                    group: scenario.group + groups,
+                    ..scenario
+                }));
+            for mut seen in later.observations {
+                seen.scenario += scenarios;
+                run.observations.push(seen);
+            }
+        }
+        self.summarise()
+    }
+
+    pub(super) fn policy_origin(&self) -> Option<Origin> {
+        let (policy, _) = self.watch.policies.first()?;
+        let site = policy.as_object()?.site;
+        Some(Origin {
+            site: self.shown(site),
+            extent: site.whole,
+            form: Form::Library(self.library_use(self.type_of(policy)?.file)?),
+        })
+    }
+
+    /// How the subject's reads of wait headers break, or `None` if this entry reaches none.
+    pub fn study_headers(&mut self, start: Start<'_, 'p>) -> Option<Vec<HeaderFault>> {
+        let mut all: Option<Vec<HeaderFault>> = None;
+        for wait in [ServerWait::Date, ServerWait::Absent] {
+            self.watch.pass = Pass {
+                forced_wait: Some(wait),
+                ..Pass::default()
+            };
+            let endings = self.run_from(start);
+            for fault in self.header_faults(&endings)? {
+                let all = all.get_or_insert_default();
+                if all.iter().all(|known| known.read != fault.read) {
+                    all.push(fault);
+                }
+            }
+        }
+        Some(all.unwrap_or_default())
+    }
+
+    /// Runs from the entry, then runs the subject's nested functions that it never called.
+    fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
+        self.watch.run = Run::default();
+        self.watch.verdicts.clear();
+        self.fuel = RUN_FUEL;
+        let mut paths = start(self);
+        for _ in 0..MOST_CLOSURES {
+            let Some((extent, closure, state)) = self.watch.run.closures.pop() else {
+                break;
+            };
+            if !self.watch.run.ran.contains(&extent) {
+                paths.extend(self.run_value(&closure, state));
+            }
+        }
+        let returned = paths
+            .done
+            .into_iter()
+            .map(|(_, value)| Flow::Return(value, None));
+        returned
+            .chain(paths.left.into_iter().map(|(_, flow)| flow))
+            .collect()
+    }
+
+    /// Calls something with unknown arguments, and drives whatever comes of it.
+    pub fn run_value(&mut self, callee: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        self.call_and_wait(callee, Args::unknown(), state)
+            .then(|state, result| match &result {
+                Value::Deferred(generator) => self.resume(generator, None, state),
+                _ => Paths::one(state, result),
+            })
+    }
+
+    /// Keeps a nested function of the subject, in case nothing is seen to call it.
+    pub fn note_closure(&mut self, closure: &Value<'p>, span: Span, state: &State<'p>) {
+        if !self.watch.is_on()
+            || !self.watch.subject.contains(span)
+            || state.trace.scenario.is_some()
+        {
+            return;
+        }
+        let closures = &mut self.watch.run.closures;
+        match closure {
+            Value::Closure(made) if made.function.header == span => {
+                let source = self.program.source(made.function.extent);
+                if !made.function.name.is_empty()
+                    || ["loop", "while", "for ", "retry", "Retry"]
+                        .iter()
+                        .any(|word| source.contains(word))
+                {
+                    closures.push((made.function.extent, closure.clone(), state.clone()));
+                }
+            }
+            // A decorator's result takes the place of the function that follows it.
+            _ => {
+                if let Some(last) = closures
+                    .iter_mut()
+                    .rev()
+                    .find(|(extent, ..)| extent.end > span.end)
+                {
+                    (last.1, last.2) = (closure.clone(), state.clone());
+                }
+            }
+        }
+    }
+
+    /// Notes a policy that the subject builds, or an instance of the type that the subject is a method of.
+    pub fn note_policy(&mut self, ty: DefId, instance: &Value<'p>, state: &State<'p>) {
+        self.watch.is_touched |= self.program.span(ty).contains(self.watch.subject);
+        let is_ours = instance.as_object().is_some_and(|object| {
+            self.watch.subject.contains(object.site.whole) && object.site.whole.end > 0
+        });
+        let library = self.bases(ty).iter().find_map(|base| match base {
+            crate::simulate::machine::types::Base::Def(base) => self.program.library(base.file),
+            _ => None,
+        });
+        let is_policy = library.is_some_and(|library| {
+            matches!(library.kind, LibraryKind::Retry | LibraryKind::Transport)
+        });
+        if is_ours
+            && is_policy
+            && self.watch.policies.len() < MOST_CLOSURES
+            && ["probe", "__iter__"]
+                .into_iter()
+                .any(|name| self.member(ty, name).is_some())
+        {
+            self.watch.policies.push((instance.clone(), state.clone()));
+        }
+    }
+
+    pub(super) fn want(&mut self, extra: Extra, state: &State<'p>) {
+        let failing = self
+            .scenario(state)
+            .map(|scenario| self.watch.run.groups[scenario.group].key);
+        if let Some(key) = failing.or(state.trace.last_sent.as_ref().map(|sent| sent.group)) {
+            self.watch.pass.wanted.insert((key, extra));
+        }
+    }
+
+    pub(super) fn scenarios_for(&self, group: &Group, index: usize) -> Vec<Scenario> {
+        let (pass, request) = (&self.watch.pass, &group.request);
+        let is_http = !matches!(request.provider.as_str(), "remote" | "local");
+        let mut failures = if is_http {
+            self.failures(&request.provider)
+        } else {
+            vec![Failure::Connection, Failure::Timeout]
+        };
+        let on = |status| {
+            failures
+                .iter()
+                .find(|failure| failure.status() == Some(status))
+                .map(|failure| Scenario::new(index, failure.clone()))
+        };
+        if let Some(wait) = pass.forced_wait {
+            return on(429)
+                .map(|scenario| Scenario { wait, ..scenario })
+                .into_iter()
+                .collect();
+        }
+        if !pass.is_for_extras {
+            failures.extend(request.library.is_none().then_some(Failure::Unspecified));
+            // With an opaque call standing in, the known ones have been tried already.
+            failures.retain(|_| pass.opaque.is_none() || request.library.is_none());
+            return failures
+                .into_iter()
+                .map(|failure| Scenario::new(index, failure))
+                .collect();
+        }
+        let is_wanted = |extra| pass.wanted.contains(&(group.key, extra));
+        let mut scenarios = Vec::new();
+        for wait in [ServerWait::Short, ServerWait::Long, ServerWait::Date]
+            .into_iter()
+            .filter(|_| is_wanted(Extra::ServerWaits))
+        {
+            scenarios.extend(on(429).map(|scenario| Scenario { wait, ..scenario }));
+        }
+        for status in [400, 409]
+            .into_iter()
+            .filter(|_| is_wanted(Extra::AnyWording))
+        {
+            scenarios.extend(on(status).map(|scenario| Scenario {
+                has_any_wording: true,
+                ..scenario
+            }));
+        }
+        scenarios
+            .extend(is_wanted(Extra::CutStream).then(|| Scenario::new(index, Failure::CutStream)));
+        scenarios
+            .extend(is_wanted(Extra::BadAnswer).then(|| Scenario::new(index, Failure::BadAnswer)));
+        scenarios
+    }
+}

@@ -1,0 +1,562 @@
+//! Sends a request: splits the path into one that succeeds and one for each failure.
+
+use std::hash::{Hash, Hasher};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::trace::Event;
+use crate::frontend::Program;
+use crate::frontend::outline::DefId;
+use crate::layer::{Failure, Hazard, LibraryUse, Request, ServerWait, Timeout};
+use crate::project::{FileId, Span};
+use crate::simulate::FailureChoice;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::{Paths, State};
+use crate::simulate::machine::value::{Args, Content, HOLE, Kind, Marks, Site, Value};
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
+use crate::tables::providers::Target;
+
+/// How many different requests are made to fail in one run, and how many of them outside a loop.
+const MOST_GROUPS: usize = 10;
+const MOST_LOOSE_GROUPS: usize = 3;
+/// How long a request is taken to last, so that a deadline passes even with no pauses.
+const ROUND_TRIP: f64 = 0.05;
+
+/// One request, reached in one way.
+pub struct Group {
+    pub key: u64,
+    pub request: Request,
+    pub site: Site,
+    pub serial: u32,
+    /// The model of the library that the user called.
+    pub model: Option<FileId>,
+    /// It only asks whether a server is up.
+    pub is_probe: bool,
+    /// Its client was built out of sight, or belongs to a library that no table describes.
+    pub has_hidden_inner: bool,
+}
+
+#[derive(Clone)]
+pub struct Scenario {
+    pub group: usize,
+    pub failure: Failure,
+    pub wait: ServerWait,
+    /// The failure's text may hold whatever phrase the code looks for.
+    pub has_any_wording: bool,
+}
+
+/// What tells one request from another.
+#[derive(Debug, Default)]
+pub struct Sent {
+    pub group: u64,
+    pub url: Option<String>,
+    pub model: Option<String>,
+    pub client: Option<Span>,
+    pub api_key: Option<(String, Marks)>,
+    pub idempotency_key: Option<String>,
+    pub max_tokens: Option<f64>,
+    pub marks: Marks,
+}
+
+impl Sent {
+    pub fn is_other_than(&self, earlier: &Self) -> bool {
+        let differs = |a: &Option<String>, b: &Option<String>| a.is_some() && b.is_some() && a != b;
+        self.marks.has(Marks::ITEM)
+            || differs(&self.url, &earlier.url)
+            || differs(&self.model, &earlier.model)
+    }
+}
+
+/// How a request turns out on one path.
+pub enum Fate {
+    Answer(Marks),
+    Fails(Scenario),
+}
+
+impl<'p> Machine<'p> {
+    /// `sim.send`.
+    pub fn send(&mut self, args: &Args<'p>, mut state: State<'p>) -> Paths<'p> {
+        let mut fates = Vec::new();
+        if self.watch.place.is_aside || (!self.watch.is_on() && state.trace.scenario.is_none()) {
+            fates.push((state, Fate::Answer(Marks::ANSWER)));
+        } else {
+            let (group, sent) = self.describe(args, &state);
+            self.spend_upload(&args.at(4), &mut state);
+            self.note_request(&group.request, &state);
+            fates = self.attempt(group, sent, state);
+        }
+        let done = fates
+            .into_iter()
+            .map(|(state, fate)| (state, self.reply(&fate)))
+            .collect();
+        Paths {
+            done,
+            left: Vec::new(),
+        }
+    }
+
+    fn describe(&mut self, args: &Args<'p>, state: &State<'p>) -> (Group, Sent) {
+        let program = self.program;
+        let first_model = self
+            .stack
+            .iter()
+            .rposition(|call| !Program::is_model(call.frame.scope.file))
+            .map_or(0, |at| at + 1);
+        let libraries = || {
+            self.stack
+                .iter()
+                .filter_map(|call| Some((call, program.library(call.frame.scope.file)?)))
+        };
+        let mut clients = libraries().filter(|(_, library)| library.kind == LibraryKind::Client);
+        let outermost = clients.clone().find(|(call, _)| {
+            call.frame.locals.id
+                >= self
+                    .stack
+                    .get(first_model)
+                    .map_or(0, |first| first.frame.locals.id)
+        });
+        let outermost = outermost.or_else(|| clients.next()).map(|(call, _)| call);
+        let provider = libraries()
+            .filter_map(|(_, library)| library.provider.as_deref())
+            .filter(|name| *name != "http")
+            .next_back();
+
+        let mut client: Option<(u32, Span)> = None;
+        if let Some(call) = outermost {
+            state.heap.walk("", &state.heap.item(&call.frame.locals, 0), 2, &mut |_, held| {
+                let is_client = |ty: &DefId| program.library(ty.file).is_none_or(|library| library.kind == LibraryKind::Client);
+                if let Value::Object(object) = held
+                    && matches!(&object.kind, Kind::Instance(ty, None) if is_client(ty) && !program.def(*ty).name.contains("Request"))
+                    && client.is_none_or(|(id, _)| object.id < id)
+                {
+                    client = Some((object.id, object.site.whole));
+                }
+            });
+        }
+        let is_unseen = client.is_some_and(|(_, site)| site.start == site.end);
+        let client = client.map(|(_, site)| site).filter(|_| !is_unseen);
+        let model = outermost
+            .or(self.stack.last())
+            .map(|call| call.frame.scope.file);
+        let library = model.and_then(|model| self.library_use(model));
+
+        let url = args.at(1);
+        let url = url.unwrapped().as_text();
+        let provider = self.provider_for(url, provider);
+        let timeout = match args.at(2).unwrapped() {
+            Value::Number(limit) => Timeout::Seconds(limit.high),
+            Value::None if !is_unseen => self.enclosing_timeout(state),
+            _ => Timeout::Unknown,
+        };
+        let request = Request {
+            site: self.site.whole,
+            library,
+            client,
+            target: program.tables.providers.target(provider),
+            provider: provider.to_owned(),
+            method: args.at(0).as_text().map(str::to_uppercase),
+            timeout,
+            has_stable_key: false,
+        };
+        let is_probe = url.is_some_and(|url| vocabulary().probe_paths.is_in(url));
+        let group = Group {
+            has_hidden_inner: is_unseen,
+            is_probe,
+            model,
+            ..self.group(request)
+        };
+        let sent = Sent {
+            url: url.map(str::to_owned),
+            client,
+            ..sent(group.key, args, state)
+        };
+        (group, sent)
+    }
+
+    /// The provider behind a URL, given the one that the library talks to by default.
+    pub(super) fn provider_for(&self, url: Option<&str>, default: Option<&'p str>) -> &'p str {
+        let named = url.and_then(|url| self.program.tables.providers.of_url(url));
+        let is_self_hosted = url.is_some_and(|url| {
+            vocabulary().loopback.is_in(url) || url.starts_with(&format!("http://{HOLE}"))
+        });
+        match (named, default) {
+            // Other hosts copy OpenAI's interface, and a client of it meets failures in its form.
+            (Some("llm"), Some("openai")) => "openai",
+            (Some(named), _) => named,
+            (None, Some(default)) if !is_self_hosted || self.watch.question.only.is_some() => {
+                default
+            }
+            (None, _) => "http",
+        }
+    }
+
+    pub(super) fn enclosing_timeout(&self, state: &State<'p>) -> Timeout {
+        let limits = || state.trace.timeouts.since(0).map(|(_, scope)| scope.limit);
+        match limits()
+            .flatten()
+            .filter(|limit| limit.is_finite())
+            .reduce(f64::min)
+        {
+            Some(limit) => Timeout::Seconds(limit),
+            None if limits().any(|limit| limit.is_none()) => Timeout::Unknown,
+            None => Timeout::Missing,
+        }
+    }
+
+    pub(super) fn library_use(&self, model: FileId) -> Option<Arc<LibraryUse>> {
+        let library = self.program.library(model)?;
+        let version = match &self.program.model(model)?.dependency {
+            Some(used) => format!(
+                "{} {}, from {}",
+                library.name, used.requirement, used.source
+            ),
+            None => format!("{} {} assumed", library.name, library.newest),
+        };
+        Some(Arc::new(LibraryUse {
+            name: library.name.clone(),
+            title: library.title.clone(),
+            version,
+            kind: library.kind,
+            knob: library.knob.clone(),
+            offers_jitter: library.offers_jitter,
+            passes_server_wait: library.passes_server_wait,
+        }))
+    }
+
+    pub(super) fn group(&mut self, request: Request) -> Group {
+        let mut hasher = rustc_hash::FxHasher::default();
+        (
+            request.site,
+            request.client,
+            self.watch.subject_loop().map(|running| running.origin.site),
+        )
+            .hash(&mut hasher);
+        // A helper is used once for each place that hands it something to run.
+        self.stack
+            .iter()
+            .filter(|call| call.is_supplied)
+            .for_each(|call| call.site.whole.hash(&mut hasher));
+        if request.library.is_some() {
+            request.provider.hash(&mut hasher);
+        }
+        Group {
+            key: hasher.finish(),
+            request,
+            site: self.site,
+            serial: self.next_serial(),
+            model: None,
+            is_probe: false,
+            has_hidden_inner: false,
+        }
+    }
+
+    /// The ways in which this request turns out.
+    pub(super) fn attempt(
+        &mut self,
+        group: Group,
+        sent: Sent,
+        mut state: State<'p>,
+    ) -> Vec<(State<'p>, Fate)> {
+        let (timeout, sent) = (group.request.timeout, Rc::new(sent));
+        if group.request.library.is_some() {
+            for running in self
+                .watch
+                .place
+                .loops
+                .iter()
+                .filter(|running| running.is_subject)
+            {
+                self.watch.run.entered.insert(running.origin.site, true);
+            }
+        }
+        state.trace.last_sent = Some(Rc::clone(&sent));
+        let is_write = matches!(group.request.method.as_deref(), Some("POST" | "PATCH"))
+            && !group.request.target.is_llm();
+        if let Some(index) = state.trace.scenario {
+            let scenario = self.watch.run.scenarios[usize::from(index)].clone();
+            if self.is_same_request(&self.watch.run.groups[scenario.group], &group) {
+                let fate = self.fail(scenario, timeout, sent, &mut state);
+                return vec![(state, fate)];
+            }
+            if is_write && !state.trace.is_failing {
+                self.record(Event::Effect(group.site.whole), &mut state);
+            }
+            return vec![succeed(state)];
+        }
+        let groups = &self.watch.run.groups;
+        let room = if self.watch.is_in_subject() || self.watch.question.bare_calls {
+            MOST_GROUPS
+        } else {
+            MOST_LOOSE_GROUPS
+        };
+        let is_new = groups.len() < room
+            && self.watch.inline == 0
+            && groups.iter().all(|known| known.key != group.key);
+        let mut answered = state.clone();
+        if is_write {
+            self.record(Event::Effect(group.site.whole), &mut answered);
+        }
+        let mut fates = vec![succeed(answered)];
+        if !is_new || !self.watch.is_on() {
+            return fates;
+        }
+        for scenario in self.scenarios_for(&group, self.watch.run.groups.len()) {
+            let mut state = state.clone();
+            state.trace.scenario = Some(self.watch.run.scenarios.len() as u16);
+            self.watch.run.scenarios.push(scenario.clone());
+            let fate = self.fail(scenario, timeout, Rc::clone(&sent), &mut state);
+            fates.push((state, fate));
+        }
+        self.watch.run.groups.push(group);
+        fates
+    }
+
+    /// The same call again, or its twin in the same function, as when the last try is written out.
+    fn is_same_request(&self, failing: &Group, other: &Group) -> bool {
+        let def = |group: &Group| {
+            self.program
+                .def_at(group.site.whole.file, group.site.whole.start)
+        };
+        let name = |group: &Group| self.program.source(group.site.name);
+        failing.site == other.site
+            || (failing.request.provider == other.request.provider
+                && (self.watch.question.only.is_some()
+                    || (name(failing) == name(other) && def(failing) == def(other))))
+    }
+
+    /// The provider's failures, and the one that the question asks about.
+    pub(super) fn failures(&self, provider: &str) -> Vec<Failure> {
+        let providers = &self.program.tables.providers;
+        let mut failures: Vec<_> = providers
+            .samples(provider)
+            .iter()
+            .cloned()
+            .map(Failure::Response)
+            .collect();
+        if let Some(FailureChoice::Status(status, code)) = &self.watch.question.only {
+            let asked = providers.sample(provider, *status, code.as_deref());
+            failures.retain(|failure| failure.label() != asked.label);
+            failures.insert(0, Failure::Response(asked));
+        }
+        failures.extend([Failure::Connection, Failure::Timeout]);
+        failures
+    }
+
+    fn fail(
+        &mut self,
+        scenario: Scenario,
+        timeout: Timeout,
+        sent: Rc<Sent>,
+        state: &mut State<'p>,
+    ) -> Fate {
+        let tally = &mut state.trace.tally;
+        tally.requests += 1.0;
+        tally.clock += ROUND_TRIP;
+        tally.seconds += match timeout {
+            Timeout::Seconds(limit) => limit,
+            Timeout::Missing => f64::INFINITY,
+            Timeout::Unknown => f64::NAN,
+        };
+        state.trace.has_chunk = false;
+        match scenario.failure {
+            // These arrive as answers, and fail when they are read.
+            Failure::CutStream if state.trace.tally.failures == 0 => {
+                Fate::Answer(Marks::ANSWER | Marks::FIRST_CHUNK)
+            }
+            Failure::CutStream => Fate::Answer(Marks::ANSWER | Marks::LATER_CHUNK),
+            Failure::BadAnswer => Fate::Answer(Marks::ANSWER),
+            _ => {
+                self.note_failure(sent, state);
+                Fate::Fails(scenario)
+            }
+        }
+    }
+
+    pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
+        state.trace.tally.failures += 1;
+        state.trace.is_failing = true;
+        state.trace.fell_out = None;
+        state.trace.forget_guesses();
+        self.record(Event::Failed(sent), state);
+    }
+
+    pub(super) fn scenario(&self, state: &State<'p>) -> Option<&Scenario> {
+        self.watch
+            .run
+            .scenarios
+            .get(usize::from(state.trace.scenario?))
+    }
+
+    /// Reading a file to send it leaves nothing for the next try.
+    fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) {
+        let mut files = Vec::new();
+        state.heap.walk("", upload, 4, &mut |_, held| {
+            if let Some(spent) = state.heap.field(held, "spent") {
+                files.push((held.clone(), matches!(spent, Value::Bool(true))));
+            }
+        });
+        for (file, is_spent) in files {
+            if let Some(object) = file
+                .as_object()
+                .filter(|_| is_spent && state.trace.scenario.is_some())
+            {
+                self.record(Event::Hazard(Hazard::SpentBody(object.site.whole)), state);
+            }
+            self.set_attribute(&file, Value::literal("spent"), Value::Bool(true), state);
+        }
+    }
+
+    /// The record that `sim.send` gives.
+    fn reply(&mut self, fate: &Fate) -> Value<'p> {
+        let empty = || Value::literal("");
+        let failed = |text: &str| Value::text(text, Marks::FAILURE);
+        let (status, fault, words, text, body) = match fate {
+            Fate::Answer(marks) => (
+                200,
+                "",
+                None,
+                Value::unknown(*marks),
+                Value::unknown(*marks),
+            ),
+            Fate::Fails(scenario) => match scenario.failure.sample() {
+                Some(sample) => {
+                    let worded = |text: &str| worded(text, scenario);
+                    let words = [
+                        failed(&sample.code),
+                        failed(&sample.kind),
+                        worded(&sample.message),
+                    ];
+                    (
+                        sample.status,
+                        "",
+                        Some(words),
+                        worded(&sample.body),
+                        self.parse_json(&worded(&sample.body)),
+                    )
+                }
+                None => (0, scenario.failure_word(), None, failed(""), Value::None),
+            },
+        };
+        let [code, kind, message] = words.unwrap_or_else(|| [empty(), empty(), empty()]);
+        let is_ok = matches!(fate, Fate::Answer(_));
+        let status = Value::integer(f64::from(status)).marked(if is_ok {
+            Marks::NONE
+        } else {
+            Marks::FAILURE
+        });
+        let headers = self.response_headers(fate);
+        let fields = [
+            ("ok", Value::Bool(is_ok)),
+            ("status", status),
+            ("fault", Value::literal(fault)),
+            ("body", body),
+            ("headers", headers),
+            ("text", text),
+            ("code", code),
+            ("kind", kind),
+            ("message", message),
+        ];
+        self.object(Kind::Record, Content::from_iter(fields))
+    }
+
+    pub(super) fn response_headers(&mut self, fate: &Fate) -> Value<'p> {
+        let mut content = Content::default();
+        match fate {
+            Fate::Answer(marks) => content.open = Some(*marks),
+            Fate::Fails(scenario) => {
+                for (name, value) in scenario
+                    .failure
+                    .sample()
+                    .iter()
+                    .flat_map(|sample| &sample.headers)
+                {
+                    content.insert(
+                        Value::text(name, Marks::NONE),
+                        Value::text(value, Marks::FAILURE),
+                    );
+                }
+            }
+        }
+        self.object(Kind::Headers, content)
+    }
+}
+
+impl Scenario {
+    pub fn new(group: usize, failure: Failure) -> Self {
+        Self {
+            group,
+            failure,
+            wait: ServerWait::Absent,
+            has_any_wording: false,
+        }
+    }
+
+    fn failure_word(&self) -> &'static str {
+        if self.failure == Failure::Timeout {
+            "timeout"
+        } else {
+            "connection"
+        }
+    }
+}
+
+pub fn worded<'p>(text: &str, scenario: &Scenario) -> Value<'p> {
+    if scenario.has_any_wording {
+        return Value::text(&format!("{text}{HOLE}"), Marks::FAILURE | Marks::WORDING);
+    }
+    Value::text(text, Marks::FAILURE)
+}
+
+fn succeed(mut state: State) -> (State, Fate) {
+    state.trace.tally.answers += 1;
+    state.trace.tally.clock += ROUND_TRIP;
+    if !state.trace.is_failing {
+        state.trace.forget_guesses();
+    }
+    (state, Fate::Answer(Marks::ANSWER))
+}
+
+/// Picks out of a request's arguments what later tries are compared by.
+pub fn sent<'p>(group: u64, args: &Args<'p>, state: &State<'p>) -> Sent {
+    let mut sent = Sent {
+        group,
+        ..Sent::default()
+    };
+    let mut visit = |key: &str, value: &Value| {
+        sent.marks |= value.marks();
+        let text = || value.as_text().map(str::to_owned);
+        match key.to_ascii_lowercase().as_str() {
+            "model" => sent.model = text().or(sent.model.take()),
+            "api_key" | "x-api-key" | "authorization" if !matches!(value, Value::None) => {
+                sent.api_key = Some((text().unwrap_or_default(), value.marks()));
+            }
+            "max_tokens" => sent.max_tokens = value.as_number().map(|number| number.high),
+            key if key.contains("idempotency") => {
+                sent.idempotency_key = Some(text().unwrap_or_default())
+            }
+            _ => {}
+        }
+    };
+    args.positional
+        .iter()
+        .for_each(|value| state.heap.walk("", value, 4, &mut visit));
+    args.keywords
+        .iter()
+        .for_each(|(key, value)| state.heap.walk(key, value, 3, &mut visit));
+    sent
+}
+
+pub fn opaque_request(site: Span, provider: &str, target: Target) -> Request {
+    let provider = provider.to_owned();
+    Request {
+        site,
+        library: None,
+        client: None,
+        target,
+        provider,
+        method: None,
+        timeout: Timeout::Unknown,
+        has_stable_key: false,
+    }
+}

@@ -1,0 +1,112 @@
+//! Failures that come after a good status: a stream that breaks, and an answer that does not parse.
+
+use std::rc::Rc;
+
+use super::passes::Extra;
+use super::trace::Event;
+use crate::layer::{Failure, Hazard};
+use crate::project::Span;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::State;
+use crate::simulate::machine::value::{Args, Marks, Value};
+use crate::simulate::vocabulary::vocabulary;
+
+const CHUNK: [Marks; 2] = [Marks::FIRST_CHUNK, Marks::LATER_CHUNK];
+
+impl<'p> Machine<'p> {
+    /// Whether the code at `reader` reads the last answer as it arrives.
+    pub fn is_stream(&self, reader: Span, state: &State<'p>) -> bool {
+        let key = state.trace.last_sent.as_ref().map(|sent| sent.group);
+        let request = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .find(|group| Some(group.key) == key)
+            .map(|group| group.site.whole);
+        request
+            .into_iter()
+            .chain([reader])
+            .any(|span| vocabulary().stream.is_in(self.program.source(span)))
+    }
+
+    /// Reads from what may be a stream, and gives the error if it breaks here.
+    pub fn next_chunk(
+        &mut self,
+        stream: &Value<'p>,
+        reader: Span,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let marks = stream.marks();
+        if !marks.has(Marks::ANSWER)
+            || !self.watch.is_on()
+            || state.trace.is_failing
+            || !self.is_stream(reader, state)
+        {
+            return None;
+        }
+        if !CHUNK.iter().any(|chunk| marks.has(*chunk)) {
+            self.want(Extra::CutStream, state);
+            return None;
+        }
+        if !std::mem::replace(&mut state.trace.has_chunk, true) {
+            return None;
+        }
+        let group = &self.watch.run.groups[self.scenario(state)?.group];
+        let (model, sent) = (group.model, Rc::clone(state.trace.last_sent.as_ref()?));
+        self.note_failure(sent, state);
+        Some(
+            match model.and_then(|model| self.model_item(model, "cut_stream")) {
+                Some(make) => {
+                    let make = self.def_value(make);
+                    self.call_now(&make, Args::default(), state)
+                }
+                None => self.foreign(true),
+            },
+        )
+    }
+
+    /// `sim.is_malformed`.
+    pub fn is_malformed(&mut self, text: &Value<'p>, state: &mut State<'p>) -> bool {
+        if !state.heap.marks(text).has(Marks::ANSWER) || state.trace.is_failing {
+            return false;
+        }
+        let is_due = self
+            .scenario(state)
+            .is_some_and(|scenario| scenario.failure == Failure::BadAnswer);
+        match state.trace.last_sent.clone() {
+            Some(sent) if is_due => self.note_failure(sent, state),
+            _ if self.watch.is_in_subject() => self.want(Extra::BadAnswer, state),
+            _ => {}
+        }
+        is_due
+    }
+
+    pub fn note_emit(&mut self, value: &Value<'p>, state: &mut State<'p>) {
+        let marks = state.heap.marks(value);
+        if CHUNK.iter().any(|chunk| marks.has(*chunk)) && !state.trace.is_failing {
+            self.record(Event::Emitted(self.site.whole), state);
+        }
+    }
+
+    /// A yield passes a chunk on if whoever takes it is outside the layer.
+    pub fn note_yield(&mut self, value: &Value<'p>, consumer: Option<u32>, state: &mut State<'p>) {
+        let layer = self.watch.subject_loop().map(|running| running.id);
+        if state.trace.scenario.is_some()
+            && consumer.is_none_or(|consumer| layer.is_some_and(|layer| consumer < layer))
+        {
+            self.note_emit(value, state);
+        }
+    }
+
+    pub fn note_append(&mut self, buffer: &Value<'p>, more: &Value<'p>, state: &mut State<'p>) {
+        let is_text = !matches!(buffer, Value::Number(_));
+        if is_text
+            && more.marks().has(Marks::LATER_CHUNK)
+            && state.heap.marks(buffer).has(Marks::FIRST_CHUNK)
+            && !self.program.source(self.site.whole).contains("len")
+        {
+            self.record(Event::Hazard(Hazard::Replay(self.site.whole)), state);
+        }
+    }
+}

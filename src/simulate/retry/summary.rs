@@ -1,0 +1,233 @@
+//! Gathers a run's observations into layers.
+
+use super::layers::Observation;
+use super::requests::{Group, opaque_request};
+use crate::classify::Class;
+use crate::layer::{
+    Behaviour, Count, Defect, Failure, Form, Layer, Origin, Request, Role, ServerWait, Use,
+};
+use crate::project::Span;
+use crate::simulate::FailureChoice;
+use crate::simulate::machine::Machine;
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::providers::Target;
+
+impl<'p> Machine<'p> {
+    /// One layer for each request that each of the subject's layers was seen to wrap.
+    pub(super) fn summarise(&self) -> Vec<Layer> {
+        let run = &self.watch.run;
+        let group_of =
+            |seen: &Observation| &run.groups[run.scenarios[usize::from(seen.scenario)].group];
+        let mut rest: Vec<&Observation> = run.observations.iter().collect();
+        let mut layers = Vec::new();
+        while let Some(&first) = rest.first() {
+            let group = group_of(first);
+            let seen: Vec<_> = rest
+                .extract_if(.., |seen| {
+                    seen.origin.site == first.origin.site && group_of(seen).key == group.key
+                })
+                .collect();
+            layers.extend(self.layer(&seen, group));
+        }
+        for (origin, why) in &run.signs.stated {
+            let origin = origin.clone().or_else(|| self.policy_origin());
+            if let Some(origin) =
+                origin.filter(|origin| layers.iter().all(|layer| layer.origin.site != origin.site))
+            {
+                layers.push(self.defective(&origin, origin.site, Defect::Stated(why.clone())));
+            }
+        }
+        layers
+    }
+
+    /// A layer that no request ever passes through.
+    pub(super) fn defective(&self, origin: &Origin, request: Span, defect: Defect) -> Layer {
+        let usage = Use {
+            defect: Some(defect),
+            ..self.usage(
+                origin,
+                None,
+                opaque_request(request, "http", Target::Unknown),
+            )
+        };
+        self.wrap(origin, Role::Retry, usage)
+    }
+
+    fn layer(&self, seen: &[&Observation], group: &Group) -> Option<Layer> {
+        let first = seen.first()?;
+        let mut request = group.request.clone();
+        request.has_stable_key = seen.iter().any(|seen| seen.progress.has_stable_key);
+        let mut behaviours: Vec<Behaviour> = seen.iter().map(|one| refined(one, seen)).collect();
+        let retried: Vec<_> = seen
+            .iter()
+            .filter(|seen| seen.behaviour.is_retried())
+            .collect();
+        let defect = if first.role == Role::Bare {
+            None
+        } else {
+            self.defect(seen, request.library.is_some())
+        };
+        let is_only = |test: &dyn Fn(&Behaviour) -> bool| {
+            !retried.is_empty() && retried.iter().all(|seen| test(&seen.behaviour))
+        };
+        let is_status = |behaviour: &Behaviour, statuses: &[u16]| {
+            behaviour
+                .failure
+                .status()
+                .is_some_and(|status| statuses.contains(&status))
+        };
+
+        let role = if first.role == Role::Bare {
+            behaviours.iter().find(|behaviour| {
+                !behaviour.inner.is_empty() || self.watch.question.only.is_some()
+            })?;
+            Role::Bare
+        } else if retried.is_empty() && defect.is_none() {
+            // It is switched off, or fires on nothing that was tried, but a budget still counts what is beneath it.
+            (self.watch.question.bare_calls
+                && behaviours
+                    .iter()
+                    .any(|behaviour| !behaviour.inner.is_empty()))
+            .then_some(Role::Bare)?
+        } else if group.is_probe
+            || (request.target == Target::Unknown && !self.is_meant_as_retry(first, &behaviours))
+        {
+            return None;
+        } else if is_only(&|behaviour| is_status(behaviour, &[404, 409])) {
+            // Waiting for something to appear, or losing a race, unless the very same write is sent blindly.
+            let is_blind = is_only(&|behaviour| {
+                is_status(behaviour, &[409]) && behaviour.attempts == Count::Unbounded
+            });
+            let has_one_request = self.watch.run.groups.iter().all(|other| {
+                other.key == group.key || !first.origin.extent.contains(other.site.whole)
+            });
+            (is_blind && has_one_request && request.library.is_some()).then_some(Role::Retry)?
+        } else if is_only(&|behaviour| {
+            behaviour.failure == Failure::BadAnswer
+                || is_status(behaviour, &[404, 409])
+                || (is_status(behaviour, &[400]) && behaviour.is_doubtful)
+        }) || (is_only(&|behaviour| behaviour.failure.class() == Some(Class::Auth))
+            && retried.iter().all(|seen| seen.progress.first.is_repaired))
+        {
+            Role::Reask
+        } else {
+            first.role
+        };
+        if let Some(only) = &self.watch.question.only {
+            behaviours.retain(|behaviour| {
+                is_choice(&behaviour.failure, only) && behaviour.server_wait == ServerWait::Absent
+            });
+            behaviours.truncate(1);
+        }
+        let usage = Use {
+            behaviours,
+            defect,
+            ..self.usage(&first.origin, first.applied_at, request)
+        };
+        Some(self.wrap(&first.origin, role, usage))
+    }
+
+    /// With nothing to show that a request is involved, the code must call itself a retry.
+    fn is_meant_as_retry(&self, seen: &Observation, behaviours: &[Behaviour]) -> bool {
+        let is_named = vocabulary()
+            .retry
+            .is_in(self.program.source(seen.origin.extent))
+            || vocabulary()
+                .retry
+                .is_in(&self.function_name(seen.origin.site));
+        let pauses = behaviours
+            .iter()
+            .flat_map(|behaviour| &behaviour.pauses)
+            .any(|pause| pause.site.is_some());
+        matches!(seen.origin.form, Form::Library(_)) || (is_named && pauses)
+    }
+
+    fn usage(&self, origin: &Origin, applied_at: Option<Span>, request: Request) -> Use {
+        let start = applied_at.unwrap_or(origin.site);
+        Use {
+            applied_at,
+            entry: (self.function_name(start), self.header_around(start)),
+            request,
+            behaviours: Vec::new(),
+            defect: None,
+        }
+    }
+
+    fn wrap(&self, origin: &Origin, role: Role, usage: Use) -> Layer {
+        Layer {
+            origin: origin.clone(),
+            role,
+            language: self.language,
+            function: self.function_name(origin.site),
+            uses: vec![usage],
+        }
+    }
+
+    pub fn function_name(&self, place: Span) -> String {
+        let Some(def) = self.program.def_at(place.file, place.start) else {
+            return "<module>".to_owned();
+        };
+        let name = Some(&*self.program.def(def).name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or("<module>");
+        let separator = if self.is_rust() { "::" } else { "." };
+        match self.program.owner(def) {
+            Some(owner) => format!("{}{separator}{name}", self.program.def(owner).name),
+            None => name.to_owned(),
+        }
+    }
+
+    /// The name in the signature of the function around a place.
+    pub fn header_around(&self, place: Span) -> Span {
+        let Some(def) = self.program.def_at(place.file, place.start) else {
+            return place;
+        };
+        let (span, name) = (self.program.span(def), &self.program.def(def).name);
+        let keyword = if self.is_rust() { "fn " } else { "def " };
+        let Some(at) = self.program.source(span).find(&format!("{keyword}{name}")) else {
+            return place;
+        };
+        let start = span.start + (at + keyword.len()) as u32;
+        Span {
+            start,
+            end: start + name.len() as u32,
+            ..span
+        }
+    }
+}
+
+/// Adds what only a comparison with the other failures shows.
+fn refined(one: &Observation, all: &[&Observation]) -> Behaviour {
+    let mut behaviour = one.behaviour.clone();
+    let on = |status| {
+        all.iter().find(|other| {
+            other.behaviour.failure.status() == Some(status) && !other.behaviour.is_doubtful
+        })
+    };
+    let treatment = |seen: &Observation| {
+        (
+            seen.behaviour.is_retried(),
+            seen.behaviour.handler,
+            seen.behaviour
+                .pauses
+                .first()
+                .map(|pause| (pause.site, pause.seconds)),
+        )
+    };
+    // Nothing picks out a missing page, so it shows what the widest handler does.
+    behaviour.is_named = on(404).is_none_or(|plain| treatment(plain) != treatment(one));
+    let is_own_repair = one.progress.first.is_repaired
+        && on(500)
+            .is_none_or(|other| !other.behaviour.is_retried() || !other.progress.first.is_repaired);
+    behaviour.is_doubtful |= is_own_repair && behaviour.failure.class() == Some(Class::Auth);
+    behaviour
+}
+
+fn is_choice(failure: &Failure, choice: &FailureChoice) -> bool {
+    match choice {
+        FailureChoice::Status(status, None) => failure.label() == status.to_string(),
+        FailureChoice::Status(status, Some(code)) => failure.label() == format!("{status}:{code}"),
+        FailureChoice::Connection => *failure == Failure::Connection,
+        FailureChoice::Timeout => *failure == Failure::Timeout,
+    }
+}

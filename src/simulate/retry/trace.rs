@@ -1,0 +1,206 @@
+//! What has happened on one path.
+
+use std::rc::Rc;
+
+use super::requests::Sent;
+use super::rounds::Progress;
+use crate::layer::{Count, Hazard, Neighbour, Pause, Swallowed};
+use crate::project::Span;
+use crate::simulate::machine::value::Marks;
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// How the request fails on this path; `None` until one has been made to.
+    pub scenario: Option<u16>,
+    /// A request has failed and has not been tried again yet.
+    pub is_failing: bool,
+    pub tally: Tally,
+    pub events: History<Event>,
+    pub gauges: History<Gauge>,
+    pub timeouts: History<TimeoutScope>,
+    /// The serial of the last failure, pause or hazard.
+    pub milestone: u32,
+    /// The count of failures when a layer last went round.
+    pub round_start: u32,
+    /// The marks of every undecided test since the last request.
+    pub guesses: Marks,
+    pub last_guess: Marks,
+    pub has_guessed: bool,
+    /// A sibling path left the loop on a test that could not be read.
+    pub is_escapable: bool,
+    pub is_doubtful: bool,
+    /// A semaphore or a limiter has been passed.
+    pub is_limited: bool,
+    pub last_sent: Option<Rc<Sent>>,
+    /// The stream has given its one chunk.
+    pub has_chunk: bool,
+    pub fell_out: Option<FellOut>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// Failed requests on the wire, with those of rounds that were skipped over.
+    pub requests: f64,
+    /// Timeouts plus pauses at worst; not a number when one cannot be seen.
+    pub seconds: f64,
+    /// The likely time, which is what the code's clock shows.
+    pub clock: f64,
+    pub failures: u32,
+    pub answers: u32,
+    pub precision: Precision,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Precision {
+    #[default]
+    Exact,
+    About,
+    Unknown,
+}
+
+impl Precision {
+    pub fn count(self, number: f64) -> Count {
+        match self {
+            _ if number.is_infinite() => Count::Unbounded,
+            Self::Exact => Count::Exactly(number as u64),
+            Self::About => Count::About(number as u64),
+            Self::Unknown => Count::Unknown,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Failed(Rc<Sent>),
+    Paused(Pause),
+    /// The rounds so far of the layer with this id, in place of their events.
+    Rounds(u32, Rc<Progress>),
+    /// A layer that has run out of tries, in place of its events.
+    Exhausted(Rc<Progress>, Option<Neighbour>),
+    /// A handler took the failure, at this depth of the stack.
+    Caught(Span, usize),
+    /// Something was logged or called that may tell of the failure.
+    Remark(Span, usize),
+    Repaired,
+    Throttled,
+    ReadWait,
+    Emitted(Span),
+    Effect(Span),
+    Hazard(Hazard),
+    NotAwaited(Span),
+}
+
+/// How far a comparison is from coming out the other way, or arithmetic from overflowing.
+#[derive(Clone, Copy, Debug)]
+pub struct Gauge {
+    pub span: Span,
+    pub gap: f64,
+    pub kind: GaugeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GaugeKind {
+    Count,
+    Clock,
+    Headroom,
+}
+
+#[derive(Debug)]
+pub struct TimeoutScope {
+    pub limit: Option<f64>,
+    pub seconds_before: f64,
+}
+
+/// A path has dropped out of a layer after its last failure, and nothing has remarked on that yet.
+#[derive(Clone, Copy, Debug)]
+pub struct FellOut {
+    pub observation: usize,
+    pub frame: u32,
+    pub found: Option<Swallowed>,
+    /// Something has been called since, which may be what reports the failure.
+    pub has_called: bool,
+}
+
+/// A list that paths share the older part of. Each entry has a serial, the newest first.
+#[derive(Debug)]
+pub struct History<T>(Option<Rc<(u32, T, History<T>)>>);
+
+impl<T> Clone for History<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Default for History<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> History<T> {
+    pub fn push(&mut self, serial: u32, entry: T) {
+        self.0 = Some(Rc::new((serial, entry, Self(self.0.take()))));
+    }
+
+    pub fn newest(&self) -> u32 {
+        self.0.as_ref().map_or(0, |node| node.0)
+    }
+
+    pub fn since(&self, serial: u32) -> impl Iterator<Item = (u32, &T)> {
+        let nodes = std::iter::successors(self.0.as_deref(), |node| node.2.0.as_deref());
+        nodes
+            .take_while(move |node| node.0 > serial)
+            .map(|node| (node.0, &node.1))
+    }
+
+    pub fn forget_since(&mut self, serial: u32) {
+        while let Some(node) = self.0.as_ref().filter(|node| node.0 > serial) {
+            *self = node.2.clone();
+        }
+    }
+}
+
+impl Trace {
+    pub fn guess(&mut self, marks: Marks) {
+        self.guesses |= marks;
+        self.last_guess = marks;
+        self.has_guessed = true;
+    }
+
+    pub fn forget_guesses(&mut self) {
+        (self.guesses, self.last_guess, self.has_guessed) = (Marks::NONE, Marks::NONE, false);
+    }
+
+    /// Whether two paths have met the same requests with the same results.
+    pub fn is_in_step_with(&self, other: &Self) -> bool {
+        let key = |trace: &Self| {
+            (
+                trace.scenario,
+                trace.is_failing,
+                trace.tally.failures,
+                trace.tally.answers,
+            )
+        };
+        key(self) == key(other)
+    }
+
+    pub fn has_same_history(&self, other: &Self) -> bool {
+        self.milestone == other.milestone && self.fell_out.is_some() == other.fell_out.is_some()
+    }
+
+    /// Joins another path's trace into this one, keeping the one on which more happened.
+    pub fn absorb(&mut self, mut other: Self) {
+        if (other.milestone, other.events.newest()) > (self.milestone, self.events.newest()) {
+            std::mem::swap(self, &mut other);
+        }
+        self.guesses |= other.guesses;
+        self.has_guessed |= other.has_guessed;
+        self.is_limited |= other.is_limited;
+        if other.gauges.newest() > self.gauges.newest() {
+            self.gauges = other.gauges;
+        }
+        if other.fell_out.is_none() {
+            self.fell_out = None;
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What names suggest, from `rules/vocabulary.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use serde::Deserialize;
+
+use crate::layer::Failure;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Vocabulary {
+    pub retry: Words,
+    pub waiting: Words,
+    pub probe_paths: Words,
+    pub loopback: Words,
+    pub progress: Words,
+    pub stream: Words,
+    pub connect: Words,
+    pub repair: Words,
+    pub clients: Words,
+    pub limiters: Words,
+    pub emit: Words,
+    pub effects: Words,
+    pub reset_parsers: Words,
+    pub worth_entering: Words,
+    pub request_verbs: Words,
+    pub harmless: Vec<String>,
+    errors: Vec<ErrorRow>,
+    packages: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct ErrorRow {
+    words: Words,
+    failures: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Words {
+    list: Vec<String>,
+    #[serde(skip)]
+    searcher: OnceLock<AhoCorasick>,
+}
+
+pub fn vocabulary() -> &'static Vocabulary {
+    static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
+        toml::from_str(include_str!("../../rules/vocabulary.toml"))
+            .expect("the vocabulary is valid")
+    });
+    &VOCABULARY
+}
+
+impl Words {
+    pub fn is_in(&self, text: &str) -> bool {
+        // Building a searcher costs more than looking through a name.
+        if text.len() < 48 {
+            let text = text.to_ascii_lowercase();
+            return self.list.iter().any(|word| text.contains(word));
+        }
+        let build = || {
+            AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(&self.list)
+                .expect("the words are few")
+        };
+        self.searcher.get_or_init(build).is_match(text)
+    }
+}
+
+impl Vocabulary {
+    /// What an error class of this name stands for, if its name says.
+    pub fn error(&self, name: &str) -> Option<&ErrorRow> {
+        self.errors.iter().find(|row| row.words.is_in(name))
+    }
+
+    /// The provider, `remote` or `local`, for a dotted path into a package.
+    pub fn package(&self, path: &str) -> Option<&str> {
+        let is_under = |package: &String| {
+            path.strip_prefix(package.as_str())
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let matches = self.packages.iter().flat_map(|(kind, packages)| {
+            packages
+                .iter()
+                .filter(|package| is_under(package))
+                .map(move |package| (package.len(), kind))
+        });
+        matches.max().map(|(_, kind)| kind.as_str())
+    }
+}
+
+impl ErrorRow {
+    pub fn covers(&self, failure: &Failure) -> bool {
+        let label = failure.label();
+        self.failures
+            .iter()
+            .any(|row| label.starts_with(row.trim_end_matches('x')))
+    }
+
+    /// It names a bad status, which only HTTP has.
+    pub fn is_status(&self) -> bool {
+        self.failures
+            .iter()
+            .any(|row| row.starts_with(['4', '5']) && row != "409")
+    }
+
+    /// It names something that waiting may cure.
+    pub fn is_transient(&self) -> bool {
+        self.failures
+            .iter()
+            .any(|row| !matches!(row.as_str(), "400" | "401" | "403" | "409"))
+    }
+}
