@@ -48,7 +48,7 @@ pub(super) struct Inputs {
     /// Read this file's text from standard input
     #[arg(long, value_name = "PATH", help_heading = "Files")]
     stdin_filename: Option<PathBuf>,
-    /// Give exit status 2 when code that the analysis needs has a syntax error
+    /// Give exit status 2 when a file is refused, or needed code has a syntax error
     #[arg(long, help_heading = "Files")]
     strict: bool,
     #[command(flatten)]

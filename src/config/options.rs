@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
+use serde::de::{self, Deserializer, Visitor};
 
 use super::Pattern;
 use crate::finding::Severity;
@@ -49,7 +51,7 @@ pub(crate) struct Options {
     pub(crate) tables: Option<Vec<PathBuf>>,
     /// The lowest severity that gives exit status 1.
     pub(crate) fail_on: Option<FailOn>,
-    /// Give exit status 2 when code that the analysis needs has a syntax error.
+    /// Give exit status 2 when a file is refused, or needed code has a syntax error.
     pub(crate) strict: Option<bool>,
 }
 
@@ -75,15 +77,11 @@ pub(crate) enum FailOn {
 pub(crate) struct Seconds(pub(super) f64);
 
 /// `ALL` sorts first, so that a rule's own entry overrides it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum RuleSelector {
     All,
-    Named(RuleName),
+    Named(&'static str),
 }
-
-/// The alias keeps serde from trying to borrow the name from the config's text.
-type RuleName = &'static str;
 
 /// The JSON schema of a config file.
 pub(crate) fn schema() -> String {
@@ -111,6 +109,21 @@ pub(super) fn closest<'a>(given: &str, known: impl Iterator<Item = &'a str>) -> 
     };
     let best = known.max_by(|left, right| likeness(left).total_cmp(&likeness(right)));
     best.filter(|name| likeness(name) >= 0.5)
+}
+
+/// Parses a string while it is being read. With `try_from`, an error would get its whole list's line.
+pub(super) struct Parsed<T>(pub(super) fn(&str) -> Result<T, String>);
+
+impl<T> Visitor<'_> for Parsed<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
 }
 
 impl FailOn {
@@ -160,11 +173,9 @@ impl FromStr for RuleSelector {
     }
 }
 
-impl TryFrom<String> for RuleSelector {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
+impl<'de> Deserialize<'de> for RuleSelector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Parsed(Self::from_str))
     }
 }
 

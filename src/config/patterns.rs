@@ -5,11 +5,12 @@ use std::str::FromStr;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+
+use super::options::Parsed;
 
 /// A glob for a name at any depth, or for a path from the config's folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
 pub(crate) struct Pattern(String);
 
 /// Patterns, with the folder that they start from.
@@ -52,27 +53,25 @@ impl Patterns {
     }
 }
 
-impl TryFrom<String> for Pattern {
-    type Error = String;
+impl FromStr for Pattern {
+    type Err = String;
 
-    fn try_from(pattern: String) -> Result<Self, String> {
+    fn from_str(pattern: &str) -> Result<Self, String> {
         if pattern.starts_with('!') {
             return Err(format!(
                 "`{pattern}` is negated; list what to leave out instead"
             ));
         }
-        match Glob::new(&pattern) {
-            Ok(_) => Ok(Self(pattern)),
+        match Glob::new(pattern) {
+            Ok(_) => Ok(Self(pattern.to_owned())),
             Err(error) => Err(format!("`{pattern}` is not a valid glob: {}", error.kind())),
         }
     }
 }
 
-impl FromStr for Pattern {
-    type Err = String;
-
-    fn from_str(pattern: &str) -> Result<Self, String> {
-        pattern.to_owned().try_into()
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Parsed(Self::from_str))
     }
 }
 
