@@ -33,7 +33,7 @@ impl Analysis {
         let path = &self.program.project.file(file).path;
         let is_outdated = |examined: &Examined| {
             let is_mentioned = |name: &String| affected.iter().any(|text| has_word(text, name));
-            examined.files.contains(&file)
+            examined.read.iter().any(is_edited)
                 || examined.searched.iter().any(is_mentioned)
                 || (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path)
         };

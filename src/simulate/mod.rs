@@ -12,7 +12,7 @@ pub(crate) use select::candidates;
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, Lowered};
 use crate::layer::Facts;
-use crate::project::{FileId, Problem};
+use crate::project::Problem;
 
 /// What a run of the simulation is asked for.
 #[derive(Clone, Debug, Default)]
@@ -37,9 +37,9 @@ pub(crate) enum FailureChoice {
 pub(crate) struct Examined {
     pub(crate) facts: Facts,
     pub(crate) problems: Vec<Problem>,
-    /// The project files that were read. An edit to one of them outdates the result.
-    pub(crate) files: Vec<FileId>,
-    /// The names whose uses were searched for. So does an edit to a file that holds one.
+    /// The project definitions that were read. An edit to one of them outdates the result.
+    pub(crate) read: Vec<DefId>,
+    /// The names whose uses were searched for. So does an edit to code that holds one.
     pub(crate) searched: Vec<String>,
 }
 
@@ -52,12 +52,10 @@ pub(crate) fn examine(program: &Program, def: DefId, question: &Question) -> Exa
         .iter()
         .filter_map(|def| problem(program, *def))
         .collect();
-    let mut files: Vec<FileId> = read.iter().map(|def| def.file).collect();
-    files.dedup();
     Examined {
         facts,
         problems,
-        files,
+        read,
         searched: machine.searched.keys().cloned().collect(),
     }
 }

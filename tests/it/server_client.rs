@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tower_lsp_server::ls_types::Uri;
 
 /// Only a test that fails waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Editor {
     pub(crate) root: PathBuf,
