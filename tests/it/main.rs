@@ -6,6 +6,8 @@ mod accuracy;
 mod cases;
 mod classify;
 mod classify_cli;
+mod cli;
+mod common;
 mod fixtures;
 mod server;
 mod server_client;
