@@ -15,7 +15,7 @@ use super::retry::Study;
 use super::select::Reasons;
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
-use crate::layer::{Count, Facts, Layer, Role};
+use crate::layer::{Count, Facts, Layer, Role, Timeout};
 use crate::project::Span;
 use crate::tables::providers::Target;
 
@@ -26,10 +26,29 @@ const MOST_LEVELS: u32 = 4;
 
 impl<'p> Machine<'p> {
     pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
-        let alone = self.study(
-            &|machine| machine.run_as_entry(subject, State::default()),
-            reasons.may_recurse,
-        );
+        let source = self.program.source(self.program.span(subject));
+        // A `while` may hold only the later tries of a request that is made before it.
+        let may_follow_request = source
+            .lines()
+            .any(|line| line.trim_start().starts_with("while") && line.contains("status"));
+        self.watch.seeks_everywhere =
+            reasons.may_recurse || reasons.makes_request || may_follow_request;
+        self.watch.seeks_fan_out = reasons.fans_out;
+        let start = |machine: &mut Self| machine.run_as_entry(subject, State::default());
+        let mut alone = Study::default();
+        if reasons
+            != (Reasons {
+                reads_header: true,
+                ..Reasons::default()
+            })
+        {
+            alone = self.study(&start, reasons.may_recurse);
+        }
+        if reasons.has_loop && !alone.has_reached_loop {
+            // A guard such as `if self.client is None: raise` has stopped every path.
+            self.doubt_defaults();
+            alone = self.study(&start, reasons.may_recurse);
+        }
         let is_kept_for_later = alone.entered.is_empty()
             && (!self.watch.policies.is_empty()
                 || (reasons.uses_library && self.returns_decorator(subject)));
@@ -116,6 +135,26 @@ impl<'p> Machine<'p> {
         Paths::one(state, value)
     }
 
+    /// Whether a call is handed a policy or a client that the subject built.
+    pub fn carries_subject<'v>(
+        &self,
+        values: impl Iterator<Item = &'v Value<'p>>,
+        state: &State<'p>,
+    ) -> bool
+    where
+        'p: 'v,
+    {
+        let mut carries = false;
+        for value in
+            values.filter(|_| !self.watch.policies.is_empty() || !self.watch.kept_in.is_empty())
+        {
+            state.heap.walk("", value, 4, &mut |_, held| {
+                carries |= self.is_of_subject(held)
+            });
+        }
+        carries
+    }
+
     fn is_of_subject(&self, value: &Value<'p>) -> bool {
         let subject = self.watch.subject;
         match value {
@@ -183,6 +222,7 @@ impl<'p> Machine<'p> {
                 continue;
             }
             tried.push(user);
+            self.watch.route.push(user);
             self.watch.is_touched = false;
             let study = self.study(
                 &|machine| machine.run_as_entry(user, State::default()),
@@ -194,16 +234,32 @@ impl<'p> Machine<'p> {
                     .layers
                     .iter()
                     .all(|layer| insight(layer) == FULL_INSIGHT);
-            if self.watch.is_touched
-                && !is_settled
-                && !is_whole
-                && (1..MOST_LEVELS).contains(&level)
-            {
+            let is_touched = self.watch.is_touched
+                || matches!(
+                    self.program.def(user).kind,
+                    DefKind::Variable | DefKind::Script
+                );
+            if is_touched && !is_settled && !is_whole && (1..MOST_LEVELS).contains(&level) {
                 pending.extend(
                     self.users(user)
                         .into_iter()
                         .take(MOST_USERS_OF_WHOLE_LAYER)
                         .map(|user| (user, level + 1)),
+                );
+            }
+            if is_whole && level == 1 && std::mem::take(&mut self.watch.uploads_argument) {
+                let (users, program) = (self.users(user), self.program);
+                let opens_file = |user: &DefId| {
+                    ["open(", "BytesIO("]
+                        .iter()
+                        .any(|call| program.source(program.span(*user)).contains(call))
+                };
+                pending.extend(
+                    users
+                        .into_iter()
+                        .filter(opens_file)
+                        .take(1)
+                        .map(|user| (user, MOST_LEVELS)),
                 );
             }
             seen.facts.layers.extend(study.facts.layers);
@@ -224,7 +280,15 @@ impl<'p> Machine<'p> {
             bases.iter().any(|base| matches!(base, Base::Def(base) if Program::is_model(base.file) && machine.member(*base, name).is_some()))
         };
         match owner {
-            _ if name.is_empty() => Vec::new(),
+            // A statement such as `session.mount(..)` sets up the variable that it starts with.
+            _ if name.is_empty() => match program.source(program.span(def)).split_once('.') {
+                Some((variable, _))
+                    if variable.chars().all(|c| c.is_alphanumeric() || c == '_') =>
+                {
+                    self.defs_naming(variable, def, false)
+                }
+                _ => Vec::new(),
+            },
             // Nothing calls these by name, so the code that makes an instance is the place to start.
             Some(owner)
                 if name.starts_with("__") && name.ends_with("__") || is_overriding(self, owner) =>
@@ -369,10 +433,10 @@ const FULL_INSIGHT: u8 = 7;
 /// How much of a layer was seen: its request, its target and its count.
 fn insight(layer: &Layer) -> u8 {
     let uses = layer.uses.iter().map(|usage| {
-        let is_counted = usage
-            .behaviours
-            .iter()
-            .all(|behaviour| behaviour.attempts != Count::Unknown && !behaviour.has_hidden_inner);
+        let is_counted =
+            usage.behaviours.iter().all(|behaviour| {
+                behaviour.attempts != Count::Unknown && !behaviour.has_hidden_inner
+            }) && (usage.request.timeout != Timeout::Unknown || usage.request.library.is_none());
         4 * u8::from(usage.request.library.is_some())
             + 2 * u8::from(usage.request.target != Target::Unknown)
             + u8::from(is_counted)

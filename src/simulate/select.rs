@@ -8,6 +8,7 @@ use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
 use super::Question;
+use super::vocabulary::vocabulary;
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, DefKind};
 use crate::project::{FileId, Language};
@@ -34,24 +35,35 @@ fn searcher(words: &[&str]) -> AhoCorasick {
 static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
         "except",
-        "status",
-        "sleep",
-        ".ok",
-        "err",
-        "ok(",
-        "retr",
-        "attempt",
-        "tries",
         "suppress",
-        "is none",
-        "is not none",
+        "status",
+        ".ok",
+        "err(",
+        "ok(",
+        "is_err",
+        "is_ok",
+        "is_success",
     ])
 });
 /// A `for` over counts or pauses has one of these in its header.
 static COUNTING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
-        "range(", "..", "count(", "attempt", "delay", "backoff", "retr", "tries", "wait", "sleep",
-        "pause", "interval", "schedule",
+        "range(", "..", "count(", "attempt", "delay", "backoff", "retries", "retrying", "tries",
+        "wait", "sleep", "pause", "interval", "schedule",
+    ])
+});
+/// A loop with one of these in its header walks through data.
+static WALKING: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    searcher(&[
+        "len(",
+        ".next()",
+        ".pop",
+        ".recv(",
+        ".peek",
+        ".read",
+        "is_empty(",
+        ".shape",
+        ".size(",
     ])
 });
 static FANNING: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -145,15 +157,87 @@ fn library_words<'p>(program: &'p Program, file: FileId, question: &Question) ->
 fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
     let source = program.source(program.span(def));
     let language = program.language(def.file);
-    let has_word = |word: &&str| occurrences(source, word).next().is_some();
+    let judge_text = |text: &str| {
+        let has_word = |word: &&str| occurrences(text, word).next().is_some();
+        Reasons {
+            has_loop: has_loop(text, language),
+            may_recurse: may_recurse(text, language),
+            uses_library: words.layers.iter().any(has_word),
+            fans_out: FANNING.is_match(text)
+                && ["for", "map", "*", "join_all", "Futures"]
+                    .iter()
+                    .any(|word| text.contains(word)),
+            reads_header: false,
+            makes_request: words.calls.iter().any(has_word),
+        }
+    };
+    // Prose can only add to what is found, so most definitions need no closer look.
+    let rough = judge_text(source);
+    let exact = if rough == Reasons::default() {
+        rough
+    } else {
+        judge_text(&without_prose(source, language))
+    };
     Reasons {
-        has_loop: has_loop(source, language),
-        may_recurse: may_recurse(source, language),
-        uses_library: words.layers.iter().any(has_word),
-        fans_out: FANNING.is_match(source),
         reads_header: HEADERS.is_match(source),
-        makes_request: words.calls.iter().any(has_word),
+        ..exact
     }
+}
+
+/// The source with the inside of its comments and strings left out.
+fn without_prose(source: &str, language: Language) -> String {
+    let marks: &[(&str, &str)] = match language {
+        Language::Python => &[
+            ("#", "\n"),
+            ("\"\"\"", "\"\"\""),
+            ("'''", "'''"),
+            ("\"", "\""),
+            ("'", "'"),
+        ],
+        Language::Rust => &[
+            ("//", "\n"),
+            ("/*", "*/"),
+            ("'\"'", ""),
+            ("'\\\"'", ""),
+            ("r#\"", "\"#"),
+            ("\"", "\""),
+        ],
+    };
+    let (mut code, mut rest) = (String::with_capacity(source.len()), source);
+    while let Some(at) = rest.find(['#', '"', '\'', '/']) {
+        let at = at
+            - usize::from(
+                rest[..at].ends_with('r')
+                    && rest[at..].starts_with("#\"")
+                    && language == Language::Rust,
+            );
+        let Some((open, close)) = marks.iter().find(|(open, _)| rest[at..].starts_with(open))
+        else {
+            code.push_str(&rest[..=at]);
+            rest = &rest[at + 1..];
+            continue;
+        };
+        code.push_str(&rest[..at]);
+        let inside = &rest[at + open.len()..];
+        let has_escapes = open.starts_with(['"', '\'']);
+        let is_escaped = |end: usize| {
+            has_escapes
+                && inside[..end]
+                    .bytes()
+                    .rev()
+                    .take_while(|byte| *byte == b'\\')
+                    .count()
+                    % 2
+                    == 1
+        };
+        let end = inside
+            .match_indices(close)
+            .map(|(end, _)| end)
+            .find(|end| !is_escaped(*end));
+        code.push_str(if *close == "\n" { "\n" } else { "\"\"" });
+        rest = end.map_or("", |end| &inside[end + close.len()..]);
+    }
+    code + rest
 }
 
 /// Where `word` stands as a whole identifier.
@@ -173,49 +257,69 @@ fn has_loop(source: &str, language: Language) -> bool {
     };
     keywords.iter().any(|keyword| {
         occurrences(source, keyword).any(|at| {
-            let before = &source[source[..at].rfind('\n').map_or(0, |end| end + 1)..at];
-            let is_statement = match language {
-                Language::Python => matches!(before.trim(), "" | "async"),
-                Language::Rust => !before.contains("//") && !before.contains('"'),
-            };
-            if !is_statement {
-                return false;
-            }
-            let rest = &source[at..];
-            let whole = if language == Language::Python {
-                indented_block(rest, before.len())
-            } else {
-                rest
-            };
-            let header = whole
-                .find(if language == Language::Python {
-                    ":"
-                } else {
-                    "{"
-                })
-                .map_or(whole, |end| &whole[..end]);
-            let items = header.split_once(" in ").map_or("", |(_, items)| {
-                items.trim_start_matches(['(', '[', '&', ' '])
-            });
-            let is_counted = COUNTING.is_match(header)
-                || items.starts_with(|c: char| c.is_ascii_digit())
-                || items.starts_with("True")
-                || items.starts_with("False");
-            let can_leave = || {
-                ["return", "break", "yield"]
-                    .iter()
-                    .any(|word| whole.contains(word))
-            };
-            match *keyword {
-                "for" => {
-                    (is_counted || whole.contains("sleep"))
-                        && can_leave()
-                        && (is_counted || HANDLING.is_match(whole))
-                }
-                _ => HANDLING.is_match(whole) || header.contains("True"),
-            }
+            statement(source, at, language).is_some_and(|(header, whole)| may_retry(header, whole))
         })
     })
+}
+
+/// Whether a loop's text allows it to be a retry.
+pub fn may_retry(header: &str, whole: &str) -> bool {
+    let is_named = || vocabulary().retry.is_in(whole) || whole.contains("sleep");
+    if !header.starts_with("for") && !header.starts_with("async") {
+        return is_named()
+            || (!WALKING.is_match(header)
+                && (HANDLING.is_match(whole) || header.contains("None")));
+    }
+    let (names, items) = header.split_once(" in ").unwrap_or((header, ""));
+    let is_listed = items
+        .trim_start_matches(['(', '[', '&', ' '])
+        .starts_with(|c: char| c.is_ascii_digit())
+        || items.contains("True")
+        || items.contains("False");
+    let can_leave = ["return", "break", "yield"]
+        .iter()
+        .any(|word| whole.contains(word))
+        || vocabulary().retry.is_in(header);
+    let is_counted = COUNTING.is_match(header)
+        || is_listed
+        || (whole.contains("sleep") && items.contains(char::is_uppercase));
+    is_counted
+        && can_leave
+        && (is_named()
+            || (!WALKING.is_match(header) && (HANDLING.is_match(whole) || names.ends_with('_'))))
+}
+
+/// The header and the whole text of the statement that starts at `at`.
+fn statement(source: &str, at: usize, language: Language) -> Option<(&str, &str)> {
+    let rest = &source[at..];
+    if language == Language::Python {
+        let before = &source[source[..at].rfind('\n').map_or(0, |end| end + 1)..at];
+        let whole = matches!(before.trim(), "" | "async")
+            .then(|| indented_block(rest, before.len() - before.trim_start().len()))?;
+        let end = whole
+            .find(":\n")
+            .or_else(|| whole.find(":\r"))
+            .or_else(|| whole.find(':'))?;
+        return Some((&whole[..end], whole));
+    }
+    let (open, mut depth) = (rest.find('{')?, 0);
+    let closes = |(_, byte): &(usize, u8)| {
+        depth += i32::from(*byte == b'{') - i32::from(*byte == b'}');
+        depth == 0
+    };
+    // A brace in the header, or one that prose hides, makes the body look shorter than it is.
+    let end = rest
+        .bytes()
+        .enumerate()
+        .skip(open)
+        .find(closes)
+        .map(|(end, _)| end)
+        .filter(|end| {
+            !rest[end + 1..]
+                .trim_start()
+                .starts_with(['=', ')', '{', '.'])
+        });
+    Some((&rest[..open], &rest[..end.unwrap_or(rest.len())]))
 }
 
 /// A Python statement with the lines indented beneath it.
@@ -226,7 +330,8 @@ fn indented_block(from: &str, indent: usize) -> &str {
         let is_outside = line.len() - code.len() <= indent
             && code.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && !code.starts_with("else");
-        if end > 0 && is_outside && !from[..end].contains("\"\"\"") {
+        // A string may hold lines at any indentation.
+        if end > 0 && is_outside && from[..end].matches("\"\"\"").count().is_multiple_of(2) {
             break;
         }
         end += line.len();
@@ -246,27 +351,30 @@ fn may_recurse(source: &str, language: Language) -> bool {
             rest.find(|c: char| !c.is_alphanumeric() && c != '_')
                 .unwrap_or(0),
         );
-        let indent = at - source[..at].rfind('\n').map_or(0, |end| end + 1);
-        let body = if language == Language::Python && indent > 0 && source[..at].contains("def ") {
-            indented_block(body, indent)
+        let line = &source[source[..at].rfind('\n').map_or(0, |end| end + 1)..at];
+        let is_nested = language == Language::Python && source[..at].contains("def ");
+        let body = if is_nested {
+            indented_block(body, line.len() - line.trim_start().len())
         } else {
             body
         };
-        let is_own_call = |at: usize| {
-            let before = &body[..at];
-            let is_bare = !before.ends_with(['.', ':'])
-                || ["self.", "cls.", "Self::"]
+        let is_method = body
+            .trim_start_matches(['(', ' ', '\n', '\r', '&'])
+            .starts_with("self");
+        let is_retry = |at: usize| {
+            let before = body[..at].trim_end();
+            let is_own = match before.strip_suffix('.') {
+                Some(owner) => ["self", "cls"]
                     .iter()
-                    .any(|owner| before.ends_with(owner));
-            is_bare && body[at + name.len()..].starts_with('(')
-                || (language == Language::Rust
-                    && before.ends_with('.')
-                    && before.trim_end_matches('.').trim_end().ends_with("self"))
+                    .any(|own| owner.trim_end().ends_with(own)),
+                None => before.ends_with("Self::") || (!before.ends_with("::") && !is_method),
+            };
+            is_own
+                && body[at + name.len()..].starts_with('(')
+                && (HANDLING.is_match(before)
+                    || before.contains("sleep")
+                    || vocabulary().retry.is_in(before))
         };
-        !name.is_empty()
-            && occurrences(body, name).any(is_own_call)
-            && ["except", "status", "sleep", "Err", "retr", "attempt"]
-                .iter()
-                .any(|word| body.contains(word))
+        !name.is_empty() && occurrences(body, name).any(is_retry)
     })
 }

@@ -7,6 +7,7 @@ use super::state::{Heap, State};
 use super::statements::set_item;
 use super::types::Base;
 use super::value::{Args, Content, Hint, Kind, Marks, Number, Object, Unknown, Value};
+use crate::frontend::Program;
 use crate::frontend::ir::{Name, NumberKind};
 use crate::frontend::outline::{DefId, Symbol};
 use crate::project::Span;
@@ -28,11 +29,22 @@ impl<'p> Machine<'p> {
         let outside = self
             .type_of(owner)
             .and_then(|ty| self.bases(ty).iter().find_map(Base::outside));
-        let marks = if marks.has(Marks::FAILURE) {
-            Marks::FAILURE
-        } else {
-            owner.marks()
-        };
+        let marks = [Marks::FAILURE, Marks::ANSWER]
+            .into_iter()
+            .find(|kind| {
+                marks.has(*kind)
+                    && self
+                        .type_of(owner)
+                        .is_none_or(|ty| Program::is_model(ty.file))
+            })
+            .unwrap_or(
+                owner.marks()
+                    | if marks.has(Marks::FAILURE) {
+                        Marks::FAILURE
+                    } else {
+                        Marks::NONE
+                    },
+            );
         Value::Unknown(Unknown {
             marks,
             call: 0,
@@ -138,6 +150,8 @@ impl<'p> Machine<'p> {
             Value::Number(number) if name == "seconds" => {
                 Some(Value::Number(number.map(NumberKind::BigInt, f64::floor)))
             }
+            Value::Range(range) if name == "start" => Some(Value::Number(range.start)),
+            Value::Range(range) if name == "end" => Some(range.end.clone()),
             Value::Wrapped(_, inner) => self.find_attribute(inner, name, state),
             Value::None => {
                 self.note_use_of_none(state);
@@ -157,7 +171,18 @@ impl<'p> Machine<'p> {
     ) -> Option<Value<'p>> {
         let content = state.heap.read(object);
         let own = content.field(name);
-        if let Some(value) = own.filter(|value| !matches!(value, Value::None)) {
+        let is_blank = |value: &Value| {
+            matches!(
+                value,
+                Value::None
+                    | Value::Unknown(Unknown {
+                        hint: None,
+                        marks: Marks::NONE,
+                        call: 0
+                    })
+            )
+        };
+        if let Some(value) = own.filter(|value| !is_blank(value)) {
             return Some(value.clone());
         }
         let mut found = own.cloned();
@@ -170,10 +195,7 @@ impl<'p> Machine<'p> {
                 found = Some(self.bound(value, owner, def, state));
             }
         }
-        if matches!(
-            found,
-            None | Some(Value::None | Value::Unknown(Unknown { hint: None, .. }))
-        ) {
+        if found.as_ref().is_none_or(is_blank) {
             if let Some(value) = self.field_set_later(object, ty, name, state) {
                 return Some(value);
             }

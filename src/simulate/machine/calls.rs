@@ -222,11 +222,23 @@ impl<'p> Machine<'p> {
         {
             return paths;
         }
+        if let Some(paths) = self
+            .recall(closure, &args, &state)
+            .filter(|_| consumer.is_none())
+        {
+            return paths;
+        }
+        let start = self
+            .start_summary(closure, &args, &state)
+            .filter(|_| !function.is_generator);
         let outer_site = self.site;
         if let Some(decorator) = closure.applied_at {
             self.site = decorator.into();
         }
-        let is_supplied = closure.applied_at.is_some() || args.values().any(is_runnable);
+        let is_supplied = closure.applied_at.is_some()
+            || args.values().any(|arg| {
+                is_runnable(arg) || (!self.is_rust() && self.method_of(arg, "__call__").is_some())
+            });
         let locals = self.allocate(Kind::Frame(closure.parent.clone()), Content::default());
         let frame = Rc::new(Frame {
             function,
@@ -260,9 +272,18 @@ impl<'p> Machine<'p> {
         );
         let mut exits = ends.left;
         self.end_function(&frame, is_watched, &mut exits);
-        let paths = self.collect(exits, &frame);
+        let mut paths = self.collect(exits, &frame);
         self.stack.pop();
         self.site = outer_site;
+        // With one way out, no other path can see what the call made, so no path need carry it.
+        if let (1, false) = (paths.done.len() + paths.left.len(), function.is_generator) {
+            paths
+                .states_mut()
+                .for_each(|state| self.freeze(state, frame.locals.id));
+        }
+        if let Some(start) = start {
+            self.remember(closure, start, &paths);
+        }
         paths
     }
 
@@ -375,7 +396,20 @@ impl<'p> Machine<'p> {
                     machine.compute(default, state, frame)
                 })
             };
-            set_slot(&mut state, frame, index as u16, value);
+            let is_doubted = is_open
+                && self.instances.doubts_defaults
+                && matches!(value, Value::None | Value::Bool(_))
+                && self.watch.subject.contains(function.extent);
+            set_slot(
+                &mut state,
+                frame,
+                index as u16,
+                if is_doubted {
+                    Value::unknown(Marks::PARAM)
+                } else {
+                    value
+                },
+            );
         }
         Paths::one(state, ())
     }

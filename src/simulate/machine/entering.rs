@@ -1,4 +1,4 @@
-//! Decides which of the project's functions are worth parsing and running.
+//! Decides which of the project's functions are worth parsing and running, and for how long.
 
 use super::Machine;
 use super::calls::is_runnable;
@@ -9,8 +9,10 @@ use crate::frontend::outline::DefId;
 use crate::simulate::vocabulary::vocabulary;
 
 /// A getter or a small formula, which costs less to run than to judge.
-const SMALL_FUNCTION: usize = 700;
-const DEEPEST_CALLS: usize = 14;
+const SMALL_FUNCTION: usize = 400;
+const DEEPEST_CALLS: usize = 12;
+/// The statements that a call may run before it reaches a request.
+const CALL_FUEL: u32 = 4_000;
 
 impl<'p> Machine<'p> {
     pub fn call_def(
@@ -20,12 +22,52 @@ impl<'p> Machine<'p> {
         args: Args<'p>,
         mut state: State<'p>,
     ) -> Paths<'p> {
-        if !self.is_worth_entering(def, &args, &state) {
-            let marks = args
-                .values()
-                .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
-            return Paths::one(state, Value::unknown(marks));
+        let is_own =
+            Program::is_model(def.file) || self.watch.leads_to_subject(def, self.program.span(def));
+        if is_own {
+            return self.enter_def(def, receiver, args, state);
         }
+        let marks = args
+            .values()
+            .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
+        let skipped = Value::unknown(marks.without(Marks::PARAM));
+        if !self.is_worth_entering(def, receiver, &args, marks, &state) {
+            self.note_skipped(&mut state);
+            return Paths::one(state, skipped);
+        }
+        if args.values().any(is_runnable) {
+            return self.enter_def(def, receiver, args, state);
+        }
+        // One long detour must not use up what the rest of the path needs.
+        let (allowed, requests) = (CALL_FUEL.min(self.fuel / 4 * 3), self.requests);
+        let held = self.fuel - allowed;
+        (self.fuel, self.held_fuel) = (allowed, self.held_fuel + held);
+        let paths = self.enter_def(def, receiver, args, state.clone());
+        if self.requests != requests {
+            return paths;
+        }
+        let has_run_out = self.fuel == 0;
+        (self.fuel, self.held_fuel) = (self.fuel + held, self.held_fuel - held);
+        if has_run_out {
+            Paths::one(state, skipped)
+        } else {
+            paths
+        }
+    }
+
+    /// A request has been reached, so the calls that led to it were no detour.
+    pub fn release_fuel(&mut self, more: u32) {
+        self.fuel += std::mem::take(&mut self.held_fuel) + more;
+        self.requests += 1;
+    }
+
+    fn enter_def(
+        &mut self,
+        def: DefId,
+        receiver: Option<&Value<'p>>,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
         let function = self.def_value(def);
         let callee = match receiver {
             Some(receiver) => self.bound(function, receiver, def, &mut state),
@@ -34,29 +76,72 @@ impl<'p> Machine<'p> {
         self.call(&callee, args, state)
     }
 
-    fn is_worth_entering(&self, def: DefId, args: &Args<'p>, state: &State<'p>) -> bool {
-        let span = self.program.span(def);
-        if Program::is_model(def.file) || self.watch.subject.contains(span) {
-            return true;
-        }
+    fn is_worth_entering(
+        &self,
+        def: DefId,
+        receiver: Option<&Value<'p>>,
+        args: &Args<'p>,
+        marks: Marks,
+        state: &State<'p>,
+    ) -> bool {
         let failures = state.trace.tally.failures;
         let since_failure = self
             .stack
             .iter()
             .rev()
-            .take_while(|activation| activation.tally.failures == failures);
+            .take_while(|call| call.tally.failures == failures);
         if since_failure
-            .filter(|activation| !Program::is_model(activation.frame.scope.file))
+            .filter(|call| !Program::is_model(call.frame.scope.file))
             .count()
             > DEEPEST_CALLS
         {
             return false;
         }
-        let source = self.program.source(span);
-        source.len() <= SMALL_FUNCTION
-            || args.values().any(|value| {
-                is_runnable(value) || state.heap.marks(value).has(Marks::FAILURE | Marks::SERVER)
-            })
-            || vocabulary().worth_entering.is_in(source)
+        let (words, source, name) = (
+            vocabulary(),
+            self.program.source(self.program.span(def)),
+            &self.program.def(def).name,
+        );
+        if source.len() <= SMALL_FUNCTION
+            || marks.has(Marks::FAILURE | Marks::SERVER)
+            || args.values().any(is_runnable)
+        {
+            return true;
+        }
+        if state.trace.is_failing {
+            return words.pausing.is_in(source)
+                || words.settings.is_in(name)
+                || receiver.is_some_and(|own| state.heap.marks(own).has(Marks::FAILURE));
+        }
+        let (before, after) = self
+            .program
+            .text(self.site.whole.file)
+            .split_at(self.site.whole.start as usize);
+        let is_awaited = before.ends_with("await ")
+            || after[(self.site.whole.end - self.site.whole.start) as usize..]
+                .trim_start()
+                .starts_with(".await");
+        let is_task = source.contains("async ") && self.watch.seeks_task(is_awaited);
+        let is_seeking = is_task
+            || self.watch.seeks_request()
+            || self.carries_subject(receiver.into_iter().chain(args.values()), state);
+        words.settings.is_in(name)
+            || self.is_stored_as_setting()
+            || (is_seeking && !marks.has(Marks::ANSWER) && self.may_send(def))
+            || (is_seeking && words.request_verbs.is_in(name))
+    }
+
+    fn may_send(&self, def: DefId) -> bool {
+        vocabulary()
+            .sending
+            .is_in(self.program.source(self.program.span(def)))
+    }
+
+    /// Whether the line of the call being made starts by naming a client, a count or a pause.
+    fn is_stored_as_setting(&self) -> bool {
+        let before = &self.program.text(self.site.whole.file)[..self.site.whole.start as usize];
+        vocabulary()
+            .settings
+            .is_in(before[before.rfind('\n').map_or(0, |end| end + 1)..].trim())
     }
 }

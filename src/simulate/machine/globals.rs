@@ -12,7 +12,7 @@ use crate::frontend::ir::{Function, Path};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::simulate::vocabulary::vocabulary;
 
-const INITIALIZER_FUEL: u32 = 10_000;
+const INITIALIZER_FUEL: u32 = 3_000;
 
 #[derive(Default)]
 pub struct Globals<'p> {

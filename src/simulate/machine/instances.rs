@@ -13,8 +13,10 @@ use crate::frontend::ir::{Name, Record, TypeRef};
 use crate::frontend::outline::{DefId, DefKind, Symbol};
 use crate::project::Span;
 use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
 
-const CONSTRUCTOR_FUEL: u32 = 12_000;
+const CONSTRUCTOR_FUEL: u32 = 5_000;
+const LARGE_CLASS: u32 = 3_000;
 const MOST_IMPLEMENTATIONS: usize = 8;
 /// How many places that construct a type are tried for one that can be followed.
 const MOST_CONSTRUCTIONS: usize = 3;
@@ -31,6 +33,8 @@ pub struct Instances<'p> {
     wanted: Option<(DefId, Option<(Value<'p>, State<'p>)>)>,
     /// Take a type's arguments from where the project constructs it, and not from its defaults.
     follows_constructions: bool,
+    /// A `None` or a flag that nothing was seen to set may have been set since.
+    pub doubts_defaults: bool,
 }
 
 impl<'p> Machine<'p> {
@@ -41,6 +45,15 @@ impl<'p> Machine<'p> {
         }
         if self.is_enum(ty) {
             return Paths::one(state, args.at(0));
+        }
+        if self.can_wait(ty, &args) {
+            return Paths::one(
+                state,
+                Value::Unknown(Unknown {
+                    hint: Some(Hint::Type(ty)),
+                    ..Unknown::default()
+                }),
+            );
         }
         let object = self.allocate(Kind::Instance(ty, None), Content::default());
         let instance = Value::Object(Rc::clone(&object));
@@ -56,11 +69,32 @@ impl<'p> Machine<'p> {
                 Paths::one(state, Value::None)
             }
         };
+        let is_alone = paths.done.len() + paths.left.len() == 1;
         for (state, value) in &mut paths.done {
+            if is_alone {
+                self.freeze(state, object.id);
+            }
             *value = instance.clone();
             self.note_construction(ty, &instance, state);
         }
         paths
+    }
+
+    /// A large class that is given nothing that can be seen is only built once something needs it.
+    fn can_wait(&self, ty: DefId, args: &Args<'p>) -> bool {
+        let class = self.program.span(ty);
+        let is_wanted = self
+            .instances
+            .wanted
+            .as_ref()
+            .is_some_and(|(wanted, _)| *wanted == ty);
+        let is_plain = |value: &Value| matches!(value, Value::Unknown(Unknown { hint: None, marks, .. }) if !marks.is_from_response());
+        let is_large = !Program::is_model(ty.file) && class.end - class.start > LARGE_CLASS;
+        is_large
+            && !self.stack.is_empty()
+            && !is_wanted
+            && !class.contains(self.watch.subject)
+            && args.values().all(is_plain)
     }
 
     /// Does what the generated constructor of a dataclass, or of a class like one, would.
@@ -251,6 +285,13 @@ impl<'p> Machine<'p> {
         };
     }
 
+    pub fn doubt_defaults(&mut self) {
+        self.instances = Instances {
+            doubts_defaults: true,
+            ..Instances::default()
+        };
+    }
+
     /// The instance that stands for a value of which only the type is known.
     pub fn instance_of(&mut self, ty: DefId) -> Value<'p> {
         if let Some(instance) = self.instances.assumed.get(&ty) {
@@ -288,11 +329,37 @@ impl<'p> Machine<'p> {
                     },
                 )
             });
-        self.instances
-            .assumed_ids
-            .extend(instance.as_object().map(|object| object.id));
+        if let Some(object) = instance.as_object().filter(|_| !is_model) {
+            self.instances.assumed_ids.insert(object.id);
+            self.age(object);
+        }
         self.instances.assumed.insert(ty, instance.clone());
         instance
+    }
+
+    /// An instance is met at some point in its life, by which time it may have gathered things.
+    fn age(&mut self, instance: &Object<'p>) {
+        let mut content = Content::clone(&instance.base.borrow());
+        for item in &mut content.items {
+            match item {
+                Value::Object(held)
+                    if matches!(held.kind, Kind::List) && held.base.borrow().items.is_empty() =>
+                {
+                    *item = self.object(
+                        Kind::List,
+                        Content {
+                            open: Some(Marks::NONE),
+                            ..Content::default()
+                        },
+                    );
+                }
+                Value::None | Value::Bool(_) if self.instances.doubts_defaults => {
+                    *item = Value::unknown(Marks::NONE)
+                }
+                _ => {}
+            }
+        }
+        *instance.base.borrow_mut() = Rc::new(content);
     }
 
     /// Runs a constructor with nothing but its defaults.
@@ -321,8 +388,16 @@ impl<'p> Machine<'p> {
                     .iter()
                     .find(|built| machine.type_of(built) == Some(ty))?
                     .clone();
-                if Program::is_model(ty.file) {
-                    forget_settings(built.as_object()?, state);
+                if let Some(library) = machine
+                    .program
+                    .library(ty.file)
+                    .filter(|library| library.kind != LibraryKind::Support)
+                {
+                    forget_settings(
+                        built.as_object()?,
+                        library.kind == LibraryKind::Client,
+                        state,
+                    );
                 }
                 Some(built)
             })
@@ -501,14 +576,16 @@ impl<'p> Machine<'p> {
 }
 
 /// Whoever built the client may have set anything.
-fn forget_settings<'p>(client: &Rc<Object<'p>>, state: &mut State<'p>) {
+fn forget_settings<'p>(client: &Rc<Object<'p>>, is_client: bool, state: &mut State<'p>) {
     let content = state.heap.write(client);
     for (key, item) in content.keys.iter().zip(&mut content.items) {
-        if key
-            .as_text()
-            .is_some_and(|name| name.contains("retr") || name.contains("timeout"))
-            && item.as_object().is_none()
-        {
+        let is_setting = !is_client
+            || key.as_text().is_some_and(|name| {
+                vocabulary().settings.is_in(name)
+                    && !name.contains("client")
+                    && !name.contains("url")
+            });
+        if is_setting && (item.as_object().is_none() || !is_client) {
             *item = Value::unknown(Marks::PARAM);
         }
     }

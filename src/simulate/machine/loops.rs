@@ -312,6 +312,7 @@ impl<'p> Machine<'p> {
             .exits
             .iter()
             .any(|(state, _)| state.trace.scenario == scenario);
+        let is_comprehension = self.watch.seeks_fan_out && run.body.body.len() <= 4;
         let (goes_on, size) = match &run.source {
             // One more round shows whether success ends the loop or is repeated.
             _ if next.successes > 0 && run.active.may_retry => {
@@ -325,7 +326,14 @@ impl<'p> Machine<'p> {
                 content.open.unwrap_or_default(),
             ),
             Source::Range(range) => (
-                count(range).is_some_and(|count| count <= MOST_ROUNDS),
+                count(range).is_some_and(|count| {
+                    count
+                        <= if is_comprehension {
+                            MOST_ITEMS
+                        } else {
+                            MOST_ROUNDS
+                        }
+                }),
                 range.end.marks(),
             ),
             Source::Unseen(items) => (

@@ -216,6 +216,16 @@ impl<'p> Machine<'p> {
                 };
             }
         }
+        let is_handed_in = self.is_rust()
+            && name == "retry"
+            && receiver.marks().has(Marks::PARAM)
+            && receiver.outside_path().is_none();
+        if let Some(combinator) = is_handed_in
+            .then(|| self.extension("Function", name))
+            .flatten()
+        {
+            return self.call_def(combinator, Some(receiver), args, state);
+        }
         if let Some(paths) = self.method_of_unknown(receiver, name, &args, &mut state) {
             return paths;
         }
@@ -243,7 +253,9 @@ impl<'p> Machine<'p> {
         if implementations.is_empty() {
             return self.call_opaque(&Value::unknown(Marks::NONE), Some(name), args, state);
         }
-        self.each(&implementations, state, |machine, implementation, state| {
+        let is_guess = u32::from(implementations.len() > 1 && self.watch.is_in_subject());
+        self.watch.dispatches += is_guess;
+        let paths = self.each(&implementations, state, |machine, implementation, state| {
             let Value::Type(ty) = *implementation else {
                 return Paths::default();
             };
@@ -252,7 +264,9 @@ impl<'p> Machine<'p> {
                 Some(method) => machine.call_def(method, Some(&instance), args.clone(), state),
                 None => Paths::default(),
             }
-        })
+        });
+        self.watch.dispatches -= is_guess;
+        paths
     }
 
     pub fn is_abstract(&mut self, method: DefId) -> bool {

@@ -15,11 +15,12 @@ pub mod operators;
 mod patterns;
 pub mod state;
 pub mod statements;
+mod summaries;
 pub mod types;
 pub mod value;
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,6 +44,11 @@ pub struct Machine<'p> {
     pub watch: Watch<'p>,
     /// Statements left to run. At zero every path ends.
     pub fuel: u32,
+    /// Fuel that is kept back from the calls now running, until one of them reaches a request.
+    held_fuel: u32,
+    /// Counts the statements run, and the requests reached.
+    pub steps: u32,
+    requests: u32,
     /// The innermost call in the user's code.
     pub site: Site,
     /// The call being made, for what needs its syntax.
@@ -56,10 +62,11 @@ pub struct Machine<'p> {
     serial: u32,
     nesting: Rc<Cell<u8>>,
     /// Objects whose base was set after they were made, and which may therefore hold themselves.
-    frozen: Vec<Rc<Object<'p>>>,
+    frozen: Vec<Weak<Object<'p>>>,
     globals: globals::Globals<'p>,
     types: types::Types<'p>,
-    instances: instances::Instances<'p>,
+    pub summaries: summaries::Summaries<'p>,
+    pub instances: instances::Instances<'p>,
     /// The project's definitions that were read.
     pub read: FxHashSet<DefId>,
     pub searched: FxHashMap<String, Rc<[(FileId, u32)]>>,
@@ -103,6 +110,10 @@ impl<'p> Machine<'p> {
             language: program.language(subject.file),
             watch: Watch::new(span, question),
             fuel: 0,
+            held_fuel: 0,
+            steps: 0,
+            requests: 0,
+            summaries: summaries::Summaries::default(),
             site: span.into(),
             current_call: None,
             stack: Vec::new(),
@@ -182,7 +193,11 @@ impl<'p> Machine<'p> {
             if let Some(content) = state.heap.remove(&object) {
                 *object.base.borrow_mut() = content;
             }
-            self.frozen.push(object);
+            if self.frozen.len() == self.frozen.capacity() {
+                self.frozen.retain(|object| object.strong_count() > 0);
+                self.frozen.reserve(self.frozen.len());
+            }
+            self.frozen.push(Rc::downgrade(&object));
         }
     }
 
@@ -192,10 +207,10 @@ impl<'p> Machine<'p> {
         let handling = std::mem::take(&mut self.handling);
         let (site, thrown, outer_fuel) = (self.site, self.thrown.take(), self.fuel);
         let paused = self.watch.pause();
-        let given = fuel.min(outer_fuel / 2);
-        self.fuel = given;
+        // What it computes is kept, so it must not depend on how much fuel the path has left.
+        self.fuel = fuel;
         let result = run(self);
-        self.fuel = outer_fuel - (given - self.fuel.min(given));
+        self.fuel = outer_fuel;
         self.watch.resume(paused);
         (self.stack, self.handling, self.site, self.thrown) = (stack, handling, site, thrown);
         result
@@ -224,7 +239,7 @@ impl<'p> Machine<'p> {
 impl Drop for Machine<'_> {
     fn drop(&mut self) {
         let empty = Rc::new(Content::default());
-        for object in &self.frozen {
+        for object in self.frozen.iter().filter_map(Weak::upgrade) {
             *object.base.borrow_mut() = Rc::clone(&empty);
         }
     }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::Machine;
 use super::state::State;
 use super::value::{Args, Content, HOLE, Kind, Marks, Number, Value, is_type_name, last_segment};
-use crate::frontend::ir::{BinaryOp, CompareOp, NumberKind};
+use crate::frontend::ir::{BinaryOp, CompareOp, NumberKind, Wrapper};
 use crate::project::Span;
 use crate::simulate::native::text;
 use crate::simulate::vocabulary::vocabulary;
@@ -31,6 +31,9 @@ impl<'p> Machine<'p> {
             let mut result = arithmetic(op, a, b);
             if matches!(op, BinaryOp::Add | BinaryOp::Sub) && state.trace.scenario.is_some() {
                 result.marks |= Marks::COUNTER;
+            }
+            if op == BinaryOp::Add && state.trace.is_failing && result.marks.has(Marks::CLOCK) {
+                result.marks |= Marks::AHEAD;
             }
             self.note_size(op, a, b, result, span, state);
             return number(result);
@@ -172,6 +175,8 @@ impl<'p> Machine<'p> {
             );
         }
         if marks.has(Marks::CLOCK) {
+            self.summaries.clock_tests += 1;
+            state.trace.looks_ahead |= marks.has(Marks::AHEAD);
             return a.middle().partial_cmp(&b.middle());
         }
         match () {
@@ -197,6 +202,8 @@ impl<'p> Machine<'p> {
         let (Some(a), Some(b)) = (a.as_number(), b.as_number()) else {
             return Value::unknown(a.marks() | b.marks() | ceiling);
         };
+        // A pause that is cut to the time left cannot overrun it.
+        state.trace.looks_ahead |= (a.marks | b.marks).has(Marks::CLOCK);
         self.order(a, b, self.site.whole, state);
         let pick = if wanted == Ordering::Less {
             f64::min

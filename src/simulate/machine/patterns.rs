@@ -234,6 +234,18 @@ impl<'p> Machine<'p> {
                 _ => self.attribute(value, field, state),
             };
             results.push(self.matches(pattern, &held, span, state, frame));
+            // Through `&mut`, a name in a pattern is the field itself.
+            if let (Pattern::Bind(slot, _), Value::Number(_), Value::Object(owner), true) =
+                (pattern, &held, value, self.is_rust())
+                && let Some(index) = state.heap.read(owner).position(field)
+            {
+                set_slot(
+                    state,
+                    frame,
+                    *slot,
+                    Value::Borrowed(Rc::clone(owner), index),
+                );
+            }
         }
         all(results.into_iter())
     }

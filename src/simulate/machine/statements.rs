@@ -36,7 +36,7 @@ impl<'p> Machine<'p> {
             let before = current.len();
             for (state, ()) in current.drain(..) {
                 if self.fuel > 0 {
-                    self.fuel -= 1;
+                    (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
                     self.run(stmt, state, frame, &mut next);
                 }
             }

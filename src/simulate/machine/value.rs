@@ -37,7 +37,7 @@ pub enum Value<'p> {
 }
 
 /// Where a value came from. Marks pass on to whatever is computed from it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Marks(u16);
 
 impl Marks {
@@ -66,6 +66,8 @@ impl Marks {
     pub const LATER_CHUNK: Self = Self(1 << 12);
     /// The answer, compared with a word such as `done`.
     pub const PROGRESS: Self = Self(1 << 13);
+    /// The clock plus a pause that is still to come.
+    pub const AHEAD: Self = Self(1 << 14);
 
     pub fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0

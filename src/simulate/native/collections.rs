@@ -173,6 +173,12 @@ impl<'p> Machine<'p> {
                             None
                         }
                         (None, None) if content.items.is_empty() => None,
+                        // Keywords that cannot be seen override no setting.
+                        (None, Some(Marks::NONE))
+                            if key.as_text() == Some("timeout") && args.positional.len() == 2 =>
+                        {
+                            None
+                        }
                         (None, open) => {
                             let unseen = if key.is_vague() {
                                 self.index(&own, &key, self.site.whole, state)

@@ -34,7 +34,8 @@ impl<'p> Machine<'p> {
                 Number::new(state.trace.tally.clock, NumberKind::Float).marked(Marks::CLOCK),
             ),
             "unique" => Value::text(&format!("unique-{}", self.next_serial()), Marks::NONE),
-            "unknown" => Value::unknown(
+            "another" if self.watch.is_in_subject() => Value::unknown(first.marks() | Marks::ITEM),
+            "unknown" | "another" => Value::unknown(
                 args.values()
                     .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value)),
             ),

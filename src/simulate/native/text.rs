@@ -82,8 +82,8 @@ impl<'p> Machine<'p> {
             "lstrip" | "trim_start" | "trim_start_matches" => {
                 same(text.trim_start_matches(is_in_pattern))
             }
-            "encode" | "decode" | "as_bytes" | "as_str" | "into_owned" | "chars" | "take"
-            | "collect" | "format" => same(text),
+            "as_deref" | "as_ref" | "encode" | "decode" | "as_bytes" | "as_str" | "into_owned"
+            | "chars" | "take" | "collect" | "format" => same(text),
             "removesuffix" => same(text.strip_suffix(pattern?).unwrap_or(text)),
             "removeprefix" => same(text.strip_prefix(pattern?).unwrap_or(text)),
             "strip_suffix" => optional(whole?.strip_suffix(pattern?).map(same)),
@@ -109,9 +109,16 @@ impl<'p> Machine<'p> {
                 } else {
                     self.items(&first, state).items.clone()
                 };
+                // What comes before the first hole may be enough to tell.
+                let seen = |part: &str| {
+                    text.split(HOLE)
+                        .next()
+                        .filter(|head| name.starts_with("start") && head.len() >= part.len())
+                        .unwrap_or(text)
+                };
                 let found = any(parts
                     .iter()
-                    .map(|part| has(text, part.as_text()?, marks, test)));
+                    .map(|part| has(seen(part.as_text()?), part.as_text()?, marks, test)));
                 Value::verdict(found.filter(|_| !parts.is_empty()), marks)
             }
             "eq_ignore_ascii_case" => Value::verdict(

@@ -29,10 +29,12 @@ impl<'p> Machine<'p> {
                 ..Content::default()
             },
         );
-        self.fanned_out(size, |machine| {
-            content.items.iter().take(MOST_FUTURES).fold(
-                Paths::one(state, results.clone()),
-                |paths, future| {
+        self.fanned_out(size, |machine, is_idle| {
+            content
+                .items
+                .iter()
+                .take(if is_idle { 0 } else { MOST_FUTURES })
+                .fold(Paths::one(state, results.clone()), |paths, future| {
                     paths
                         .then(|state, _| machine.wait_for(future.clone(), state))
                         .then(|mut state, result| {
@@ -42,8 +44,7 @@ impl<'p> Machine<'p> {
                                 .for_each(|list| state.heap.write(list).items.push(result.clone()));
                             Paths::one(state, results.clone())
                         })
-                },
-            )
+                })
         })
     }
 
@@ -64,13 +65,19 @@ impl<'p> Machine<'p> {
         let size = around
             .filter(|running| !is_paced(self.program.source(running.origin.extent)))
             .map_or((Marks::NONE, None), |running| running.size);
-        self.fanned_out(size, |machine| machine.wait_for(future.clone(), state))
+        self.fanned_out(size, |machine, is_idle| {
+            if is_idle {
+                Paths::one(state, Value::unknown(Marks::NONE))
+            } else {
+                machine.wait_for(future.clone(), state)
+            }
+        })
     }
 
     fn fanned_out(
         &mut self,
         (marks, length): (Marks, Option<usize>),
-        run: impl FnOnce(&mut Self) -> Paths<'p>,
+        run: impl FnOnce(&mut Self, bool) -> Paths<'p>,
     ) -> Paths<'p> {
         let site = self.shown(self.site);
         let is_ours = self.watch.subject.contains(site) && self.watch.is_on();
@@ -80,7 +87,9 @@ impl<'p> Machine<'p> {
         if is_ours && is_large {
             self.watch.place.fan_out = Some((site, length.map(|length| length as u64)));
         }
-        let paths = run(self);
+        // Tasks that are few, and under no layer, need not be run at all.
+        let is_idle = is_ours && !is_large && !self.watch.seeks_request();
+        let paths = run(self, is_idle);
         self.watch.place.fan_out = outer;
         paths
     }

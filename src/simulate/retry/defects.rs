@@ -129,17 +129,24 @@ impl<'p> Machine<'p> {
                     && seen.progress.first.interceptor.is_none()
                     && seen.progress.first.handler.is_none()
             });
-        if names_status && is_status_returned && !source.contains("raise_for_status") {
+        let chain = self.program.text(origin.extent.file)[origin.extent.end as usize..]
+            .split([';', '}'])
+            .next()
+            .unwrap_or_default();
+        let tests_status = self.is_rust()
+            && origin.form != Form::Loop
+            && !has_fired
+            && chain.contains(".status()");
+        if (names_status || tests_status)
+            && is_status_returned
+            && !source.contains("raise_for_status")
+        {
             return Some(Defect::StatusNotRaised);
         }
         if has_fired || tested.iter().any(|(_, _, has_matched)| *has_matched) {
             return None;
         }
-        let interceptor = seen
-            .iter()
-            .map(|seen| seen.progress.first.interceptor)
-            .collect::<Option<Vec<_>>>()
-            .and_then(|all| all.first().copied());
+        let interceptor = seen.iter().find_map(|seen| seen.progress.first.interceptor);
         if !unmatched.is_empty() {
             let is_reraised = is_known && interceptor.is_none_or(|handler| self.reraises(handler));
             let translates = interceptor

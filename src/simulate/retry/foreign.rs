@@ -109,7 +109,7 @@ impl<'p> Machine<'p> {
                     .and_then(|status| status.canonical_reason());
                 worded(
                     &format!(
-                        "{} {}: {}",
+                        "status {} {}: {}",
                         sample.status,
                         reason.unwrap_or_default(),
                         sample.body

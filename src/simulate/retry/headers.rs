@@ -15,7 +15,9 @@ use crate::tables::libraries::LibraryKind;
 const HTTP_DATE: &str = "Fri, 01 Jan 2027 00:00:30 GMT";
 
 #[derive(Default)]
-pub struct Reads {
+pub struct Reads<'p> {
+    /// The provider that the last request went to.
+    pub provider: Option<&'p str>,
     /// The subject's latest read.
     latest: Option<(String, Span)>,
     /// Each fault, with the id of the error that it raised if it is for a caller to catch.
@@ -40,7 +42,7 @@ impl<'p> Machine<'p> {
         }
         let name = key.as_text()?.to_ascii_lowercase();
         let providers = &self.program.tables.providers;
-        let reset = forced.and_then(|_| providers.reset_example(None, &name));
+        let reset = forced.and_then(|_| providers.reset_example(self.last_provider(), &name));
         if reset.is_none() && !providers.is_wait_header(&name) {
             return None;
         }
@@ -75,6 +77,10 @@ impl<'p> Machine<'p> {
                     Value::text(&seconds.to_string(), Marks::SERVER)
                 }),
         })
+    }
+
+    fn last_provider(&self) -> Option<&'p str> {
+        self.watch.run.headers.provider
     }
 
     /// Raises a built-in error, or panics, as the language itself would on a missing or misspelled value.
@@ -131,7 +137,12 @@ impl<'p> Machine<'p> {
         let Some((name, _)) = &self.watch.run.headers.latest else {
             return;
         };
-        let is_reset = self.program.tables.providers.reset_example(None, name) == Some(text);
+        let is_reset = self
+            .program
+            .tables
+            .providers
+            .reset_example(self.last_provider(), name)
+            == Some(text);
         let own = self
             .stack
             .iter()

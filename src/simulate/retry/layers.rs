@@ -65,6 +65,17 @@ pub struct Observation {
     pub open_in: Option<(u32, Tally)>,
 }
 
+impl Observation {
+    /// The last try is written out after the loop.
+    pub fn add_written_try(&mut self) {
+        let behaviour = &mut self.behaviour;
+        behaviour.pauses.extend(behaviour.last_pause.take());
+        if let Count::Exactly(tries) = &mut behaviour.attempts {
+            *tries = self.progress.tries as u64 + 1;
+        }
+    }
+}
+
 impl<'p> Active<'p> {
     pub fn is_recursion(&self) -> bool {
         self.origin.form == Form::Recursion
@@ -111,7 +122,7 @@ impl<'p> Machine<'p> {
             .map(|library| library.kind);
         let may_retry = !self.watch.place.is_aside
             && library != Some(LibraryKind::Support)
-            && self.may_retry(body, source, library.is_some());
+            && self.may_retry(body, extent, source, library.is_some());
         let own = Origin {
             site: body.header,
             extent,
@@ -137,6 +148,11 @@ impl<'p> Machine<'p> {
         let is_subject = may_retry
             && self.watch.subject.contains(origin.site)
             && library != Some(LibraryKind::Client);
+        self.watch.run.has_reached_loop |= self.watch.subject.contains(extent)
+            && crate::simulate::select::may_retry(
+                self.program.source(body.header),
+                self.program.source(extent),
+            );
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
         if is_subject {
@@ -292,6 +308,9 @@ impl<'p> Machine<'p> {
         let first = self.stack.iter().position(is_same)?;
         self.stack[first].recursed_at.get_or_insert(self.site);
         let mut active = self.recursion(first, state)?;
+        // The path that does not call again is not at hand, so any open test may be what stops it.
+        state.trace.is_escapable = state.trace.has_guessed;
+        state.trace.is_doubtful = state.trace.guesses.has(Marks::FAILURE);
         let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
         *state = after;
         (!matches!(next, Next::Again { .. }))
@@ -380,7 +399,8 @@ impl<'p> Machine<'p> {
             .loops
             .iter()
             .any(|running| running.kind == Some(LibraryKind::Client));
-        if self.watch.place.depth == 0 && !is_under_client {
+        if self.watch.place.depth == 0 && !is_under_client && self.watch.pass.forced_wait.is_none()
+        {
             exits.retain(|(state, _)| state.trace.scenario.is_none());
         }
     }
@@ -585,7 +605,7 @@ impl<'p> Machine<'p> {
             origin: active.origin.clone(),
             role,
             scenario: index,
-            applied_at: self.applied_at(active),
+            applied_at,
             behaviour,
             progress: progress.clone(),
             has_raised: group
@@ -609,12 +629,18 @@ impl<'p> Machine<'p> {
             Some(_) if !is_ours(calls.last()?.site.whole) => calls.last()?.site,
             _ => {
                 let first_own = calls.iter().rposition(|call| !is_ours(call.site.whole))?;
-                calls[..=first_own]
+                let is_handed_in = self
+                    .watch
+                    .pass
+                    .opaque
+                    .as_ref()
+                    .is_some_and(|call| call.is_function);
+                let supplied = calls[..=first_own]
                     .iter()
                     .rev()
                     .take_while(|call| call.is_supplied)
-                    .last()?
-                    .site
+                    .last();
+                supplied.or(is_handed_in.then(|| &calls[first_own]))?.site
             }
         };
         Some(self.shown(site)).filter(|site| {
@@ -681,13 +707,12 @@ fn deadline(active: &Active, ended: &Ended) -> Deadline {
     {
         return Deadline::Kept;
     }
-    let first_pause = ended
+    let allowed = ended
         .progress
-        .pauses
-        .first()
-        .and_then(|pause| pause.seconds)
-        .map_or(0.0, |(_, most)| most);
-    let allowed = ended.progress.time_allowed.unwrap_or(f64::INFINITY) + first_pause.max(1.0);
+        .time_allowed
+        .filter(|_| !trace.looks_ahead)
+        .unwrap_or(f64::INFINITY)
+        + 1.0;
     match ended.has_read_clock || trace.guesses.has(Marks::CLOCK) {
         true if trace.tally.clock - active.tally.clock > allowed => Deadline::Overrun,
         true => Deadline::Kept,

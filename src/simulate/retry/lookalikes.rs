@@ -2,10 +2,12 @@
 
 use super::layers::Active;
 use crate::frontend::ir::Loop;
+use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::loops::{Exits, Source};
 use crate::simulate::machine::state::{Flow, State};
 use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::select;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
@@ -33,20 +35,36 @@ pub struct Success {
 
 impl<'p> Machine<'p> {
     /// Whether a loop runs over counts or pauses, and not over things.
-    pub(super) fn may_retry(&self, body: &Loop, source: &Source<'p>, is_model: bool) -> bool {
-        match source {
+    pub(super) fn may_retry(
+        &self,
+        body: &Loop,
+        extent: Span,
+        source: &Source<'p>,
+        is_model: bool,
+    ) -> bool {
+        let is_counted = match source {
             Source::Condition | Source::Range(_) | Source::Iterator(_) => true,
             Source::Listed(content) if !content.items.is_empty() => {
                 content.items.iter().all(|item| match item {
-                    Value::Object(_) => is_model || self.is_about_retries(body),
+                    Value::Object(_) => !is_model && self.is_about_retries(body),
                     _ => matches!(
                         item.unwrapped(),
                         Value::Number(_) | Value::Bool(_) | Value::None
                     ),
                 })
             }
-            Source::Listed(_) | Source::Unseen(_) => is_model || self.is_about_retries(body),
-        }
+            Source::Listed(_) | Source::Unseen(_) => self.is_about_retries(body),
+        };
+        let is_generator = self
+            .frame()
+            .is_some_and(|frame| frame.function.is_generator);
+        is_counted
+            && (is_model
+                || is_generator
+                || select::may_retry(
+                    self.program.source(body.header),
+                    self.program.source(extent),
+                ))
     }
 
     fn is_about_retries(&self, body: &Loop) -> bool {
@@ -86,7 +104,8 @@ impl<'p> Machine<'p> {
                     state.trace.is_doubtful |= state.trace.guesses.has(Marks::FAILURE)
                         && exit.trace.guesses.has(Marks::FAILURE);
                     // The same failure has the same wording every time.
-                    state.trace.is_escapable |= !reason.has(Marks::WORDING);
+                    state.trace.is_escapable |= !reason.has(Marks::WORDING)
+                        || exit.trace.guesses.has(Marks::COUNTER | Marks::CLOCK);
                 } else {
                     state.trace.is_escapable |=
                         flow.is_none() || reason.has(Marks::COUNTER | Marks::CLOCK);
@@ -161,8 +180,19 @@ impl<'p> Machine<'p> {
         }
         let (words, name) = (vocabulary(), &*active.function.name);
         let source = self.program.source(active.origin.extent);
-        let is_waiting =
-            active.kind().is_none() && words.waiting.is_in(name) && !words.retry.is_in(name);
+        // A request whose answer is thrown away only asks whether something is there.
+        let is_probe = || {
+            words.waiting.is_in(source)
+                && self
+                    .watch
+                    .run
+                    .groups
+                    .iter()
+                    .any(|group| group.serial > active.id && group.is_discarded)
+        };
+        let is_waiting = active.kind().is_none()
+            && (words.waiting.is_in(name) || is_probe())
+            && !words.retry.is_in(name);
         let verdict = if is_waiting {
             Verdict::No
         } else if !success.is_seen {

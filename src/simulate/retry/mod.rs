@@ -6,6 +6,7 @@
 
 mod aftermath;
 mod concurrency;
+mod debug; // DEBUG
 mod defects;
 mod foreign;
 mod headers;
@@ -30,7 +31,9 @@ use super::Question;
 use super::machine::Machine;
 use super::machine::state::State;
 use super::machine::value::{Marks, Value};
-use crate::layer::Pause;
+use super::vocabulary::vocabulary;
+use crate::frontend::outline::DefId;
+use crate::layer::{Failure, Pause};
 use crate::project::Span;
 use trace::{Event, Gauge, GaugeKind, TimeoutScope};
 
@@ -57,6 +60,15 @@ pub struct Watch<'p> {
     pub is_touched: bool,
     /// The fields in which something of the subject's is kept for later.
     pub kept_in: Vec<String>,
+    /// The definitions through which the subject has been reached.
+    pub route: Vec<DefId>,
+    /// The subject's requests may lie outside its loops.
+    pub seeks_everywhere: bool,
+    pub seeks_fan_out: bool,
+    /// Something that a caller supplies is uploaded, and may be a file.
+    pub uploads_argument: bool,
+    /// How many calls that chose among several implementations are running.
+    pub dispatches: u32,
 }
 
 #[derive(Default)]
@@ -79,9 +91,10 @@ struct Run<'p> {
     opaque_calls: Vec<opaque::OpaqueCall>,
     evidence: foreign::Evidence,
     signs: defects::Signs,
-    headers: headers::Reads,
+    headers: headers::Reads<'p>,
     fan_outs: Vec<crate::layer::FanOut>,
     has_fanned_out: bool,
+    has_reached_loop: bool,
     /// The subject's nested functions, with the path that made each, and those that have run.
     closures: Vec<(Span, Value<'p>, State<'p>)>,
     ran: FxHashSet<Span>,
@@ -103,6 +116,11 @@ impl<'p> Watch<'p> {
             policies: Vec::new(),
             is_touched: false,
             kept_in: Vec::new(),
+            route: Vec::new(),
+            seeks_everywhere: false,
+            seeks_fan_out: false,
+            uploads_argument: false,
+            dispatches: 0,
         }
     }
 
@@ -133,6 +151,20 @@ impl<'p> Watch<'p> {
             .find(|running| running.is_subject)
     }
 
+    /// Whether a request made from here could be the subject's.
+    pub fn seeks_request(&self) -> bool {
+        self.is_in_subject() || (self.is_on() && self.seeks_everywhere)
+    }
+
+    /// Whether a call made here may be one of many that start at once.
+    pub fn seeks_task(&self, is_awaited: bool) -> bool {
+        self.seeks_fan_out && self.is_on() && (self.place.fan_out.is_some() || !is_awaited)
+    }
+
+    pub fn leads_to_subject(&self, def: DefId, span: Span) -> bool {
+        self.subject.contains(span) || self.route.contains(&def)
+    }
+
     pub fn is_in_subject(&self) -> bool {
         self.subject_loop().is_some()
     }
@@ -151,6 +183,45 @@ impl<'p> Machine<'p> {
             state.trace.milestone = serial;
         }
         state.trace.events.push(serial, event);
+    }
+
+    /// Whether what happens on this path may have to be run again, and would then go the same way.
+    pub fn can_repeat(&self, state: &State<'p>) -> bool {
+        let is_read_later = |failure| matches!(failure, &Failure::CutStream | &Failure::BadAnswer);
+        self.watch.is_on()
+            && self.watch.place.fan_out.is_none()
+            && self.watch.inline == 0
+            && !self
+                .scenario(state)
+                .is_some_and(|scenario| is_read_later(&scenario.failure))
+    }
+
+    /// Adds to `trace` what a call added between `before`, at `serial`, and `after`.
+    pub fn repeat_trace(&mut self, before: &Trace, serial: u32, after: &Trace, trace: &mut Trace) {
+        let events: Vec<_> = after.events.since(serial).collect();
+        for (then, event) in events.into_iter().rev() {
+            let now = self.next_serial();
+            trace.events.push(now, event.clone());
+            if then == after.milestone {
+                trace.milestone = now;
+            }
+        }
+        trace.tally.add(before.tally, after.tally);
+        trace.is_limited |= after.is_limited;
+        if after.is_in_step_with(before) {
+            trace.guesses |= after.guesses.without(before.guesses);
+            trace.has_guessed |= after.has_guessed && !before.has_guessed;
+            trace.last_guess = after.last_guess;
+        } else {
+            (trace.guesses, trace.has_guessed, trace.last_guess) =
+                (after.guesses, after.has_guessed, after.last_guess);
+            (trace.is_failing, trace.last_sent) = (after.is_failing, after.last_sent.clone());
+        }
+    }
+
+    /// A call of the project's own was not followed.
+    pub fn note_skipped(&mut self, state: &mut State<'p>) {
+        self.note_remark(state);
     }
 
     pub fn pause(&mut self, length: &Value<'p>, is_blocking: bool, state: &mut State<'p>) {
@@ -182,6 +253,14 @@ impl<'p> Machine<'p> {
                 .map(|at| at + 1)
         });
         let Some(from) = from else { return false };
+        if self
+            .stack
+            .iter()
+            .skip(from)
+            .any(|call| vocabulary().threads.is_in(&call.frame.function.name))
+        {
+            return false;
+        }
         // A library's loop runs on behalf of the function that called it.
         let own = self.stack[..from.min(self.stack.len())]
             .iter()

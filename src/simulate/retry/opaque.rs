@@ -27,6 +27,8 @@ pub struct OpaqueCall {
     pub is_guarded: bool,
     /// It is a function, or a method of something, that a caller supplies.
     pub is_handed_in: bool,
+    /// It is a function that is held in a variable.
+    pub is_function: bool,
     /// Its result has a status, so a bad one comes back and is not raised.
     pub has_status: bool,
     /// How much it looks like the operation that is retried.
@@ -155,6 +157,7 @@ impl<'p> Machine<'p> {
             package,
             is_guarded: is_guarded || self.is_rust(),
             is_handed_in: target.marks().has(Marks::PARAM),
+            is_function: is_handed_in,
             has_status: false,
             score,
         };
@@ -269,7 +272,7 @@ impl<'p> Machine<'p> {
             .filter_map(Value::as_text)
             .any(|url| vocabulary().probe_paths.is_in(url));
         let group = Group {
-            has_hidden_inner: true,
+            has_hidden_inner: !chosen.has_status,
             is_probe,
             ..self.group(request)
         };

@@ -17,8 +17,8 @@ use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{Args, Value};
 use crate::tables::libraries::LibraryKind;
 
-/// Enough for a dozen requests under three nested layers.
-const RUN_FUEL: u32 = 600_000;
+/// The statements that a run may take to find a request. Each one found brings more.
+const RUN_FUEL: u32 = 12_000;
 const MOST_OPAQUE_LAYERS: usize = 3;
 const MOST_CLOSURES: usize = 12;
 
@@ -46,6 +46,7 @@ pub struct Study {
     /// The subject's loops that ran, and whether a known request was made in each.
     pub entered: Vec<(Span, bool)>,
     pub has_fanned_out: bool,
+    pub has_reached_loop: bool,
     /// A loop calls something that was handed in, so only its callers can show what it is.
     pub needs_callers: bool,
 }
@@ -66,14 +67,23 @@ impl<'p> Machine<'p> {
             ..Study::default()
         };
         study.entered.sort();
+        study.has_reached_loop = run.has_reached_loop;
         (study.facts.fan_outs, study.has_fanned_out) =
             (std::mem::take(&mut run.fan_outs), run.has_fanned_out);
         let unknown = study
             .entered
             .iter()
-            .filter(|(_, is_known)| !is_known)
+            .filter(|(site, is_known)| {
+                !is_known
+                    && self
+                        .watch
+                        .verdicts
+                        .get(site)
+                        .is_none_or(|verdict| *verdict == Verdict::Retry)
+            })
             .map(|(site, _)| Some(*site));
-        let unknown = unknown.chain((may_recurse && run.groups.is_empty()).then_some(None));
+        let unknown =
+            unknown.chain((may_recurse && self.watch.run.groups.is_empty()).then_some(None));
         let stand_ins: Vec<_> = unknown
             .filter_map(|layer| self.likely_request(layer))
             .take(MOST_OPAQUE_LAYERS)
@@ -185,7 +195,11 @@ impl<'p> Machine<'p> {
     fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
         self.watch.run = Run::default();
         self.watch.verdicts.clear();
+        self.forget_summaries();
+        self.release_fuel(0);
         self.fuel = RUN_FUEL;
+        let (steps, t0) = (self.steps, std::time::Instant::now()); // DEBUG
+
         let mut paths = start(self);
         for _ in 0..MOST_CLOSURES {
             let Some((extent, closure, state)) = self.watch.run.closures.pop() else {
@@ -195,6 +209,9 @@ impl<'p> Machine<'p> {
                 paths.extend(self.run_value(&closure, state));
             }
         }
+        if std::env::var_os("RL").is_some() {
+            self.dump(steps, t0);
+        } // DEBUG
         let returned = paths
             .done
             .into_iter()

@@ -18,8 +18,10 @@ use crate::tables::libraries::LibraryKind;
 use crate::tables::providers::Target;
 
 /// How many different requests are made to fail in one run, and how many of them outside a loop.
-const MOST_GROUPS: usize = 10;
+const MOST_GROUPS: usize = 8;
 const MOST_LOOSE_GROUPS: usize = 3;
+/// The statements allowed for following every failure of one request.
+const GROUP_FUEL: u32 = 100_000;
 /// How long a request is taken to last, so that a deadline passes even with no pauses.
 const ROUND_TRIP: f64 = 0.05;
 
@@ -33,6 +35,8 @@ pub struct Group {
     pub model: Option<FileId>,
     /// It only asks whether a server is up.
     pub is_probe: bool,
+    /// It only reads, and nothing looks at what it gives.
+    pub is_discarded: bool,
     /// Its client was built out of sight, or belongs to a library that no table describes.
     pub has_hidden_inner: bool,
 }
@@ -144,9 +148,13 @@ impl<'p> Machine<'p> {
         let url = args.at(1);
         let url = url.unwrapped().as_text();
         let provider = self.provider_for(url, provider);
+        self.watch.run.headers.provider = Some(provider);
         let timeout = match args.at(2).unwrapped() {
             Value::Number(limit) => Timeout::Seconds(limit.high),
-            Value::None if !is_unseen => self.enclosing_timeout(state),
+            // Which of several implementations really runs under this layer is a guess.
+            Value::None if !is_unseen && self.watch.dispatches == 0 => {
+                self.enclosing_timeout(state)
+            }
             _ => Timeout::Unknown,
         };
         let request = Request {
@@ -182,7 +190,10 @@ impl<'p> Machine<'p> {
         });
         match (named, default) {
             // Other hosts copy OpenAI's interface, and a client of it meets failures in its form.
-            (Some("llm"), Some("openai")) => "openai",
+            (Some("hosted"), Some("openai")) => "openai",
+            (Some("hosted"), _) if url.is_some_and(|url| vocabulary().model_paths.is_in(url)) => {
+                "llm"
+            }
             (Some(named), _) => named,
             (None, Some(default)) if !is_self_hosted || self.watch.question.only.is_some() => {
                 default
@@ -240,7 +251,20 @@ impl<'p> Machine<'p> {
         if request.library.is_some() {
             request.provider.hash(&mut hasher);
         }
+        let before = &self.program.text(request.site.file)[..request.site.start as usize];
+        let is_statement = matches!(
+            before[before.rfind('\n').map_or(0, |end| end + 1)..].trim(),
+            "" | "await"
+        ) && !self.is_rust();
+        let is_write = vocabulary()
+            .effects
+            .is_in(self.program.source(self.site.name))
+            || request
+                .method
+                .as_deref()
+                .is_some_and(|method| !matches!(method, "GET" | "HEAD"));
         Group {
+            is_discarded: is_statement && !is_write,
             key: hasher.finish(),
             request,
             site: self.site,
@@ -258,7 +282,19 @@ impl<'p> Machine<'p> {
         sent: Sent,
         mut state: State<'p>,
     ) -> Vec<(State<'p>, Fate)> {
-        let (timeout, sent) = (group.request.timeout, Rc::new(sent));
+        // A key that was made inside the layer is made anew for each try.
+        let made_at = sent
+            .idempotency_key
+            .as_ref()
+            .and_then(|key| key.rsplit_once("unique-")?.1.parse::<u32>().ok());
+        let is_fresh = made_at
+            .zip(self.watch.subject_loop())
+            .is_some_and(|(made_at, running)| made_at > running.id);
+        let sent = Rc::new(Sent {
+            idempotency_key: sent.idempotency_key.filter(|_| !is_fresh),
+            ..sent
+        });
+        let timeout = group.request.timeout;
         if group.request.library.is_some() {
             for running in self
                 .watch
@@ -271,6 +307,7 @@ impl<'p> Machine<'p> {
             }
         }
         state.trace.last_sent = Some(Rc::clone(&sent));
+        self.release_fuel(0);
         let is_write = matches!(group.request.method.as_deref(), Some("POST" | "PATCH"))
             && !group.request.target.is_llm();
         if let Some(index) = state.trace.scenario {
@@ -290,7 +327,8 @@ impl<'p> Machine<'p> {
         } else {
             MOST_LOOSE_GROUPS
         };
-        let is_new = groups.len() < room
+        let is_new = (self.watch.seeks_request() || self.watch.pass.forced_wait.is_some())
+            && groups.len() < room
             && self.watch.inline == 0
             && groups.iter().all(|known| known.key != group.key);
         let mut answered = state.clone();
@@ -309,6 +347,7 @@ impl<'p> Machine<'p> {
             fates.push((state, fate));
         }
         self.watch.run.groups.push(group);
+        self.release_fuel(GROUP_FUEL);
         fates
     }
 
@@ -352,7 +391,17 @@ impl<'p> Machine<'p> {
     ) -> Fate {
         let tally = &mut state.trace.tally;
         tally.requests += 1.0;
-        tally.clock += ROUND_TRIP;
+        // A request that times out under a scope's timeout is what makes that scope expire.
+        let scope = state
+            .trace
+            .timeouts
+            .since(0)
+            .next()
+            .and_then(|(_, scope)| scope.limit);
+        let expiring = scope.filter(|limit| {
+            scenario.failure == Failure::Timeout && timeout == Timeout::Seconds(*limit)
+        });
+        tally.clock += ROUND_TRIP + expiring.unwrap_or(0.0);
         tally.seconds += match timeout {
             Timeout::Seconds(limit) => limit,
             Timeout::Missing => f64::INFINITY,
@@ -376,7 +425,14 @@ impl<'p> Machine<'p> {
     pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
         state.trace.tally.failures += 1;
         state.trace.is_failing = true;
-        state.trace.fell_out = None;
+        if let Some(seen) = state
+            .trace
+            .fell_out
+            .take()
+            .and_then(|fell_out| self.watch.run.observations.get_mut(fell_out.observation))
+        {
+            seen.add_written_try();
+        }
         state.trace.forget_guesses();
         self.record(Event::Failed(sent), state);
     }
@@ -390,6 +446,7 @@ impl<'p> Machine<'p> {
 
     /// Reading a file to send it leaves nothing for the next try.
     fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) {
+        self.watch.uploads_argument |= state.heap.marks(upload).has(Marks::PARAM);
         let mut files = Vec::new();
         state.heap.walk("", upload, 4, &mut |_, held| {
             if let Some(spent) = state.heap.field(held, "spent") {

@@ -379,7 +379,7 @@ impl Active<'_> {
                 Event::Rounds(..) => {}
                 Event::Failed(sent) => round.failed(sent),
                 Event::Exhausted(inner, neighbour) => {
-                    if is_after {
+                    if round.inner.is_empty() && !round.has_hidden_inner {
                         round.inner = neighbour
                             .iter()
                             .chain(&inner.first.inner)

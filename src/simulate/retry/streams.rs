@@ -86,6 +86,11 @@ impl<'p> Machine<'p> {
         let marks = state.heap.marks(value);
         if CHUNK.iter().any(|chunk| marks.has(*chunk)) && !state.trace.is_failing {
             self.record(Event::Emitted(self.site.whole), state);
+        } else if self.watch.is_in_subject()
+            && !state.trace.is_failing
+            && self.program.source(self.site.name) == "write"
+        {
+            self.record(Event::Effect(self.site.whole), state);
         }
     }
 

@@ -24,7 +24,9 @@ impl<'p> Machine<'p> {
             let group = group_of(first);
             let seen: Vec<_> = rest
                 .extract_if(.., |seen| {
-                    seen.origin.site == first.origin.site && group_of(seen).key == group.key
+                    seen.origin.site == first.origin.site
+                        && seen.applied_at == first.applied_at
+                        && group_of(seen).key == group.key
                 })
                 .collect();
             layers.extend(self.layer(&seen, group));
@@ -113,6 +115,14 @@ impl<'p> Machine<'p> {
         } else {
             first.role
         };
+        if role == Role::Reconnect {
+            // A status that nothing looks at ends the connection as any other close does.
+            behaviours.retain(|behaviour| {
+                behaviour.failure.status().is_none()
+                    || behaviour.handler.is_some()
+                    || behaviour.pauses.iter().any(|pause| pause.site.is_some())
+            });
+        }
         if let Some(only) = &self.watch.question.only {
             behaviours.retain(|behaviour| {
                 is_choice(&behaviour.failure, only) && behaviour.server_wait == ServerWait::Absent
@@ -139,7 +149,15 @@ impl<'p> Machine<'p> {
             .iter()
             .flat_map(|behaviour| &behaviour.pauses)
             .any(|pause| pause.site.is_some());
-        matches!(seen.origin.form, Form::Library(_)) || (is_named && pauses)
+        matches!(seen.origin.form, Form::Library(_))
+            || (pauses
+                && (is_named
+                    || self
+                        .watch
+                        .pass
+                        .opaque
+                        .as_ref()
+                        .is_some_and(|call| call.is_function && call.is_handed_in)))
     }
 
     fn usage(&self, origin: &Origin, applied_at: Option<Span>, request: Request) -> Use {

@@ -25,6 +25,7 @@ pub struct Trace {
     /// The marks of every undecided test since the last request.
     pub guesses: Marks,
     pub last_guess: Marks,
+    /// One of them was on something other than the failure's wording.
     pub has_guessed: bool,
     /// A sibling path left the loop on a test that could not be read.
     pub is_escapable: bool,
@@ -34,6 +35,8 @@ pub struct Trace {
     pub last_sent: Option<Rc<Sent>>,
     /// The stream has given its one chunk.
     pub has_chunk: bool,
+    /// A pause has been weighed against the time left.
+    pub looks_ahead: bool,
     pub fell_out: Option<FellOut>,
 }
 
@@ -48,6 +51,18 @@ pub struct Tally {
     pub failures: u32,
     pub answers: u32,
     pub precision: Precision,
+}
+
+impl Tally {
+    pub fn add(&mut self, from: Self, to: Self) {
+        let gain = |from: f64, to: f64| if from.is_finite() { to - from } else { 0.0 };
+        self.requests += gain(from.requests, to.requests);
+        self.seconds += gain(from.seconds, to.seconds);
+        self.clock += to.clock - from.clock;
+        self.failures += to.failures - from.failures;
+        self.answers += to.answers - from.answers;
+        self.precision = self.precision.max(to.precision);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,7 +84,7 @@ impl Precision {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Event {
     Failed(Rc<Sent>),
     Paused(Pause),
@@ -164,7 +179,7 @@ impl Trace {
     pub fn guess(&mut self, marks: Marks) {
         self.guesses |= marks;
         self.last_guess = marks;
-        self.has_guessed = true;
+        self.has_guessed |= !marks.has(Marks::WORDING);
     }
 
     pub fn forget_guesses(&mut self) {
