@@ -83,6 +83,7 @@ impl<'p> Machine<'p> {
                                 .filter(|_| name.ends_with("type") || name == "kind")
                         })
                         .cloned()
+                        .or(content.open.is_none().then_some(Value::None))
                 }
                 _ => None,
             },

@@ -276,6 +276,11 @@ impl<'p> Machine<'p> {
             (Value::Wrapped(a, x), Value::Wrapped(b, y)) if a == b => {
                 self.equals(x, y, span, state)
             }
+            // A field of parsed JSON has lost its `Some`.
+            (Value::Wrapped(Wrapper::Some, inner), bare @ (Value::Text(..) | Value::Number(_)))
+            | (bare @ (Value::Text(..) | Value::Number(_)), Value::Wrapped(Wrapper::Some, inner)) => {
+                self.equals(inner, bare, span, state)
+            }
             (Value::Either(options), other) | (other, Value::Either(options)) => {
                 let mut results = options
                     .iter()

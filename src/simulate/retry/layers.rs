@@ -539,9 +539,17 @@ impl<'p> Machine<'p> {
             return;
         };
         let request = &self.watch.run.groups[scenario.group];
-        let is_known = self.watch.run.observations.iter().any(|seen| {
-            seen.scenario == index && (seen.origin.site == active.origin.site || role == Role::Bare)
-        });
+        let applied_at = self.applied_at(active);
+        let is_same = |seen: &Observation| {
+            role == Role::Bare
+                || (seen.origin.site == active.origin.site && seen.applied_at == applied_at)
+        };
+        let is_known = self
+            .watch
+            .run
+            .observations
+            .iter()
+            .any(|seen| seen.scenario == index && is_same(seen));
         if is_known || (request.serial < active.id && !active.has_head_start) {
             return;
         }
