@@ -33,11 +33,17 @@ impl Editor {
         Self::start_with(root, &[""], &related)
     }
 
+    /// If `root` has a folder called `home`, that is the home folder.
     pub(crate) fn start_with(root: &Path, folders: &[&str], capabilities: &Value) -> Self {
+        let home = root.join("home");
         let mut server = Command::new(env!("CARGO_BIN_EXE_retrylint"))
             .arg("server")
-            .env("HOME", root.join("home"))
-            .env("USERPROFILE", root.join("home"))
+            .envs(
+                home.is_dir()
+                    .then_some([("HOME", &home), ("USERPROFILE", &home)])
+                    .into_iter()
+                    .flatten(),
+            )
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
