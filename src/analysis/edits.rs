@@ -8,6 +8,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::{Analysis, Definition, guarded};
 use crate::frontend::outline::{DefId, DefKind, Outline};
 use crate::project::{FileId, Span};
@@ -20,8 +22,22 @@ impl Analysis {
         let old_text = self.program.project.set_text(file, text);
         let new_text = self.program.text(file);
         let change = Change::between(&old_text, new_text);
-        let edited = old_outline
-            .and_then(|old| change.function(&old, guarded(|| self.program.outline(file))?));
+        let new_outline = guarded(|| self.program.outline(file));
+        let outlines = old_outline.as_ref().zip(new_outline);
+        let edited =
+            outlines.and_then(|(old, new)| change.function((&old_text, old), (new_text, new)));
+        // A name that led nowhere before was not read, so only its spelling tells who wanted it.
+        let new_names = match (&edited, outlines) {
+            (None, Some((old, new))) => added_names(old, new),
+            _ => Vec::new(),
+        };
+        let mut spells_new_name = FxHashMap::default();
+        let mut wants_new_name = |def: &DefId| {
+            *spells_new_name.entry(*def).or_insert_with(|| {
+                let source = self.program.source(self.program.span(*def));
+                new_names.iter().any(|name| has_word(source, name))
+            })
+        };
         // The code that a search for a name could find something new in, or miss something in.
         let affected = match &edited {
             Some(it) => [&old_text[it.old.clone()], &new_text[it.new.clone()]],
@@ -31,9 +47,10 @@ impl Analysis {
             def.file == file && edited.as_ref().is_none_or(|it| it.index == def.index)
         };
         let path = &self.program.project.file(file).path;
-        let is_outdated = |examined: &Examined| {
+        let mut is_outdated = |examined: &Examined| {
             let is_mentioned = |name: &String| affected.iter().any(|text| has_word(text, name));
             examined.read.iter().any(is_edited)
+                || !new_names.is_empty() && examined.read.iter().any(&mut wants_new_name)
                 || examined.searched.iter().any(is_mentioned)
                 || (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path)
         };
@@ -102,14 +119,26 @@ impl Change {
     }
 
     /// `None` unless every other definition is as it was, and so keeps its [`DefId`].
-    fn function(&self, old: &Outline, new: &Outline) -> Option<Edited> {
+    fn function(
+        &self,
+        (old_text, old): (&str, &Outline),
+        (new_text, new): (&str, &Outline),
+    ) -> Option<Edited> {
         let index = old
             .defs
             .partition_point(|def| def.start <= self.start)
             .checked_sub(1)?;
         let (before, after) = (&old.defs[index], new.defs.get(index)?);
         // Typing at the end of a Python function moves that end.
-        let is_inside = self.old_end <= before.end || self.new_end <= after.end;
+        let ends_within = |text: &str, function_end: u32, change_end: u32| {
+            let beyond = text
+                .as_bytes()
+                .get(function_end as usize..change_end as usize);
+            beyond.is_none_or(|beyond| beyond.trim_ascii().is_empty())
+        };
+        let is_inside = before.start == after.start
+            && ends_within(old_text, before.end, self.old_end)
+            && ends_within(new_text, after.end, self.new_end);
         let is_alike = old.defs.len() == new.defs.len()
             && old.defs.iter().zip(&new.defs).all(|(a, b)| {
                 (&a.name, a.kind, a.parent, a.is_test) == (&b.name, b.kind, b.parent, b.is_test)
@@ -141,6 +170,14 @@ impl Change {
             None => offset.min(self.start),
         }
     }
+}
+
+fn added_names<'a>(old: &Outline, new: &'a Outline) -> Vec<&'a str> {
+    let known: FxHashSet<&str> = old.defs.iter().map(|def| def.name.as_str()).collect();
+    let names = new.defs.iter().map(|def| def.name.as_str());
+    names
+        .filter(|name| !name.is_empty() && !known.contains(name))
+        .collect()
 }
 
 fn has_word(text: &str, word: &str) -> bool {

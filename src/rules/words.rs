@@ -7,7 +7,7 @@ use crate::layer::{Behaviour, Count, Failure, Form, Origin};
 use crate::tables::providers::Sample;
 
 /// "a", "a and b", "a, b and c". Repeats are left out.
-pub(super) fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut seen = BTreeSet::new();
     let items: Vec<String> = items
         .into_iter()
@@ -47,7 +47,7 @@ pub(super) fn failures<'a>(
 }
 
 /// "429 `insufficient_quota`", for a failure that its status alone does not tell apart.
-pub(crate) fn coded(sample: &Sample) -> String {
+pub(super) fn coded(sample: &Sample) -> String {
     match sample.label.split_once(':') {
         Some((status, code)) => format!("{status} `{code}`"),
         None => sample.label.clone(),

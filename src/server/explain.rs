@@ -19,8 +19,6 @@ use crate::rules::words;
 
 /// A helper may wrap dozens of requests.
 const MAX_TABLES: usize = 3;
-/// More failures than this with one status are counted and not listed.
-const MAX_CODES: usize = 2;
 
 pub(super) fn hover(view: &View, position: Position) -> Option<Hover> {
     // The first line of a call stands for it. Its further lines are arguments, with their own hovers.
@@ -167,24 +165,40 @@ fn heading(view: &View, layer: &Layer, usage: &Use) -> String {
 fn table(usage: &Use) -> String {
     let mut behaviours: Vec<_> = plain(usage).collect();
     behaviours.sort_by_key(|it| Reverse(rank(it.requests)));
-    let mut rows: Vec<(String, Vec<&Failure>)> = Vec::new();
+    let mut groups: Vec<([String; 4], Vec<&Failure>)> = Vec::new();
     for behaviour in behaviours {
         let outcome = outcome(behaviour);
-        match rows.iter_mut().find(|(known, _)| *known == outcome) {
+        match groups.iter_mut().find(|(known, _)| *known == outcome) {
             Some((_, failures)) => failures.push(&behaviour.failure),
-            None => rows.push((outcome, vec![&behaviour.failure])),
+            None => groups.push((outcome, vec![&behaviour.failure])),
         }
     }
-    let mut table =
-        "| failure | retried | requests | pauses | worst time |\n|---|---|---|---|---|\n"
-            .to_owned();
-    for (outcome, failures) in rows {
-        let _ = writeln!(table, "| {} | {outcome} |", failure_names(failures));
+    let mut rows =
+        vec![["failure", "retried", "requests", "pauses", "worst time"].map(str::to_owned)];
+    for ([retried, requests, pauses, time], failures) in groups {
+        rows.push([
+            failure_names(failures, usage),
+            retried,
+            requests,
+            pauses,
+            time,
+        ]);
+    }
+    // An editor in a terminal shows the table as it is written, so the columns line up.
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; 5] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    rows.insert(1, widths.map(|width| "-".repeat(width)));
+    let mut table = String::new();
+    for row in rows {
+        for (cell, width) in row.iter().zip(widths) {
+            let _ = write!(table, "| {cell:width$} ");
+        }
+        table.push_str("|\n");
     }
     table
 }
 
-fn outcome(behaviour: &Behaviour) -> String {
+fn outcome(behaviour: &Behaviour) -> [String; 4] {
     let beneath = behaviour.inner.iter().map(|inner| {
         let name = escape(words::other_layer(&inner.origin));
         format!("{} in {name}", words::tries(inner.attempts))
@@ -207,7 +221,7 @@ fn outcome(behaviour: &Behaviour) -> String {
         Some(_) => "no limit".to_owned(),
         None => "unknown".to_owned(),
     };
-    format!("{retried} | {requests} | {} | {time}", pauses(behaviour))
+    [retried, requests, pauses(behaviour), time]
 }
 
 fn pauses(behaviour: &Behaviour) -> String {
@@ -224,19 +238,25 @@ fn pauses(behaviour: &Behaviour) -> String {
     }
 }
 
-/// "400, 429 `insufficient_quota` and 3 like it, connection".
-fn failure_names(mut failures: Vec<&Failure>) -> String {
+/// "400, 429 (spend-cap), connection". The classes are given where a status can mean several things.
+fn failure_names(mut failures: Vec<&Failure>, usage: &Use) -> String {
     failures.sort_by_key(|failure| failure.status().unwrap_or(u16::MAX));
-    let name = |it: &&Failure| {
-        it.sample()
-            .map_or_else(|| it.label().to_owned(), words::coded)
-    };
     let by_status = failures.chunk_by(|a, b| a.status().is_some() && a.status() == b.status());
-    let names = by_status.map(|alike| match alike.len() {
-        ..=MAX_CODES => alike.iter().map(name).collect::<Vec<_>>().join(", "),
-        count => format!("{} and {} like it", name(&alike[0]), count - 1),
+    let names = by_status.map(|alike| {
+        let Some(status) = alike[0].status() else {
+            return alike[0].label().to_owned();
+        };
+        let all = plain(usage).map(|it| &it.failure);
+        if all
+            .filter(|it| it.status() == Some(status))
+            .all(|it| it.class() == alike[0].class() && alike.contains(&it))
+        {
+            return status.to_string();
+        }
+        let classes = alike.iter().filter_map(|it| Some(it.class()?.to_string()));
+        format!("{status} ({})", words::list(classes))
     });
-    names.collect::<Vec<_>>().join(", ").replace('|', "\\|")
+    names.collect::<Vec<_>>().join(", ")
 }
 
 fn rule_text(view: &View, finding: &Finding) -> String {

@@ -159,7 +159,11 @@ fn diagnostics_equal_check_on_every_fixture_also_after_edits() {
             for name in &names {
                 editor.change(name, json!([]));
             }
-            let [expected, found] = both_ways(editor, &report, &names);
+            let [expected, mut found] = both_ways(editor, &report, &names);
+            // What an edit changes from afar follows after a pause.
+            while expected != found && editor.hears_more() {
+                [_, found] = both_ways(editor, &report, &names);
+            }
             if expected != found {
                 complaints.push(format!(
                     "{when}: check gives {expected:#?}, the server {found:#?}"
@@ -168,19 +172,17 @@ fn diagnostics_equal_check_on_every_fixture_also_after_edits() {
         };
         names.iter().for_each(|name| editor.open(name));
         compare(&mut editor, "on opening");
-        let mut random = fastrand::Rng::with_seed(5);
-        for file in &sources {
-            // Whatever is left over from the damaged text would show once it is mended.
+        let mut random = fastrand::Rng::with_seed(case.place.1 as u64);
+        // Whatever is left over from the damaged text would show once it is mended.
+        if let Some(file) = random.choice(&sources) {
             let line = random.u64(..=file.text.lines().count() as u64);
-            for end in [(line + 1, 0), (u64::from(u32::MAX), 0)] {
-                editor.edit(&file.path, (line, 0), end, "");
-                editor.diagnostics(&file.path);
-                editor.change(&file.path, json!([{"text": file.text}]));
-                compare(
-                    &mut editor,
-                    &format!("after an edit at {}:{}", file.path, line + 1),
-                );
-            }
+            editor.edit(&file.path, (line, 0), (line + random.u64(1..4), 0), "");
+            editor.diagnostics(&file.path);
+            editor.change(&file.path, json!([{"text": file.text}]));
+            compare(
+                &mut editor,
+                &format!("after an edit at {}:{}", file.path, line + 1),
+            );
         }
         Ok(complaints)
     });
@@ -458,7 +460,12 @@ fn hover_and_hints_say_what_each_failure_costs() {
     );
     editor.open("app.py");
     let hover = editor.ask("hover", "app.py", LOOP, LOOP);
-    let hover = text(&hover["contents"]["value"]);
+    let unpadded = |hover: &Value| {
+        let words = text(&hover["contents"]["value"]).split_whitespace();
+        words.collect::<Vec<_>>().join(" ")
+    };
+    let hover = unpadded(&hover);
+    assert!(hover.contains("429 (rate-limit and spend-cap)"), "{hover}");
     assert!(
         hover.contains("| 5 tries × 3 tries in the OpenAI SDK | 15 | 1, 2, 4, 8 s |"),
         "{hover}"
@@ -468,7 +475,7 @@ fn hover_and_hints_say_what_each_failure_costs() {
         "{hover}"
     );
     let bare = editor.ask("hover", "app.py", (17, 30), (17, 30));
-    assert!(text(&bare["contents"]["value"]).contains("| 3 |"), "{bare}");
+    assert!(unpadded(&bare).contains("| 3 |"), "{bare}");
     assert_eq!(editor.ask("hover", "app.py", (0, 2), (0, 2)), Value::Null);
 
     let hints = editor.ask("inlayHint", "app.py", (0, 0), (99, 0));

@@ -197,6 +197,11 @@ impl Editor {
         self.wait(|received| received.iter().find(|it| is_it(it)).cloned())
     }
 
+    pub(crate) fn hears_more(&mut self) -> bool {
+        let message = self.output.recv_timeout(PATIENCE);
+        message.map(|it| self.received.push(it)).is_ok()
+    }
+
     pub(crate) fn notify(&mut self, method: &str, params: Value) {
         self.send(json!({"method": method}), params);
     }
