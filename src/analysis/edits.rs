@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Analysis, Definition, guarded};
+use super::{Analysis, guarded};
 use crate::frontend::outline::{DefId, DefKind, Outline};
 use crate::project::{FileId, Span};
 use crate::simulate::Examined;
@@ -54,19 +54,22 @@ impl Analysis {
                 || examined.searched.iter().any(is_mentioned)
                 || (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path)
         };
-        let definitions = self.files.iter_mut().flat_map(|it| &mut it.definitions);
-        for Definition {
-            id,
-            examined,
-            is_provisional,
-        } in definitions
-        {
-            *is_provisional = true;
-            examined.take_if(|examined| is_edited(id) || is_outdated(examined));
-            if let Some(examined) = examined {
-                examined
-                    .facts
-                    .each_span(&mut |span| change.shift(file, span));
+        let is_reported: Vec<_> = self
+            .policies()
+            .map(|(id, _)| self.is_reported(id))
+            .collect();
+        for definition in self.files.iter_mut().flat_map(|it| &mut it.definitions) {
+            definition.is_provisional = true;
+            let Some(examined) = &mut definition.examined else {
+                continue;
+            };
+            definition.is_urgent = false;
+            examined.facts.each_span(&mut |span| {
+                change.shift(file, span);
+                definition.is_urgent |= is_reported.get(span.file.0 as usize) == Some(&true);
+            });
+            if is_edited(&definition.id) || is_outdated(examined) {
+                definition.examined = None;
             }
         }
         let state = &mut self.files[file.0 as usize];

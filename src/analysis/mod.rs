@@ -84,14 +84,16 @@ struct Definition {
     examined: Option<Examined>,
     /// The result is from before an edit that did not seem to bear on it.
     is_provisional: bool,
+    /// Its last result pointed into a file that is reported on.
+    is_urgent: bool,
 }
 
 /// Which results to work out again after an edit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Redo {
-    /// Those that read the edited code.
+    /// Those that the files reported on are likely to need, and that have no current result.
     Outdated,
-    /// The provisional ones too, which gives what a fresh run would.
+    /// All that are missing or provisional, which gives what a fresh run would.
     Everything,
 }
 
@@ -130,6 +132,10 @@ impl Analysis {
         if redo == Redo::Everything && std::mem::take(&mut self.has_stale_indexes) {
             self.program.forget_indexes();
         }
+        let least = match redo {
+            Redo::Outdated => Coverage::Reported,
+            Redo::Everything => Coverage::Elsewhere,
+        };
         let languages: Vec<_> = [Language::Python, Language::Rust]
             .into_iter()
             .filter(|language| self.reports_on(*language))
@@ -138,15 +144,22 @@ impl Analysis {
         on_workers(|| {
             let unsearched = files.iter_mut().enumerate().filter(|(index, file)| {
                 !file.is_searched
-                    && file.policy.coverage != Coverage::Skipped
+                    && file.policy.coverage >= least
                     && languages.contains(&program.project.files[*index].language)
             });
             (unsearched.collect::<Vec<_>>().into_par_iter())
                 .for_each(|(index, file)| file.search(program, FileId(index as u32), question));
 
             let mut pending: Vec<&mut Definition> = (files.iter_mut())
-                .flat_map(|file| &mut file.definitions)
-                .filter(|it| it.examined.is_none() || it.is_provisional && redo == Redo::Everything)
+                .flat_map(|file| {
+                    let is_wanted = file.policy.coverage >= least;
+                    file.definitions
+                        .iter_mut()
+                        .filter(move |it| match it.examined {
+                            Some(_) => it.is_provisional && redo == Redo::Everything,
+                            None => is_wanted || it.is_urgent,
+                        })
+                })
                 .collect();
             // The longest go first, one at a time, so that no core is left with a long tail.
             pending.sort_by_key(|definition| {
@@ -244,6 +257,7 @@ impl FileState {
                 id,
                 examined: None,
                 is_provisional: false,
+                is_urgent: false,
             },
         });
         self.definitions = definitions.collect();

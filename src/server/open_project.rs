@@ -11,8 +11,10 @@ use super::view::Documents;
 use super::watch::Watcher;
 use crate::analysis::{Analysis, Progress, Redo, Report};
 use crate::config::{self, Configs, Options, Source};
+use crate::finding::Finding;
 use crate::project::{self, FileId};
 use crate::simulate::Question;
+use crate::suppression;
 use crate::workspace::Workspace;
 
 /// Past this many changed files, as on a branch switch, it is quicker to start afresh.
@@ -30,8 +32,10 @@ pub(super) struct OpenProject {
     error: Option<String>,
     watcher: Option<Watcher>,
     needs_reading: bool,
-    /// Some results were carried over an edit.
+    /// Some results were carried over an edit, or files that are not open have yet to be examined.
     pub(super) is_provisional: bool,
+    /// The whole project has been examined since any of it was last read from disk.
+    was_whole: bool,
     /// The files whose buffer, or text on disk, may differ from what the analysis has.
     touched: BTreeSet<PathBuf>,
     read_at: SystemTime,
@@ -49,6 +53,7 @@ impl OpenProject {
             watcher: None,
             needs_reading: true,
             is_provisional: false,
+            was_whole: false,
             touched: BTreeSet::new(),
             read_at: SystemTime::now(),
             used_at: Instant::now(),
@@ -65,6 +70,8 @@ impl OpenProject {
     /// One of this project's own documents was opened.
     pub(super) fn admit(&mut self, path: &Path) {
         self.report = None;
+        // It may be the first of its language.
+        self.is_provisional = true;
         // A file that was there for the last walk, and is not in the project, was left out on purpose.
         let modified = path.metadata().and_then(|it| it.modified());
         let is_new = !modified.is_ok_and(|time| time < self.read_at);
@@ -119,9 +126,16 @@ impl OpenProject {
             if should_stop() {
                 return false;
             }
-            self.report = Some(analysis.report());
+            let report = analysis.report();
+            // A comment looks unused until the code that leads to its finding has been examined.
+            let is_unused = |finding: &Finding| finding.rule == suppression::UNUSED;
+            if !confirms && !self.was_whole && report.findings.iter().any(is_unused) {
+                return self.analyse(open, Redo::Everything, should_stop);
+            }
+            self.report = Some(report);
         }
         self.is_provisional &= !confirms;
+        self.was_whole |= confirms;
         true
     }
 
@@ -143,6 +157,7 @@ impl OpenProject {
         };
         if text != known.text {
             analysis.set_text(file, text);
+            self.was_whole &= documents.contains_key(path);
             self.is_provisional = true;
             self.report = None;
         }
@@ -152,6 +167,8 @@ impl OpenProject {
     /// Opens the project under the config on disk, else the last good one, else none.
     fn read(&mut self, documents: &Documents) -> Option<String> {
         self.read_at = SystemTime::now();
+        self.is_provisional = true;
+        self.was_whole = false;
         self.report = None;
         let overlay: Vec<_> = (documents.iter())
             .map(|(path, open)| (path.clone(), open.text.clone()))

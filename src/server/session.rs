@@ -22,7 +22,7 @@ use crate::project::Language;
 
 /// Projects with no open document are kept, since closing one file often comes just before opening another.
 const MAX_IDLE_PROJECTS: usize = 2;
-/// After this long with no event, the results that were carried over edits are worked out again.
+/// After this long with no event, provisional and missing results are worked out, project-wide.
 const PAUSE: Duration = Duration::from_millis(400);
 
 pub(super) enum Event {

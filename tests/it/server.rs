@@ -465,7 +465,7 @@ fn hover_and_hints_say_what_each_failure_costs() {
         words.collect::<Vec<_>>().join(" ")
     };
     let hover = unpadded(&hover);
-    assert!(hover.contains("429 (rate-limit and spend-cap)"), "{hover}");
+    assert!(hover.contains("429 (rate-limit, spend-cap"), "{hover}");
     assert!(
         hover.contains("| 5 tries × 3 tries in the OpenAI SDK | 15 | 1, 2, 4, 8 s |"),
         "{hover}"
