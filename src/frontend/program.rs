@@ -9,7 +9,7 @@ use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
 use super::{front_end, python, rust};
 use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
 use crate::tables::Tables;
-use crate::tables::libraries::Library;
+use crate::tables::libraries::{Library, LibraryKind};
 
 /// Models are numbered from here, so that adding a file to the project moves none of them.
 const FIRST_MODEL: u32 = 1 << 31;
@@ -28,6 +28,7 @@ pub(crate) struct Program {
 pub(crate) struct Model {
     pub(crate) module: Name,
     pub(crate) dependency: Option<Dependency>,
+    pub(crate) kind: LibraryKind,
     language: Language,
     package: PackageId,
     text: String,
@@ -99,6 +100,7 @@ impl Program {
                 let index = self.models.push(Model {
                     module: Name::new(module),
                     dependency: dependency.cloned(),
+                    kind: library.kind,
                     language,
                     package,
                     outline: front_end(language).outline(&text),

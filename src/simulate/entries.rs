@@ -23,6 +23,9 @@ use crate::tables::providers::Target;
 const MOST_USERS: usize = 24;
 const MOST_USERS_OF_WHOLE_LAYER: usize = 3;
 const MOST_LEVELS: u32 = 4;
+/// No further user is started on once they have taken this many statements.
+const USER_STEPS: u32 = 8_000;
+const HELPER_STEPS: u32 = 60_000;
 
 impl<'p> Machine<'p> {
     pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
@@ -44,7 +47,7 @@ impl<'p> Machine<'p> {
         {
             alone = self.study(&start, reasons.may_recurse);
         }
-        if reasons.has_loop && !alone.has_reached_loop {
+        if reasons.has_loop && !alone.has_reached_loop && self.fuel > 0 {
             // A guard such as `if self.client is None: raise` has stopped every path.
             self.doubt_defaults();
             alone = self.study(&start, reasons.may_recurse);
@@ -186,23 +189,41 @@ impl<'p> Machine<'p> {
                 .layers
                 .iter()
                 .all(|layer| insight(layer) == FULL_INSIGHT);
+        // Callers matter to a helper, which is handed its operation, and otherwise only by the settings that they pass.
+        let is_helper = alone.facts.layers.is_empty() || alone.is_helper;
+        let owner = self
+            .program
+            .owner(subject)
+            .filter(|owner| self.takes_settings(*owner));
+        let takes_settings = owner.is_some()
+            || self.has_setting_parameter(subject)
+            || self.watch.uploads_argument
+            || alone.needs_callers;
+        let most = match () {
+            () if is_helper && alone.facts.fan_outs.is_empty() => MOST_USERS,
+            () if is_whole => MOST_USERS_OF_WHOLE_LAYER,
+            () => 2 * MOST_USERS_OF_WHOLE_LAYER,
+        };
+        if !is_helper && !takes_settings {
+            return combine(alone, Study::default());
+        }
         self.follow_constructions();
-        let own = self.program.owner(subject).map(|_| (subject, 0));
         let mut pending: VecDeque<_> = self
             .users(subject)
             .into_iter()
             .map(|user| (user, 1))
             .collect();
-        pending.truncate(if is_whole {
-            MOST_USERS_OF_WHOLE_LAYER
+        pending.truncate(if is_helper {
+            most
         } else {
-            MOST_USERS
+            MOST_USERS_OF_WHOLE_LAYER
         });
-        pending.extend(own);
+        pending.extend(owner.map(|_| (subject, 0)));
+        let allowed = self.steps + if is_helper { HELPER_STEPS } else { USER_STEPS };
         let mut tried = vec![subject];
         let mut seen = Study::default();
         let mut searched_fields = 0;
-        while tried.len() <= MOST_USERS {
+        while tried.len() <= most + 1 && self.steps < allowed {
             if pending.is_empty()
                 && !is_whole
                 && let Some(field) = self.watch.kept_in.get(searched_fields).cloned()

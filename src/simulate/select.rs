@@ -66,19 +66,17 @@ static WALKING: LazyLock<AhoCorasick> = LazyLock::new(|| {
         ".size(",
     ])
 });
-static FANNING: LazyLock<AhoCorasick> = LazyLock::new(|| {
+static JOINING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
         "gather(",
-        "create_task(",
-        "ensure_future(",
         "as_completed(",
-        "start_soon(",
         "join_all(",
-        "spawn(",
         "FuturesUnordered",
         "FuturesOrdered",
     ])
 });
+static SPAWNING: LazyLock<AhoCorasick> =
+    LazyLock::new(|| searcher(&["create_task(", "ensure_future(", "start_soon(", "spawn("]));
 static HEADERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
         "\"retry-after\"",
@@ -163,10 +161,7 @@ fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
             has_loop: has_loop(text, language),
             may_recurse: may_recurse(text, language),
             uses_library: words.layers.iter().any(has_word),
-            fans_out: FANNING.is_match(text)
-                && ["for", "map", "*", "join_all", "Futures"]
-                    .iter()
-                    .any(|word| text.contains(word)),
+            fans_out: fans_out(text, language),
             reads_header: false,
             makes_request: words.calls.iter().any(has_word),
         }
@@ -260,6 +255,31 @@ fn has_loop(source: &str, language: Language) -> bool {
             statement(source, at, language).is_some_and(|(header, whole)| may_retry(header, whole))
         })
     })
+}
+
+/// Whether a task may be started for each item of a collection.
+fn fans_out(source: &str, language: Language) -> bool {
+    let is_spread = |found: aho_corasick::Match| {
+        !source[found.range()].starts_with("gather")
+            || source[found.end()..].trim_start().starts_with('*')
+    };
+    let is_repeated = |found: aho_corasick::Match| {
+        let line_end = source[found.end()..]
+            .find([']', ';'])
+            .map_or(source.len(), |end| found.end() + end);
+        let is_in_loop = |at: usize| {
+            statement(source, at, language)
+                .is_some_and(|(_, whole)| (at..at + whole.len()).contains(&found.start()))
+        };
+        occurrences(source, "for").any(|at| {
+            is_in_loop(at)
+                || ((found.end()..line_end).contains(&at)
+                    && source[..found.start()]
+                        .trim_end_matches(|c: char| c != '[' && c != '=')
+                        .ends_with('['))
+        }) || (language == Language::Rust && source[..found.start()].contains(".map("))
+    };
+    JOINING.find_iter(source).any(is_spread) || SPAWNING.find_iter(source).any(is_repeated)
 }
 
 /// Whether a loop's text allows it to be a retry.

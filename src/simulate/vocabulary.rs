@@ -27,6 +27,7 @@ pub struct Vocabulary {
     pub effects: Words,
     pub reset_parsers: Words,
     pub settings: Words,
+    pub constructors: Words,
     pub pausing: Words,
     pub sending: Words,
     pub request_verbs: Words,

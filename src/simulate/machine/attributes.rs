@@ -112,6 +112,9 @@ impl<'p> Machine<'p> {
                 marks,
                 ..
             }) => {
+                if !self.is_needed(name) || marks.is_from_response() {
+                    return Some(self.part_of(*marks, name));
+                }
                 let found = match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !marks.is_from_response() => {
                         self.find_attribute(&instance, name, state)
@@ -248,7 +251,7 @@ impl<'p> Machine<'p> {
             Value::Unknown(Unknown {
                 hint: Some(Hint::Type(ty)),
                 ..
-            }) => {
+            }) if name.as_text().is_some_and(|name| self.is_needed(name)) => {
                 if let instance @ Value::Object(_) = self.instance_of(*ty) {
                     self.set_attribute(&instance, name, value, state);
                 }

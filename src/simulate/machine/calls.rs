@@ -243,6 +243,10 @@ impl<'p> Machine<'p> {
         let frame = Rc::new(Frame {
             function,
             scope: closure.scope,
+            library: self
+                .program
+                .model(closure.scope.file)
+                .map(|model| model.kind),
             locals,
             consumer,
         });

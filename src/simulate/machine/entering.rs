@@ -10,9 +10,12 @@ use crate::simulate::vocabulary::vocabulary;
 
 /// A getter or a small formula, which costs less to run than to judge.
 const SMALL_FUNCTION: usize = 400;
-const DEEPEST_CALLS: usize = 12;
+const LONGEST_HELPER: usize = 3_000;
+const DEEPEST_CALLS: usize = 10;
 /// The statements that a call may run before it reaches a request.
-const CALL_FUEL: u32 = 4_000;
+const SEARCH_FUEL: u32 = 2_500;
+/// And those that one may run which can only give a setting.
+const SETTING_FUEL: u32 = 500;
 
 impl<'p> Machine<'p> {
     pub fn call_def(
@@ -31,7 +34,9 @@ impl<'p> Machine<'p> {
             .values()
             .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
         let skipped = Value::unknown(marks.without(Marks::PARAM));
-        if !self.is_worth_entering(def, receiver, &args, marks, &state) {
+        if self.abandoned.contains(&def)
+            || !self.is_worth_entering(def, receiver, &args, marks, &state)
+        {
             self.note_skipped(&mut state);
             return Paths::one(state, skipped);
         }
@@ -39,7 +44,14 @@ impl<'p> Machine<'p> {
             return self.enter_def(def, receiver, args, state);
         }
         // One long detour must not use up what the rest of the path needs.
-        let (allowed, requests) = (CALL_FUEL.min(self.fuel / 4 * 3), self.requests);
+        let budget = if !state.trace.is_failing
+            && (self.watch.seeks_request() || self.watch.seeks_task(true))
+        {
+            SEARCH_FUEL
+        } else {
+            SETTING_FUEL
+        };
+        let (allowed, requests) = (budget.min(self.fuel / 4 * 3), self.requests);
         let held = self.fuel - allowed;
         (self.fuel, self.held_fuel) = (allowed, self.held_fuel + held);
         let paths = self.enter_def(def, receiver, args, state.clone());
@@ -47,12 +59,38 @@ impl<'p> Machine<'p> {
             return paths;
         }
         let has_run_out = self.fuel == 0;
+        self.abandoned
+            .extend((has_run_out && allowed == budget).then_some(def));
         (self.fuel, self.held_fuel) = (self.fuel + held, self.held_fuel - held);
         if has_run_out {
             Paths::one(state, skipped)
         } else {
             paths
         }
+    }
+
+    pub(super) fn would_enter(
+        &self,
+        def: DefId,
+        receiver: &Value<'p>,
+        args: &Args<'p>,
+        state: &State<'p>,
+    ) -> bool {
+        let marks = args
+            .values()
+            .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
+        self.watch.leads_to_subject(def, self.program.span(def))
+            || self.is_worth_entering(def, Some(receiver), args, marks, state)
+    }
+
+    /// Whether an attribute is worth building its owner for.
+    pub(super) fn is_needed(&self, attribute: &str) -> bool {
+        self.watch.seeks_request()
+            || self.watch.seeks_task(true)
+            || vocabulary().settings.is_in(attribute)
+            || vocabulary().clients.is_in(attribute)
+            || self.watch.kept_in.iter().any(|field| field == attribute)
+            || self.is_rust()
     }
 
     /// A request has been reached, so the calls that led to it were no detour.
@@ -102,16 +140,34 @@ impl<'p> Machine<'p> {
             self.program.source(self.program.span(def)),
             &self.program.def(def).name,
         );
-        if source.len() <= SMALL_FUNCTION
+        if state.trace.is_failing && !args.values().any(is_runnable) {
+            // Telling someone of the failure changes nothing here, so a call must decide, raise or pause.
+            let is_used = self
+                .current_call
+                .is_none_or(|(call, _)| call.dest.is_some())
+                && !source.trim_start().starts_with("async ");
+            let may_pause = source.contains("sleep")
+                || words.settings.is_in(name)
+                || (source.len() <= LONGEST_HELPER && words.pausing.is_in(source));
+            let has_failure = marks.has(Marks::FAILURE | Marks::SERVER)
+                || receiver.is_some_and(|own| state.heap.marks(own).has(Marks::FAILURE));
+            let may_decide = is_used
+                || self.is_rust()
+                || source.contains("raise")
+                || (source.len() <= LONGEST_HELPER && source.contains("return "));
+            return may_pause
+                || words.request_verbs.is_in(name) && self.watch.seeks_everywhere
+                || (may_decide && has_failure)
+                || source.len() <= SMALL_FUNCTION;
+        }
+        let is_followed = self.watch.seeks_request()
+            || Program::is_model(self.file())
+            || args.values().any(|arg| arg.as_number().is_some());
+        if (source.len() <= SMALL_FUNCTION && is_followed)
             || marks.has(Marks::FAILURE | Marks::SERVER)
             || args.values().any(is_runnable)
         {
             return true;
-        }
-        if state.trace.is_failing {
-            return words.pausing.is_in(source)
-                || words.settings.is_in(name)
-                || receiver.is_some_and(|own| state.heap.marks(own).has(Marks::FAILURE));
         }
         let (before, after) = self
             .program
@@ -125,10 +181,13 @@ impl<'p> Machine<'p> {
         let is_seeking = is_task
             || self.watch.seeks_request()
             || self.carries_subject(receiver.into_iter().chain(args.values()), state);
-        words.settings.is_in(name)
+        let is_built = self.is_rust() && words.constructors.is_in(name);
+        let may_send =
+            || !marks.has(Marks::ANSWER) && (self.may_send(def) || words.request_verbs.is_in(name));
+        is_built
+            || words.settings.is_in(name)
             || self.is_stored_as_setting()
-            || (is_seeking && !marks.has(Marks::ANSWER) && self.may_send(def))
-            || (is_seeking && words.request_verbs.is_in(name))
+            || (is_seeking && may_send())
     }
 
     fn may_send(&self, def: DefId) -> bool {
@@ -140,8 +199,12 @@ impl<'p> Machine<'p> {
     /// Whether the line of the call being made starts by naming a client, a count or a pause.
     fn is_stored_as_setting(&self) -> bool {
         let before = &self.program.text(self.site.whole.file)[..self.site.whole.start as usize];
-        vocabulary()
-            .settings
-            .is_in(before[before.rfind('\n').map_or(0, |end| end + 1)..].trim())
+        let line = before[before.rfind('\n').map_or(0, |end| end + 1)..].trim();
+        // What a setting's own function returns is the setting.
+        let is_result = line.starts_with("return")
+            && self
+                .frame()
+                .is_some_and(|frame| vocabulary().settings.is_in(&frame.function.name));
+        is_result || vocabulary().settings.is_in(line)
     }
 }

@@ -12,7 +12,8 @@ use crate::frontend::ir::{Function, Path};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::simulate::vocabulary::vocabulary;
 
-const INITIALIZER_FUEL: u32 = 3_000;
+const LONGEST_SETUP: usize = 6_000;
+const INITIALIZER_FUEL: u32 = 1_000;
 
 #[derive(Default)]
 pub struct Globals<'p> {
@@ -204,9 +205,11 @@ impl<'p> Machine<'p> {
 
     /// What a function that declares the variable `global` sets it to.
     fn assigned_elsewhere(&mut self, def: DefId) -> Option<Value<'p>> {
-        self.program
+        let program = self.program;
+        program
             .assigned_by(def)
             .into_iter()
+            .filter(|writer| is_setup(program, *writer))
             .find_map(|writer| {
                 self.settle(INITIALIZER_FUEL, &State::default(), |machine, state| {
                     let writer = machine.def_value(writer);
@@ -217,6 +220,11 @@ impl<'p> Machine<'p> {
                 })
             })
     }
+}
+
+/// Whether a function is short enough to be run only for something that it sets up.
+pub fn is_setup(program: &Program, function: DefId) -> bool {
+    program.source(program.span(function)).len() <= LONGEST_SETUP
 }
 
 pub fn plain_closure(function: &Function, scope: DefId) -> Value<'_> {

@@ -15,7 +15,7 @@ use crate::project::Span;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
-const CONSTRUCTOR_FUEL: u32 = 5_000;
+const CONSTRUCTOR_FUEL: u32 = 1_500;
 const LARGE_CLASS: u32 = 3_000;
 const MOST_IMPLEMENTATIONS: usize = 8;
 /// How many places that construct a type are tried for one that can be followed.
@@ -88,7 +88,12 @@ impl<'p> Machine<'p> {
             .wanted
             .as_ref()
             .is_some_and(|(wanted, _)| *wanted == ty);
-        let is_plain = |value: &Value| matches!(value, Value::Unknown(Unknown { hint: None, marks, .. }) if !marks.is_from_response());
+        let is_plain = |value: &Value<'p>| match value {
+            Value::Number(_) | Value::Closure(_) | Value::Wrapped(..) => false,
+            Value::Text(text, _) => !text.starts_with("http"),
+            Value::Object(object) => !matches!(object.kind, Kind::Instance(..)),
+            _ => !value.marks().is_from_response() && value.outside_path().is_none(),
+        };
         let is_large = !Program::is_model(ty.file) && class.end - class.start > LARGE_CLASS;
         is_large
             && !self.stack.is_empty()
@@ -310,9 +315,14 @@ impl<'p> Machine<'p> {
             return unknown;
         }
         let is_model = Program::is_model(ty.file);
-        let constructed = (self.instances.follows_constructions && !is_model)
-            .then(|| self.as_constructed(ty))
-            .flatten();
+        // Only the types around the subject are worth a search for where they are built.
+        let is_near = self.stack.len() <= 2 && !self.watch.is_aside();
+        let constructed = (self.instances.follows_constructions
+            && !is_model
+            && is_near
+            && self.takes_settings(ty))
+        .then(|| self.as_constructed(ty))
+        .flatten();
         let instance = constructed
             .or_else(|| self.with_defaults(ty))
             .or_else(|| {
@@ -335,6 +345,31 @@ impl<'p> Machine<'p> {
         }
         self.instances.assumed.insert(ty, instance.clone());
         instance
+    }
+
+    /// Whether a type's constructor has a parameter that is named like a setting.
+    pub fn takes_settings(&mut self, ty: DefId) -> bool {
+        match self.member(ty, "__init__").filter(|_| !self.is_rust()) {
+            Some(init) => self.has_setting_parameter(init),
+            None => self.type_def(ty).is_some_and(|ty| {
+                ty.fields
+                    .iter()
+                    .any(|field| vocabulary().settings.is_in(&field.name))
+            }),
+        }
+    }
+
+    pub fn has_setting_parameter(&self, function: DefId) -> bool {
+        let source = self.program.source(self.program.span(function));
+        let signature = source
+            .split_once(if self.is_rust() { "fn " } else { "def " })
+            .and_then(|(_, rest)| rest.split_once('('))
+            .map_or("", |(_, rest)| rest);
+        let end = ["->", "):", "{"]
+            .into_iter()
+            .filter_map(|end| signature.find(end))
+            .min();
+        vocabulary().settings.is_in(&signature[..end.unwrap_or(0)])
     }
 
     /// An instance is met at some point in its life, by which time it may have gathered things.
@@ -445,9 +480,11 @@ impl<'p> Machine<'p> {
             let def = program
                 .def_at(file, offset)
                 .filter(|def| is_construction && !program.def(*def).is_test);
-            builders.extend(
-                def.filter(|def| !builders.contains(def) && program.owner(*def) != Some(ty)),
-            );
+            builders.extend(def.filter(|def| {
+                !builders.contains(def)
+                    && super::globals::is_setup(program, *def)
+                    && program.owner(*def) != Some(ty)
+            }));
         }
         builders
             .into_iter()

@@ -370,6 +370,7 @@ impl<'p> Machine<'p> {
         }
         let (state, next) = self.go_round(&mut run.active, states, is_count_hidden);
         match next {
+            Next::Again { .. } if self.has_twin(&run.active, &state) => {}
             Next::Again { skipped } => run.pending.push(Pending {
                 state,
                 index: index + 1.0 + skipped,

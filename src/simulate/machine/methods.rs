@@ -205,6 +205,15 @@ impl<'p> Machine<'p> {
                 if self.type_def(*ty).is_some_and(|ty| ty.is_trait) {
                     return self.dispatch(*ty, name, args, state);
                 }
+                // The instance is built only if the method turns out to need it.
+                let method = self.member(*ty, name).filter(|def| {
+                    !Program::is_model(def.file) && self.program.def(*def).kind == DefKind::Function
+                });
+                if method.is_some_and(|method| !self.would_enter(method, receiver, &args, &state))
+                    || (method.is_none() && !Program::is_model(ty.file) && !self.is_needed(name))
+                {
+                    return Paths::one(state, Value::unknown(marks.without(Marks::PARAM)));
+                }
                 return match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !marks.is_from_response() => {
                         self.call_method(&instance, name, args, state)

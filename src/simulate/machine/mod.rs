@@ -30,6 +30,7 @@ use crate::frontend::Program;
 use crate::frontend::ir::{Call, Function};
 use crate::frontend::outline::{DefId, Lowered};
 use crate::project::{FileId, Language, Span};
+use crate::tables::libraries::LibraryKind;
 use generators::Consumer;
 use state::{Flow, State};
 use value::{Content, Kind, Object, Site, Value};
@@ -46,6 +47,8 @@ pub struct Machine<'p> {
     pub fuel: u32,
     /// Fuel that is kept back from the calls now running, until one of them reaches a request.
     held_fuel: u32,
+    /// The functions that ran out of it, and are not tried again.
+    abandoned: FxHashSet<DefId>,
     /// Counts the statements run, and the requests reached.
     pub steps: u32,
     requests: u32,
@@ -76,6 +79,8 @@ pub struct Machine<'p> {
 pub struct Frame<'p> {
     pub function: &'p Function,
     pub scope: DefId,
+    /// The kind of library whose model it is in.
+    pub library: Option<LibraryKind>,
     pub locals: Rc<Object<'p>>,
     /// What a generator yields to.
     pub consumer: Option<Consumer<'p>>,
@@ -111,6 +116,7 @@ impl<'p> Machine<'p> {
             watch: Watch::new(span, question),
             fuel: 0,
             held_fuel: 0,
+            abandoned: FxHashSet::default(),
             steps: 0,
             requests: 0,
             summaries: summaries::Summaries::default(),
@@ -206,11 +212,21 @@ impl<'p> Machine<'p> {
         let stack = std::mem::take(&mut self.stack);
         let handling = std::mem::take(&mut self.handling);
         let (site, thrown, outer_fuel) = (self.site, self.thrown.take(), self.fuel);
+        let is_nested = self.watch.is_aside();
         let paused = self.watch.pause();
-        // What it computes is kept, so it must not depend on how much fuel the path has left.
-        self.fuel = fuel;
+        // What it computes is kept, so it has fuel of its own, which those that it sets off in turn share.
+        let given = if is_nested {
+            fuel.min(outer_fuel)
+        } else {
+            fuel
+        };
+        self.fuel = given;
         let result = run(self);
-        self.fuel = outer_fuel;
+        self.fuel = if is_nested {
+            outer_fuel - (given - self.fuel.min(given))
+        } else {
+            outer_fuel
+        };
         self.watch.resume(paused);
         (self.stack, self.handling, self.site, self.thrown) = (stack, handling, site, thrown);
         result

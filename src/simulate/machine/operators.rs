@@ -166,7 +166,10 @@ impl<'p> Machine<'p> {
         state: &mut State<'p>,
     ) -> Option<Ordering> {
         let marks = a.marks | b.marks;
-        if !marks.has(Marks::CYCLIC) {
+        // A status is the same on every try, so only a count or the clock can close a gap.
+        if !marks.has(Marks::CYCLIC)
+            && (!marks.has(Marks::FAILURE) || marks.has(Marks::COUNTER | Marks::CLOCK))
+        {
             self.note_gap(
                 span,
                 a.middle() - b.middle(),

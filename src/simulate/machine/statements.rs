@@ -34,9 +34,10 @@ impl<'p> Machine<'p> {
         };
         for stmt in block {
             let before = current.len();
-            for (state, ()) in current.drain(..) {
-                if self.fuel > 0 {
+            for (mut state, ()) in current.drain(..) {
+                if self.fuel > 0 && state.trace.goes_on() {
                     (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
+                    crate::simulate::retry::debug::count(frame); // DEBUG
                     self.run(stmt, state, frame, &mut next);
                 }
             }
@@ -281,6 +282,9 @@ impl<'p> Machine<'p> {
         marks: Marks,
         mut state: State<'p>,
     ) -> (Option<State<'p>>, Option<State<'p>>) {
+        if state.trace.is_failing {
+            self.note_branch(truth, &mut state);
+        }
         if truth.is_some() || marks.has(Marks::FAILURE) {
             self.note_check(&mut state);
         }

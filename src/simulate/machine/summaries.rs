@@ -18,12 +18,15 @@ pub struct Summaries<'p> {
     by_function: FxHashMap<*const Function, FxHashMap<Key, Summary<'p>>>,
     /// Counts the tests of the clock, whose results a summary cannot keep.
     pub clock_tests: u32,
+    /// When a layer of the subject's last began. A call that held one must be seen each time.
+    pub last_subject_step: u32,
 }
 
 /// The arguments, and the scenario if the call's course depends on it.
 type Key = (u64, Option<Option<u16>>);
 
 struct Summary<'p> {
+    function: &'p Function,
     start: Rc<Start<'p>>,
     outcomes: Vec<(State<'p>, Result<Value<'p>, Flow<'p>>)>,
 }
@@ -104,6 +107,8 @@ impl<'p> Machine<'p> {
         if self.steps - start.steps < LEAST_COST
             || self.summaries.clock_tests != start.clock_tests
             || self.fuel == 0
+            || self.watch.subject.contains(closure.function.extent)
+            || self.summaries.last_subject_step > start.steps
         {
             return;
         }
@@ -150,6 +155,7 @@ impl<'p> Machine<'p> {
                 known.insert(
                     key,
                     Summary {
+                        function: closure.function,
                         start: Rc::clone(&start),
                         outcomes,
                     },
@@ -201,8 +207,15 @@ impl<'p> Machine<'p> {
         (arguments, hasher.finish())
     }
 
-    pub fn forget_summaries(&mut self) {
-        self.summaries.by_function.clear();
+    /// Readies the summaries for another run: only those of calls that made no request can serve it.
+    pub fn forget_summaries(&mut self, is_changed: impl Fn(&Function) -> bool) {
+        for summaries in self.summaries.by_function.values_mut() {
+            summaries.retain(|(_, scenario), summary| {
+                scenario.is_none()
+                    && summary.start.state.trace.scenario.is_none()
+                    && !is_changed(summary.function)
+            });
+        }
     }
 }
 

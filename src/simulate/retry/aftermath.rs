@@ -44,6 +44,7 @@ impl<'p> Machine<'p> {
     pub fn note_check(&mut self, state: &mut State<'p>) {
         if self.own_fall_out(state).is_some() {
             state.trace.fell_out = None;
+            state.trace.steps_left = state.trace.steps_left.map(|_| 0);
         }
     }
 

@@ -25,6 +25,17 @@ impl Machine<'_> {
             return;
         }
         let run = &self.watch.run;
+        if *ON {
+            for d in &self.read {
+                eprintln!(
+                    "READ {} {} {} {}",
+                    self.at(self.program.span(*d)),
+                    self.program.def(*d).name,
+                    self.program.source(self.program.span(*d)).len(),
+                    name
+                );
+            }
+        }
         let mut out = format!(
             "RUN {head} from={} steps={} us={} fuel={} groups={} obs={} opaque={:?}\n",
             self.watch.route.last().map_or("self".into(), |d| self
@@ -43,6 +54,8 @@ impl Machine<'_> {
                 .as_ref()
                 .map(|c| (self.at(c.site), &c.talks_to))
         );
+        out.pop();
+        out += &format!(" {}\n", hot());
         if want != "*" {
             out += &format!(
                 "  verdicts {:?} entered {:?}\n",
@@ -136,4 +149,30 @@ impl Machine<'_> {
         }
         eprint!("{out}");
     }
+}
+
+thread_local! { static STEPS: std::cell::RefCell<rustc_hash::FxHashMap<(bool, crate::frontend::ir::Name), u32>> = Default::default(); }
+static ON: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var_os("RLS").is_some());
+pub fn count(frame: &crate::simulate::machine::Frame) {
+    if *ON {
+        STEPS.with_borrow_mut(|s| {
+            *s.entry((frame.library.is_some(), frame.function.name.clone()))
+                .or_default() += 1
+        });
+    }
+}
+pub fn hot() -> String {
+    STEPS.with_borrow_mut(|s| {
+        let mut v: Vec<_> = s.drain().collect();
+        v.sort_by_key(|x| std::cmp::Reverse(x.1));
+        format!(
+            "{} fns {}",
+            v.len(),
+            v.iter()
+                .take(6)
+                .map(|((m, n), c)| format!("{}{n}={c} ", if *m { "@" } else { "" }))
+                .collect::<String>()
+        )
+    })
 }

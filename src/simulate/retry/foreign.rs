@@ -81,7 +81,11 @@ impl<'p> Machine<'p> {
         } else {
             None
         };
-        let number = || status.map_or(Value::None, |status| Value::integer(f64::from(status)));
+        let number = || {
+            status.map_or(Value::None, |status| {
+                Value::integer(f64::from(status)).marked(marks)
+            })
+        };
         match (name, sample) {
             ("status_code" | "status" | "http_status", _) => {
                 self.watch.run.evidence.is_http |= is_error;

@@ -16,6 +16,9 @@ use crate::simulate::machine::value::{Args, Kind, Marks, Site, Value};
 use crate::simulate::machine::{Frame, Machine};
 use crate::tables::libraries::LibraryKind;
 
+/// How far a path is followed after it drops out of a layer, to see what comes of that.
+const AFTERMATH_STEPS: u16 = 300;
+
 /// A loop or a function that is running, and that may turn out to be a layer.
 pub struct Active<'p> {
     /// Events with a later serial happened inside it.
@@ -45,12 +48,14 @@ pub struct Running {
     pub depth: usize,
     pub guards: u32,
     pub is_subject: bool,
+    pub may_retry: bool,
     pub kind: Option<LibraryKind>,
     /// The marks of the collection that it runs over, and its length if that is known.
     pub size: (Marks, Option<usize>),
 }
 
 /// What one of the subject's layers did in one scenario.
+#[derive(Clone)]
 pub struct Observation {
     pub origin: Origin,
     pub role: Role,
@@ -116,10 +121,7 @@ impl<'p> Machine<'p> {
         frame: &Frame<'p>,
         state: &mut State<'p>,
     ) -> Active<'p> {
-        let library = self
-            .program
-            .library(frame.scope.file)
-            .map(|library| library.kind);
+        let library = frame.library;
         let may_retry = !self.watch.place.is_aside
             && library != Some(LibraryKind::Support)
             && self.may_retry(body, extent, source, library.is_some());
@@ -156,6 +158,7 @@ impl<'p> Machine<'p> {
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
         if is_subject {
+            self.summaries.last_subject_step = self.steps;
             self.watch.place.depth += 1;
             self.watch
                 .run
@@ -182,6 +185,7 @@ impl<'p> Machine<'p> {
             depth: active.depth,
             guards,
             is_subject,
+            may_retry,
             kind: library,
             size,
         });
@@ -271,6 +275,16 @@ impl<'p> Machine<'p> {
             }
         }
         self.watch.place.depth -= u32::from(active.is_subject);
+        // A run with a stand-in is for its layer alone.
+        let is_done = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .is_some_and(|call| call.layer == Some(active.origin.site) && !call.is_function);
+        if is_done && self.is_last_layer(active) {
+            exits.retain(|(state, _)| state.trace.scenario.is_some());
+        }
     }
 
     /// A call of a function that is already running: another try if a request has failed since.
@@ -405,6 +419,19 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// Whether nothing that is still to be studied lies around this layer.
+    pub(super) fn is_last_layer(&self, active: &Active<'p>) -> bool {
+        let is_around = |running: &Running| {
+            running.id < active.id
+                && running.may_retry
+                && (running.is_subject || running.kind == Some(LibraryKind::Client))
+        };
+        active.is_subject
+            && !active.is_recursion()
+            && !self.watch.seeks_everywhere
+            && !self.watch.place.loops.iter().any(is_around)
+    }
+
     fn end_layer(&mut self, active: &Active<'p>, role: Role, exits: &mut Exits<'p>) {
         let mut failed: Vec<_> = exits
             .extract_if(.., |(state, _)| {
@@ -458,6 +485,13 @@ impl<'p> Machine<'p> {
             }
             for mut ended in group {
                 self.collapse(active, &mut ended);
+                if self.is_last_layer(active) && self.watch.pass.forced_wait.is_none() {
+                    ended.state.trace.steps_left = Some(if ended.state.trace.fell_out.is_some() {
+                        AFTERMATH_STEPS
+                    } else {
+                        0
+                    });
+                }
                 exits.push((ended.state, ended.flow));
             }
         }

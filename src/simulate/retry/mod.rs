@@ -6,7 +6,7 @@
 
 mod aftermath;
 mod concurrency;
-mod debug; // DEBUG
+pub mod debug; // DEBUG
 mod defects;
 mod foreign;
 mod headers;
@@ -19,6 +19,7 @@ mod rounds;
 mod streams;
 mod summary;
 mod trace;
+mod twins;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -95,6 +96,7 @@ struct Run<'p> {
     fan_outs: Vec<crate::layer::FanOut>,
     has_fanned_out: bool,
     has_reached_loop: bool,
+    twins: twins::Twins,
     /// The subject's nested functions, with the path that made each, and those that have run.
     closures: Vec<(Span, Value<'p>, State<'p>)>,
     ran: FxHashSet<Span>,
@@ -136,6 +138,10 @@ impl<'p> Watch<'p> {
 
     pub fn resume(&mut self, place: Place) {
         self.place = place;
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.place.is_aside
     }
 
     fn is_on(&self) -> bool {
@@ -215,7 +221,8 @@ impl<'p> Machine<'p> {
         } else {
             (trace.guesses, trace.has_guessed, trace.last_guess) =
                 (after.guesses, after.has_guessed, after.last_guess);
-            (trace.is_failing, trace.last_sent) = (after.is_failing, after.last_sent.clone());
+            (trace.is_failing, trace.last_sent, trace.course) =
+                (after.is_failing, after.last_sent.clone(), after.course);
         }
     }
 

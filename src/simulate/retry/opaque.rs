@@ -29,6 +29,8 @@ pub struct OpaqueCall {
     pub is_handed_in: bool,
     /// It is a function that is held in a variable.
     pub is_function: bool,
+    /// The functions that were running.
+    pub route: Vec<Span>,
     /// Its result has a status, so a bad one comes back and is not raised.
     pub has_status: bool,
     /// How much it looks like the operation that is retried.
@@ -75,14 +77,12 @@ impl<'p> Machine<'p> {
             args.values()
                 .for_each(|value| self.note_emit(value, &mut state));
         }
-        if let Some(chosen) = self
-            .watch
-            .pass
-            .opaque
-            .clone()
-            .filter(|chosen| chosen.site == self.site.whole && !state.trace.is_failing)
-        {
-            return self.send_opaque(&chosen, target, args, result, state);
+        if let Some(chosen) = self.watch.pass.opaque.as_ref().filter(|chosen| {
+            chosen.site == self.site.whole
+                && !state.trace.is_failing
+                && chosen.layer == self.watch.subject_loop().map(|running| running.origin.site)
+        }) {
+            return self.send_opaque(&chosen.clone(), target, args, result, state);
         }
         if state.trace.scenario.is_none()
             && !target.marks().is_from_response()
@@ -158,6 +158,11 @@ impl<'p> Machine<'p> {
             is_guarded: is_guarded || self.is_rust(),
             is_handed_in: target.marks().has(Marks::PARAM),
             is_function: is_handed_in,
+            route: self
+                .stack
+                .iter()
+                .map(|call| call.frame.function.extent)
+                .collect(),
             has_status: false,
             score,
         };
@@ -230,6 +235,14 @@ impl<'p> Machine<'p> {
             .opaque_calls
             .iter()
             .filter(|call| call.layer == layer && (call.is_guarded || call.has_status));
+        // A call that shows nothing of what it does counts only in code that calls itself a retry.
+        let source = self.program.source(self.watch.subject);
+        let is_meant = source.contains("sleep") || vocabulary().retry.is_in(source);
+        let calls = calls.filter(|call| {
+            call.talks_to.is_some()
+                || call.has_status
+                || (is_meant && (call.score >= 20 || self.watch.subject.contains(call.site)))
+        });
         let weight = |call: &&OpaqueCall| {
             (call.score & 127)
                 + if call.score > 127 { 25 } else { 0 }

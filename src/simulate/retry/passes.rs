@@ -16,9 +16,12 @@ use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{Args, Value};
 use crate::tables::libraries::LibraryKind;
+use crate::tables::providers::Target;
 
 /// The statements that a run may take to find a request. Each one found brings more.
-const RUN_FUEL: u32 = 12_000;
+const RUN_FUEL: u32 = 6_000;
+/// No further run of a definition starts after this many.
+const MOST_STEPS: u32 = 100_000;
 const MOST_OPAQUE_LAYERS: usize = 3;
 const MOST_CLOSURES: usize = 12;
 
@@ -27,7 +30,7 @@ pub struct Pass {
     pub opaque: Option<OpaqueCall>,
     /// The further failures that requests have turned out to need, by their keys.
     wanted: FxHashSet<(u64, Extra)>,
-    is_for_extras: bool,
+    pub is_for_extras: bool,
     /// Every wait header reads like this, wherever it comes from.
     pub forced_wait: Option<ServerWait>,
 }
@@ -49,6 +52,8 @@ pub struct Study {
     pub has_reached_loop: bool,
     /// A loop calls something that was handed in, so only its callers can show what it is.
     pub needs_callers: bool,
+    /// What it calls is the operation itself.
+    pub is_helper: bool,
 }
 
 type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
@@ -93,6 +98,7 @@ impl<'p> Machine<'p> {
             .into_iter()
             .filter(|call| call.talks_to.as_deref() != Some("local"))
         {
+            study.is_helper |= call.is_function && call.is_handed_in;
             let (layer, is_handed_in) = (call.layer, call.is_handed_in);
             self.watch.pass = Pass {
                 opaque: Some(call.clone()),
@@ -101,12 +107,22 @@ impl<'p> Machine<'p> {
             self.run_from(start);
             if call.talks_to.is_none() && self.has_retried() {
                 call.talks_to = self.watch.run.evidence.talks_to();
-                if call.talks_to.is_some() {
-                    self.watch.pass = Pass {
-                        opaque: Some(call),
-                        ..Pass::default()
-                    };
-                    self.run_from(start);
+                match call.talks_to.as_deref() {
+                    None => {}
+                    // The failures that were tried are the right ones already.
+                    Some("http") => {
+                        self.watch.run.groups.iter_mut().for_each(|group| {
+                            group.request.target = group.request.target.min(Target::Remote)
+                        });
+                        self.watch.pass.opaque = Some(call);
+                    }
+                    Some(_) => {
+                        self.watch.pass = Pass {
+                            opaque: Some(call),
+                            ..Pass::default()
+                        };
+                        self.run_from(start);
+                    }
                 }
             }
             study.needs_callers |= is_handed_in
@@ -195,9 +211,22 @@ impl<'p> Machine<'p> {
     fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
         self.watch.run = Run::default();
         self.watch.verdicts.clear();
-        self.forget_summaries();
+        let is_first = self.watch.pass.opaque.is_none() && !self.watch.pass.is_for_extras;
+        let route = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .map(|call| call.route.clone())
+            .unwrap_or_default();
+        self.forget_summaries(|function| is_first || route.contains(&function.extent));
         self.release_fuel(0);
-        self.fuel = RUN_FUEL;
+        let most = if self.watch.question.bare_calls {
+            10 * MOST_STEPS
+        } else {
+            MOST_STEPS
+        };
+        self.fuel = if self.steps < most { RUN_FUEL } else { 0 };
         let (steps, t0) = (self.steps, std::time::Instant::now()); // DEBUG
 
         let mut paths = start(self);
@@ -209,6 +238,7 @@ impl<'p> Machine<'p> {
                 paths.extend(self.run_value(&closure, state));
             }
         }
+        self.restore_twins();
         if std::env::var_os("RL").is_some() {
             self.dump(steps, t0);
         } // DEBUG
@@ -318,6 +348,10 @@ impl<'p> Machine<'p> {
         }
         if !pass.is_for_extras {
             failures.extend(request.library.is_none().then_some(Failure::Unspecified));
+            if request.target == Target::Unknown && self.watch.question.only.is_none() {
+                // Nothing says that it is HTTP at all, so one status of each kind will do.
+                failures.retain(|failure| !matches!(failure.status(), Some(403 | 408 | 502 | 504)));
+            }
             // With an opaque call standing in, the known ones have been tried already.
             failures.retain(|_| pass.opaque.is_none() || request.library.is_none());
             return failures

@@ -21,7 +21,7 @@ use crate::tables::providers::Target;
 const MOST_GROUPS: usize = 8;
 const MOST_LOOSE_GROUPS: usize = 3;
 /// The statements allowed for following every failure of one request.
-const GROUP_FUEL: u32 = 100_000;
+const GROUP_FUEL: u32 = 40_000;
 /// How long a request is taken to last, so that a deadline passes even with no pauses.
 const ROUND_TRIP: f64 = 0.05;
 
@@ -424,7 +424,7 @@ impl<'p> Machine<'p> {
 
     pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
         state.trace.tally.failures += 1;
-        state.trace.is_failing = true;
+        (state.trace.is_failing, state.trace.course) = (true, 0);
         if let Some(seen) = state
             .trace
             .fell_out

@@ -37,6 +37,10 @@ pub struct Trace {
     pub has_chunk: bool,
     /// A pause has been weighed against the time left.
     pub looks_ahead: bool,
+    /// A hash of the branches taken since the failure.
+    pub course: u64,
+    /// The statements left to a path that has come out of the last layer.
+    pub steps_left: Option<u16>,
     pub fell_out: Option<FellOut>,
 }
 
@@ -180,6 +184,15 @@ impl Trace {
         self.guesses |= marks;
         self.last_guess = marks;
         self.has_guessed |= !marks.has(Marks::WORDING);
+    }
+
+    /// Counts a statement, and says whether the path is still worth following.
+    pub fn goes_on(&mut self) -> bool {
+        let Some(left) = &mut self.steps_left else {
+            return true;
+        };
+        *left = left.saturating_sub(1);
+        *left > 0
     }
 
     pub fn forget_guesses(&mut self) {
