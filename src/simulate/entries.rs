@@ -13,6 +13,7 @@ use super::machine::types::Base;
 use super::machine::value::{Args, Binding, Kind, Value};
 use super::retry::Study;
 use super::select::Reasons;
+use super::vocabulary::vocabulary;
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::layer::{Count, Facts, Layer, Role, Timeout};
@@ -123,6 +124,15 @@ impl<'p> Machine<'p> {
         ) {
             let content = state.heap.read(object);
             for (key, field) in content.keys.iter().zip(&content.items) {
+                let is_client = key
+                    .as_text()
+                    .is_some_and(|name| vocabulary().clients.is_in(name))
+                    && !self.watch.route.is_empty();
+                let field = &if is_client {
+                    self.force(field.clone())
+                } else {
+                    field.clone()
+                };
                 let mut holds = false;
                 state.heap.walk("", field, 4, &mut |_, held| {
                     holds |= self.is_of_subject(held)

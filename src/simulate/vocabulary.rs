@@ -28,6 +28,8 @@ pub struct Vocabulary {
     pub reset_parsers: Words,
     pub settings: Words,
     pub constructors: Words,
+    pub addresses: Words,
+    pub factories: Words,
     pub pausing: Words,
     pub sending: Words,
     pub request_verbs: Words,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::Machine;
+use super::later::Work;
 use super::state::{Heap, State};
 use super::statements::set_item;
 use super::types::Base;
@@ -11,6 +12,7 @@ use crate::frontend::Program;
 use crate::frontend::ir::{Name, NumberKind};
 use crate::frontend::outline::{DefId, Symbol};
 use crate::project::Span;
+use crate::simulate::vocabulary::vocabulary;
 
 /// A longer range is only ever counted, never listed.
 const LONGEST_LISTED_RANGE: f64 = 200.0;
@@ -112,8 +114,11 @@ impl<'p> Machine<'p> {
                 marks,
                 ..
             }) => {
-                if !self.is_needed(name) || marks.is_from_response() {
+                if marks.is_from_response() {
                     return Some(self.part_of(*marks, name));
+                }
+                if !self.is_rust() && !self.is_built(*ty) && !Program::is_model(ty.file) {
+                    return Some(self.later(Work::Attribute(owner.clone(), name), *marks, state));
                 }
                 let found = match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !marks.is_from_response() => {
@@ -122,6 +127,9 @@ impl<'p> Machine<'p> {
                     _ => None,
                 };
                 Some(found.map_or(Value::unknown(*marks), |value| value.marked(*marks)))
+            }
+            Value::Unknown(unknown) if owner.is_later() => {
+                Some(self.later(Work::Attribute(owner.clone(), name), unknown.marks, state))
             }
             Value::Unknown(unknown) => {
                 self.note_attribute(unknown, name);
@@ -251,10 +259,14 @@ impl<'p> Machine<'p> {
             Value::Unknown(Unknown {
                 hint: Some(Hint::Type(ty)),
                 ..
-            }) if name.as_text().is_some_and(|name| self.is_needed(name)) => {
+            }) if self.is_rust() || self.is_built(*ty) || is_setting(&name) => {
                 if let instance @ Value::Object(_) = self.instance_of(*ty) {
                     self.set_attribute(&instance, name, value, state);
                 }
+            }
+            _ if owner.is_later() && is_setting(&name) => {
+                let owner = self.force(owner.clone());
+                self.set_attribute(&owner, name, value, state);
             }
             Value::Either(options) => {
                 for option in options.iter() {
@@ -278,6 +290,14 @@ impl<'p> Machine<'p> {
             }
             return value;
         }
+        if owner.is_later() && !key.marks().has(Marks::COUNTER) {
+            return self.later(
+                Work::Index(owner.clone(), key.clone()),
+                owner.marks() | key.marks(),
+                state,
+            );
+        }
+        let owner = &self.force(owner.clone());
         // What a counter picks out is another item on every round.
         let picked = if key.marks().has(Marks::COUNTER) && self.watch.is_in_subject() {
             Marks::ITEM
@@ -345,7 +365,14 @@ impl<'p> Machine<'p> {
         value: Value<'p>,
         state: &mut State<'p>,
     ) {
-        let Value::Object(object) = owner else { return };
+        let owner = if is_setting(&key) {
+            self.force(owner.clone())
+        } else {
+            owner.clone()
+        };
+        let Value::Object(object) = &owner else {
+            return;
+        };
         match (&object.kind, key.as_number().and_then(Number::exact)) {
             (Kind::List, Some(index))
                 if (0.0..state.heap.read(object).items.len() as f64).contains(&index) =>
@@ -472,6 +499,11 @@ impl<'p> Machine<'p> {
             Some(marks) => Value::unknown(marks),
         }
     }
+}
+
+fn is_setting(name: &Value) -> bool {
+    name.as_text()
+        .is_some_and(|name| vocabulary().settings.is_in(name))
 }
 
 impl<'p> Content<'p> {

@@ -90,6 +90,14 @@ impl<'p> Machine<'p> {
                 ..
             }) if !self.is_rust() => self.call_method(callee, "__call__", args, state),
             Value::Wrapped(_, inner) => self.call(inner, args, state),
+            _ if callee.is_later()
+                && (self.watch.seeks_request()
+                    || args.values().any(is_runnable)
+                    || state.trace.is_failing) =>
+            {
+                let callee = self.force(callee.clone());
+                self.call(&callee, args, state)
+            }
             _ => self.call_opaque(callee, None, args, state),
         }
     }

@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::calls::is_runnable;
+use super::later::Work;
 use super::state::{Paths, State};
 use super::value::{Args, Marks, Value};
 use crate::frontend::Program;
@@ -34,6 +35,14 @@ impl<'p> Machine<'p> {
             .values()
             .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
         let skipped = Value::unknown(marks.without(Marks::PARAM));
+        if self.can_wait_for(def, receiver, &args, marks, &state) {
+            let result = self.later(
+                Work::Call(def, receiver.cloned(), args),
+                marks.without(Marks::PARAM),
+                &state,
+            );
+            return Paths::one(state, result);
+        }
         if self.abandoned.contains(&def)
             || !self.is_worth_entering(def, receiver, &args, marks, &state)
         {
@@ -44,8 +53,10 @@ impl<'p> Machine<'p> {
             return self.enter_def(def, receiver, args, state);
         }
         // One long detour must not use up what the rest of the path needs.
-        let budget = if !state.trace.is_failing
-            && (self.watch.seeks_request() || self.watch.seeks_task(true))
+        let has_failure = marks.has(Marks::FAILURE);
+        let budget = if has_failure
+            || (!state.trace.is_failing
+                && (self.watch.seeks_request() || self.watch.seeks_task(true)))
         {
             SEARCH_FUEL
         } else {
@@ -60,13 +71,85 @@ impl<'p> Machine<'p> {
         }
         let has_run_out = self.fuel == 0;
         self.abandoned
-            .extend((has_run_out && allowed == budget).then_some(def));
+            .extend((has_run_out && allowed == budget && !has_failure).then_some(def));
         (self.fuel, self.held_fuel) = (self.fuel + held, self.held_fuel - held);
-        if has_run_out {
+        // What a function does with the failure cannot be guessed, so such a path ends.
+        if has_run_out && !has_failure {
             Paths::one(state, skipped)
         } else {
             paths
         }
+    }
+
+    /// Whether a call matters only for its result.
+    fn can_wait_for(
+        &self,
+        def: DefId,
+        receiver: Option<&Value<'p>>,
+        args: &Args<'p>,
+        marks: Marks,
+        state: &State<'p>,
+    ) -> bool {
+        let is_used = self
+            .current_call
+            .is_none_or(|(call, _)| call.dest.is_some());
+        if self.is_rust()
+            || !is_used
+            || state.trace.is_failing
+            || marks.has(Marks::COUNTER | Marks::ANSWER | Marks::SERVER)
+            || args.values().any(is_runnable)
+        {
+            return false;
+        }
+        // In a layer's own loop, a method may be what counts the tries.
+        let may_count = receiver.is_some()
+            && self.watch.is_in_subject()
+            && self.watch.subject.contains(self.site.whole);
+        !may_count && !self.may_lead_to_request(def, receiver, args, state)
+    }
+
+    fn may_lead_to_request(
+        &self,
+        def: DefId,
+        receiver: Option<&Value<'p>>,
+        args: &Args<'p>,
+        state: &State<'p>,
+    ) -> bool {
+        let (source, name) = (
+            self.program.source(self.program.span(def)),
+            &self.program.def(def).name,
+        );
+        let (before, after) = self
+            .program
+            .text(self.site.whole.file)
+            .split_at(self.site.whole.start as usize);
+        let is_awaited = before.ends_with("await ")
+            || after[(self.site.whole.end - self.site.whole.start) as usize..]
+                .trim_start()
+                .starts_with(".await");
+        let is_task = self.watch.seeks_task(is_awaited) && source.contains("async ");
+        let is_seeking = is_task
+            || self.watch.seeks_request()
+            || self.carries_subject(receiver.into_iter().chain(args.values()), state);
+        // Async code sends by awaiting, so its plain calls only prepare.
+        let is_preparing = !self.is_rust()
+            && !is_awaited
+            && self.frame().is_some_and(|frame| frame.function.is_async)
+            && !source.contains("async ")
+            && !source.contains("sleep")
+            && !vocabulary().request_verbs.is_in(name);
+        // What builds a client does not use it.
+        let is_factory = !self.is_rust()
+            && vocabulary().factories.is_in(name)
+            && !["with_", "call", "request", "send", "retry"]
+                .iter()
+                .any(|word| name.contains(word));
+        is_seeking
+            && !is_preparing
+            && !is_factory
+            && (self.may_send(def)
+                || vocabulary().request_verbs.is_in(name)
+                || source.len() <= SMALL_FUNCTION && source.contains("return self."))
     }
 
     pub(super) fn would_enter(
@@ -83,23 +166,13 @@ impl<'p> Machine<'p> {
             || self.is_worth_entering(def, Some(receiver), args, marks, state)
     }
 
-    /// Whether an attribute is worth building its owner for.
-    pub(super) fn is_needed(&self, attribute: &str) -> bool {
-        self.watch.seeks_request()
-            || self.watch.seeks_task(true)
-            || vocabulary().settings.is_in(attribute)
-            || vocabulary().clients.is_in(attribute)
-            || self.watch.kept_in.iter().any(|field| field == attribute)
-            || self.is_rust()
-    }
-
     /// A request has been reached, so the calls that led to it were no detour.
     pub fn release_fuel(&mut self, more: u32) {
         self.fuel += std::mem::take(&mut self.held_fuel) + more;
         self.requests += 1;
     }
 
-    fn enter_def(
+    pub(super) fn enter_def(
         &mut self,
         def: DefId,
         receiver: Option<&Value<'p>>,
@@ -169,25 +242,18 @@ impl<'p> Machine<'p> {
         {
             return true;
         }
-        let (before, after) = self
-            .program
-            .text(self.site.whole.file)
-            .split_at(self.site.whole.start as usize);
-        let is_awaited = before.ends_with("await ")
-            || after[(self.site.whole.end - self.site.whole.start) as usize..]
-                .trim_start()
-                .starts_with(".await");
-        let is_task = source.contains("async ") && self.watch.seeks_task(is_awaited);
-        let is_seeking = is_task
-            || self.watch.seeks_request()
-            || self.carries_subject(receiver.into_iter().chain(args.values()), state);
         let is_built = self.is_rust() && words.constructors.is_in(name);
         let may_send =
-            || !marks.has(Marks::ANSWER) && (self.may_send(def) || words.request_verbs.is_in(name));
+            || !marks.has(Marks::ANSWER) && self.may_lead_to_request(def, receiver, args, state);
+        let is_own_step = self.watch.is_in_subject()
+            && self.watch.subject.contains(self.site.whole)
+            && source.len() <= LONGEST_HELPER
+            && !marks.has(Marks::ANSWER);
         is_built
+            || is_own_step
             || words.settings.is_in(name)
-            || self.is_stored_as_setting()
-            || (is_seeking && may_send())
+            || (self.is_rust() && self.is_stored_as_setting())
+            || may_send()
     }
 
     fn may_send(&self, def: DefId) -> bool {
@@ -196,10 +262,25 @@ impl<'p> Machine<'p> {
             .is_in(self.program.source(self.program.span(def)))
     }
 
+    /// The running statement's line, up to its call or to its `=`.
+    pub(super) fn line_before_call(&self) -> &'p str {
+        let text = self.program.text(self.site.whole.file);
+        let at = self.site.whole.start as usize;
+        let before = text[text[..at].rfind('\n').map_or(0, |end| end + 1)..at].trim();
+        if before.is_empty() {
+            self.program
+                .source(self.site.whole)
+                .split(['=', '(', '\n'])
+                .next()
+                .unwrap_or_default()
+        } else {
+            before
+        }
+    }
+
     /// Whether the line of the call being made starts by naming a client, a count or a pause.
-    fn is_stored_as_setting(&self) -> bool {
-        let before = &self.program.text(self.site.whole.file)[..self.site.whole.start as usize];
-        let line = before[before.rfind('\n').map_or(0, |end| end + 1)..].trim();
+    pub(super) fn is_stored_as_setting(&self) -> bool {
+        let line = self.line_before_call();
         // What a setting's own function returns is the setting.
         let is_result = line.starts_with("return")
             && self

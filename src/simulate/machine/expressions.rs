@@ -79,6 +79,7 @@ impl<'p> Machine<'p> {
                     self.eval(left, state, frame),
                     self.eval(right, state, frame),
                 );
+                let (left, right) = self.force_operands(left, right, state);
                 self.binary(*op, &left, &right, *span, state)
             }
             Expr::Compare(op, left, right, span) => {
@@ -86,6 +87,7 @@ impl<'p> Machine<'p> {
                     self.eval(left, state, frame),
                     self.eval(right, state, frame),
                 );
+                let (left, right) = self.force_operands(left, right, state);
                 self.compare(*op, &left, &right, *span, state)
             }
             Expr::Logic(op, left, right) => {
@@ -119,7 +121,7 @@ impl<'p> Machine<'p> {
                     let value = self.eval(value, state, frame);
                     match key {
                         Some(key) => content.put(key, value),
-                        None => content.update(&value, &state.heap),
+                        None => content.update(&self.force(value), &state.heap),
                     }
                 }
                 self.object(Kind::Map, content)
@@ -215,7 +217,7 @@ impl<'p> Machine<'p> {
                 }
                 ArgKind::SpreadKeywords => {
                     let mut content = Content::default();
-                    content.update(&value, &state.heap);
+                    content.update(&self.force(value), &state.heap);
                     all.is_open |= content.open.is_some();
                     for (key, item) in content.keys.into_iter().zip(content.items) {
                         if let Value::Text(key, _) = key {
@@ -258,6 +260,10 @@ impl<'p> Machine<'p> {
                 .all(|option| !matches!(option, Value::Text(..)))
                 .then_some(true),
             Value::Range(_) => None,
+            _ if value.is_later() => match self.force_if_deciding(value.clone(), state) {
+                forced if forced.is_later() => None,
+                forced => self.truth(&forced, span, state),
+            },
             _ => (!value.is_vague()).then_some(true),
         }
     }

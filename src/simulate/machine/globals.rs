@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::Machine;
+use super::later::Work;
 use super::state::State;
 use super::value::{Args, Binding, Closure, Content, Kind, Marks, Object, Value};
 use crate::frontend::Program;
@@ -168,8 +169,9 @@ impl<'p> Machine<'p> {
             && !Program::is_model(def.file)
             && vocabulary().clients.is_in(name)
         {
-            self.globals.values.insert(def, Value::None);
-            value = self.assigned_elsewhere(def).unwrap_or(value);
+            if !self.program.assigned_by(def).is_empty() {
+                value = self.later(Work::Assigned(def), Marks::NONE, &State::default());
+            }
         }
         self.globals.values.insert(def, value.clone());
         value
@@ -204,7 +206,7 @@ impl<'p> Machine<'p> {
     }
 
     /// What a function that declares the variable `global` sets it to.
-    fn assigned_elsewhere(&mut self, def: DefId) -> Option<Value<'p>> {
+    pub(super) fn assigned_elsewhere(&mut self, def: DefId) -> Option<Value<'p>> {
         let program = self.program;
         program
             .assigned_by(def)
@@ -212,6 +214,7 @@ impl<'p> Machine<'p> {
             .filter(|writer| is_setup(program, *writer))
             .find_map(|writer| {
                 self.settle(INITIALIZER_FUEL, &State::default(), |machine, state| {
+                    machine.set_variable(def, Value::None, state);
                     let writer = machine.def_value(writer);
                     machine.now(state, |machine, state| {
                         machine.call_and_wait(&writer, Args::unknown(), state)

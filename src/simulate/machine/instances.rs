@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::later::Work;
 use super::state::{Paths, State};
 use super::types::Base;
 use super::value::{Args, Content, Hint, Kind, Marks, Object, Unknown, Value};
@@ -16,7 +17,7 @@ use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
 const CONSTRUCTOR_FUEL: u32 = 1_500;
-const LARGE_CLASS: u32 = 3_000;
+
 const MOST_IMPLEMENTATIONS: usize = 8;
 /// How many places that construct a type are tried for one that can be followed.
 const MOST_CONSTRUCTIONS: usize = 3;
@@ -38,22 +39,34 @@ pub struct Instances<'p> {
 }
 
 impl<'p> Machine<'p> {
-    pub fn construct(&mut self, ty: DefId, args: Args<'p>, mut state: State<'p>) -> Paths<'p> {
+    pub fn construct(&mut self, ty: DefId, args: Args<'p>, state: State<'p>) -> Paths<'p> {
         if self.is_rust() {
             let instance = self.tuple_instance(ty, None, args);
             return Paths::one(state, instance);
         }
+
+        if self.can_wait(ty, &args, &state) {
+            let marks = args
+                .values()
+                .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
+            let instance = self.later(
+                Work::Construct(ty, args),
+                marks.without(Marks::PARAM),
+                &state,
+            );
+            return Paths::one(state, instance);
+        }
+        self.construct_now(ty, args, state)
+    }
+
+    pub(super) fn construct_now(
+        &mut self,
+        ty: DefId,
+        args: Args<'p>,
+        mut state: State<'p>,
+    ) -> Paths<'p> {
         if self.is_enum(ty) {
             return Paths::one(state, args.at(0));
-        }
-        if self.can_wait(ty, &args) {
-            return Paths::one(
-                state,
-                Value::Unknown(Unknown {
-                    hint: Some(Hint::Type(ty)),
-                    ..Unknown::default()
-                }),
-            );
         }
         let object = self.allocate(Kind::Instance(ty, None), Content::default());
         let instance = Value::Object(Rc::clone(&object));
@@ -80,26 +93,33 @@ impl<'p> Machine<'p> {
         paths
     }
 
-    /// A large class that is given nothing that can be seen is only built once something needs it.
-    fn can_wait(&self, ty: DefId, args: &Args<'p>) -> bool {
-        let class = self.program.span(ty);
+    /// An instance is only built once something needs it, unless it is an error or has to do with the subject.
+    fn can_wait(&self, ty: DefId, args: &Args<'p>, state: &State<'p>) -> bool {
+        let (class, name) = (self.program.span(ty), &self.program.def(ty).name);
         let is_wanted = self
             .instances
             .wanted
             .as_ref()
-            .is_some_and(|(wanted, _)| *wanted == ty);
-        let is_plain = |value: &Value<'p>| match value {
-            Value::Number(_) | Value::Closure(_) | Value::Wrapped(..) => false,
-            Value::Text(text, _) => !text.starts_with("http"),
-            Value::Object(object) => !matches!(object.kind, Kind::Instance(..)),
-            _ => !value.marks().is_from_response() && value.outside_path().is_none(),
-        };
-        let is_large = !Program::is_model(ty.file) && class.end - class.start > LARGE_CLASS;
-        is_large
+            .is_some_and(|(wanted, _)| *wanted == ty)
+            || class.contains(self.watch.subject);
+        let is_error =
+            state.trace.is_failing || name.ends_with("Error") || name.ends_with("Exception");
+        let leads_on = self
+            .watch
+            .route
+            .iter()
+            .any(|def| class.contains(self.program.span(*def)))
+            || args.values().any(super::calls::is_runnable);
+        !Program::is_model(ty.file)
             && !self.stack.is_empty()
             && !is_wanted
-            && !class.contains(self.watch.subject)
-            && args.values().all(is_plain)
+            && !is_error
+            && !leads_on
+            && !vocabulary().retry.is_in(name)
+    }
+
+    pub fn is_built(&self, ty: DefId) -> bool {
+        self.instances.assumed.contains_key(&ty)
     }
 
     /// Does what the generated constructor of a dataclass, or of a class like one, would.
@@ -548,7 +568,11 @@ impl<'p> Machine<'p> {
                             machine.call_def(method, Some(&instance), Args::unknown(), state);
                         called.then(|state, result| machine.wait_for(result, state))
                     });
-                    state.heap.field(&instance, name).filter(is_client)
+                    state
+                        .heap
+                        .field(&instance, name)
+                        .map(|field| machine.force(field))
+                        .filter(is_client)
                 })
             });
         let found = from_method.or_else(|| {
@@ -562,7 +586,11 @@ impl<'p> Machine<'p> {
                 .take(MOST_CONSTRUCTIONS)
                 .filter_map(|subtype| {
                     let instance = self.instance_of(subtype);
-                    state.heap.field(&instance, name).filter(is_client)
+                    state
+                        .heap
+                        .field(&instance, name)
+                        .map(|field| self.force(field))
+                        .filter(is_client)
                 })
                 .collect();
             fields

@@ -59,6 +59,11 @@ impl<'p> Machine<'p> {
             LoopKind::For { item, items } => {
                 let items = self.eval(items, &mut state, frame);
                 self.thrown = None;
+                let items = if self.is_about_retries(body) {
+                    self.force(items)
+                } else {
+                    self.force_if_deciding(items, &state)
+                };
                 let items = ["__iter__", "__aiter__"]
                     .into_iter()
                     .find_map(|name| self.call_special(&items, name, Args::default(), &mut state))

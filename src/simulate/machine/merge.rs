@@ -198,6 +198,7 @@ impl<'p> Machine<'p> {
             {
                 Value::wrap(*wrapper, self.join(inner, unknown, heap, mode))
             }
+            (later, Value::None) | (Value::None, later) if later.is_later() => later.clone(),
             (unknown @ Unknown(_), known) | (known, unknown @ Unknown(_)) => {
                 let is_forgotten = mode == Join::Forget && matches!(known, Num(_) | Text(..));
                 let stands =

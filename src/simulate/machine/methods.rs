@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::later::Work;
 use super::state::{Paths, State};
 use super::types::Base;
 use super::value::{Args, Binding, Hint, Kind, Marks, Object, Unknown, Value};
@@ -9,6 +10,8 @@ use super::{Frame, Machine};
 use crate::frontend::Program;
 use crate::frontend::ir::{Local, Wrapper};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
     pub fn call_method(
@@ -22,6 +25,9 @@ impl<'p> Machine<'p> {
             Value::Either(options) => self.each(options, state, |machine, option, state| {
                 machine.call_method(option, name, args.clone(), state)
             }),
+            Value::Unknown(_) if receiver.is_later() => {
+                self.call_on_later(receiver, name, args, state)
+            }
             Value::Borrowed(owner, index) => self.take_borrowed(owner, *index, name, state),
             Value::Object(object) => match &object.kind {
                 Kind::Instance(ty, _) => {
@@ -51,6 +57,44 @@ impl<'p> Machine<'p> {
             }
             _ => self.call_on_plain(receiver, name, args, state),
         }
+    }
+
+    fn call_on_later(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let is_plain = name == "get"
+            && args
+                .positional
+                .first()
+                .and_then(Value::as_text)
+                .is_some_and(|key| !key.contains('/'))
+            || vocabulary().harmless.iter().any(|known| known == name);
+        let may_send = (self.watch.seeks_request() || self.watch.seeks_task(false)) && !is_plain;
+        let sets_up = matches!(name, "update" | "setdefault" | "mount")
+            || args.values().any(super::calls::is_runnable)
+            || self.watch.leads_by_name(self.program, name);
+        if may_send
+            || sets_up
+            || state.trace.is_failing
+            || self.frame().is_some_and(|frame| {
+                frame
+                    .library
+                    .is_some_and(|kind| kind != LibraryKind::Support)
+            })
+        {
+            let (call, receiver) = (self.current_call, self.force(receiver.clone()));
+            self.current_call = call;
+            return self.call_method(&receiver, name, args, state);
+        }
+        let marks = args
+            .values()
+            .fold(receiver.marks(), |marks, arg| marks | arg.marks());
+        let result = self.later(Work::Method(receiver.clone(), name, args), marks, &state);
+        Paths::one(state, result)
     }
 
     /// The method of this name that an instance's own type gives it.
@@ -209,10 +253,23 @@ impl<'p> Machine<'p> {
                 let method = self.member(*ty, name).filter(|def| {
                     !Program::is_model(def.file) && self.program.def(*def).kind == DefKind::Function
                 });
-                if method.is_some_and(|method| !self.would_enter(method, receiver, &args, &state))
-                    || (method.is_none() && !Program::is_model(ty.file) && !self.is_needed(name))
-                {
-                    return Paths::one(state, Value::unknown(marks.without(Marks::PARAM)));
+                let is_needed = match method {
+                    Some(method) => self.would_enter(method, receiver, &args, &state),
+                    None => {
+                        Program::is_model(ty.file) || self.is_rust() || self.watch.seeks_request()
+                    }
+                };
+                if !is_needed {
+                    let result = if self.is_rust() {
+                        Value::unknown(Marks::NONE)
+                    } else {
+                        self.later(
+                            Work::Method(receiver.clone(), name, args),
+                            marks.without(Marks::PARAM),
+                            &state,
+                        )
+                    };
+                    return Paths::one(state, result);
                 }
                 return match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !marks.is_from_response() => {

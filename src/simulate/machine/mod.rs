@@ -8,6 +8,7 @@ pub mod expressions;
 mod generators;
 pub mod globals;
 mod instances;
+mod later;
 pub mod loops;
 pub mod merge;
 mod methods;
@@ -36,7 +37,7 @@ use state::{Flow, State};
 use value::{Content, Kind, Object, Site, Value};
 
 /// How deep the machine may recurse outside calls: through values that hold or define themselves.
-const DEEPEST_NESTING: u8 = 12;
+const DEEPEST_NESTING: u8 = 24;
 
 pub struct Machine<'p> {
     pub program: &'p Program,
@@ -68,6 +69,7 @@ pub struct Machine<'p> {
     frozen: Vec<Weak<Object<'p>>>,
     globals: globals::Globals<'p>,
     types: types::Types<'p>,
+    later: Vec<later::Later<'p>>,
     pub summaries: summaries::Summaries<'p>,
     pub instances: instances::Instances<'p>,
     /// The project's definitions that were read.
@@ -116,6 +118,7 @@ impl<'p> Machine<'p> {
             watch: Watch::new(span, question),
             fuel: 0,
             held_fuel: 0,
+            later: Vec::new(),
             abandoned: FxHashSet::default(),
             steps: 0,
             requests: 0,

@@ -137,6 +137,7 @@ impl<'p> Machine<'p> {
             } => {
                 let (state, decorator) = self.operand(decorator, state, frame, ends)?;
                 let (state, function) = self.operand(function, state, frame, ends)?;
+                let decorator = self.force(decorator);
                 let paths = self.decorate(&decorator, function, stmt.span, state);
                 store(paths, Some(*dest), frame, ends);
             }
@@ -214,6 +215,11 @@ impl<'p> Machine<'p> {
                 body,
             } => {
                 let (state, context) = self.operand(context, state, frame, ends)?;
+                let context = if self.watch.seeks_request() || self.watch.seeks_task(false) {
+                    self.force(context)
+                } else {
+                    context
+                };
                 ends.extend(self.run_with(&context, *dest, body, state, frame));
             }
             StmtKind::Return(expr) => {
@@ -344,6 +350,14 @@ impl<'p> Machine<'p> {
         span: Span,
         state: &mut State<'p>,
     ) -> Value<'p> {
+        if left.is_later() && op == LogicOp::Or && matches!(right, Value::Number(_)) {
+            let left = self.force(left.clone());
+            return if self.truth(&left, span, state) == Some(true) {
+                left
+            } else {
+                self.undecided_logic(op, &left, right, span, state)
+            };
+        }
         let marks = left.marks() | right.marks();
         match (op, self.truth(right, span, state)) {
             (LogicOp::And, Some(false)) => right.clone(),

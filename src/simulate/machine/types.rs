@@ -82,7 +82,8 @@ impl<'p> Machine<'p> {
             self.type_def(ty)
         };
         for path in direct.iter().flat_map(|definition| &definition.bases) {
-            let inherited = match self.global(path, ty, &mut State::default()) {
+            let base = self.global(path, ty, &mut State::default());
+            let inherited = match self.force(base) {
                 Value::Type(base) if self.types.bases.len() < 1000 => self.bases(base).to_vec(),
                 Value::Symbol(symbol) => vec![Base::Outside(symbol)],
                 _ => vec![Base::Outside(Rc::new(Symbol::External(Name::default())))],
@@ -176,6 +177,10 @@ impl<'p> Machine<'p> {
         classes: &Value<'p>,
         state: &State<'p>,
     ) -> Option<bool> {
+        let (value, classes) = (
+            &self.force_if_deciding(value.clone(), state),
+            &self.force_if_deciding(classes.clone(), state),
+        );
         if let Value::Object(object) = classes {
             let _nesting = self.nest()?;
             let content = state.heap.read(object);
@@ -304,7 +309,7 @@ impl<'p> Machine<'p> {
             Hint::Type(ty) => {
                 !is_support(self, *ty) || self.program.def(*ty).name.contains("Semaphore")
             }
-            Hint::Outside(_) => true,
+            _ => true,
         });
         Value::Unknown(Unknown {
             marks,

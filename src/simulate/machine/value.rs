@@ -112,6 +112,8 @@ pub enum Hint {
     Type(DefId),
     /// It came from this path in a package that no table describes.
     Outside(Rc<Symbol>),
+    /// It can be worked out if need be, from this entry of the machine's list.
+    Later(usize),
 }
 
 /// A number somewhere from `low` to `high`.

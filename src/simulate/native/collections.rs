@@ -217,7 +217,7 @@ impl<'p> Machine<'p> {
             }
             "update" | "extend" => {
                 let mut updated = Content::clone(&content);
-                updated.update(&args.at(0), &state.heap);
+                updated.update(&self.force(args.at(0)), &state.heap);
                 for (key, value) in &args.keywords {
                     updated.insert(Value::Text(key.clone(), Marks::NONE), value.clone());
                 }

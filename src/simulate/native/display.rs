@@ -9,7 +9,12 @@ impl<'p> Machine<'p> {
     pub fn concatenate(&mut self, parts: &[Value<'p>], state: &mut State<'p>) -> Value<'p> {
         let (mut whole, mut marks) = (String::new(), Marks::NONE);
         for part in parts {
-            let shown = self.show(part, false, state);
+            let part = if part.is_later() {
+                self.force_if_address(part.clone())
+            } else {
+                part.clone()
+            };
+            let shown = self.show(&part, false, state);
             marks |= shown.marks();
             let text = shown.as_text().unwrap_or_default();
             if whole.len() + text.len() <= LONGEST_TEXT {

@@ -12,7 +12,28 @@ impl<'p> Machine<'p> {
         args: &Args<'p>,
         mut state: State<'p>,
     ) -> Paths<'p> {
-        let first = args.at(0);
+        let mut args = args.clone();
+        // The payload of a request, and what only passes through, need not be seen.
+        let needed = match name {
+            "send" => 3,
+            "pause" | "random" | "enter_timeout" => 2,
+            _ => 0,
+        };
+        for (index, arg) in args
+            .positional
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, arg)| arg.is_later())
+        {
+            *arg = if index < needed {
+                self.force(arg.clone())
+            } else if name.starts_with("is_") {
+                self.force_if_deciding(arg.clone(), &state)
+            } else {
+                arg.clone()
+            };
+        }
+        let (first, args) = (args.at(0), &args);
         let function = if let Value::Closure(closure) = &first {
             Some(closure.function)
         } else {

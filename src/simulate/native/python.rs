@@ -19,6 +19,25 @@ impl<'p> Machine<'p> {
         args: &Args<'p>,
         state: &mut State<'p>,
     ) -> Option<Value<'p>> {
+        let is_numeric = matches!(
+            path,
+            "int" | "float" | "min" | "max" | "range" | "pow" | "round" | "dict"
+        ) && (self.watch.seeks_request()
+            || self.watch.is_aside()
+            || self.watch.subject.contains(self.site.whole));
+        let mut forced;
+        let mut args = args;
+        if args.positional.iter().any(Value::is_later) {
+            forced = args.clone();
+            for arg in &mut forced.positional {
+                *arg = if is_numeric {
+                    self.force(arg.clone())
+                } else {
+                    self.force_if_deciding(arg.clone(), state)
+                };
+            }
+            args = &forced;
+        }
         let (first, second) = (args.at(0), args.at(1));
         let site = self.site.whole;
         Some(match path.strip_prefix("builtins.").unwrap_or(path) {
@@ -200,6 +219,17 @@ impl<'p> Machine<'p> {
                 value.marks(),
             ),
             None if is_test => Value::Bool(false),
+            Some(value)
+                if value.is_later()
+                    && default.is_some_and(|default| default.as_number().is_some()) =>
+            {
+                match self.force(value) {
+                    value @ Value::Unknown(_) => {
+                        self.or_default(value, default.unwrap_or(&Value::None), state)
+                    }
+                    value => value,
+                }
+            }
             Some(value @ Value::Unknown(_)) => {
                 self.or_default(value, default.unwrap_or(&Value::None), state)
             }

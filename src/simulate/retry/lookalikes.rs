@@ -25,6 +25,7 @@ pub enum Verdict {
 pub struct Success {
     is_seen: bool,
     is_skipped: bool,
+    leaves: bool,
     /// One left after a single request, because of the answer.
     leaves_on_answer: bool,
     pub repeats: bool,
@@ -67,7 +68,7 @@ impl<'p> Machine<'p> {
                 ))
     }
 
-    fn is_about_retries(&self, body: &Loop) -> bool {
+    pub fn is_about_retries(&self, body: &Loop) -> bool {
         let header = self.program.source(body.header);
         [
             "attempt", "delay", "backoff", "retries", "tries", "wait", "sleep",
@@ -127,6 +128,7 @@ impl<'p> Machine<'p> {
             success.is_seen |= total > 0;
             success.is_skipped |= total == 0 && state.trace.tally.answers > 0;
             if total == 1 && !matches!(flow, Some(Flow::Raise(_) | Flow::Panic)) {
+                success.leaves = true;
                 success.leaves_on_answer |= state.trace.last_guess.has(Marks::ANSWER);
                 success.tests_progress |= state.trace.guesses.has(Marks::PROGRESS);
             }
@@ -197,7 +199,7 @@ impl<'p> Machine<'p> {
             Verdict::No
         } else if !success.is_seen {
             Verdict::SkippedBySuccess
-        } else if !success.repeats {
+        } else if !success.repeats && success.leaves {
             Verdict::Retry
         } else if success.leaves_on_answer
             && !success.tests_progress

@@ -167,6 +167,18 @@ impl<'p> Watch<'p> {
         self.seeks_fan_out && self.is_on() && (self.place.fan_out.is_some() || !is_awaited)
     }
 
+    /// Whether a method of this name may be the subject, or on the way to it.
+    pub fn leads_by_name(&self, program: &crate::frontend::Program, name: &str) -> bool {
+        let subject = program.def_at(self.subject.file, self.subject.start);
+        !self.route.is_empty()
+            && (self
+                .route
+                .iter()
+                .chain(&subject)
+                .any(|def| program.def(*def).name == name)
+                || !self.policies.is_empty())
+    }
+
     pub fn leads_to_subject(&self, def: DefId, span: Span) -> bool {
         self.subject.contains(span) || self.route.contains(&def)
     }
