@@ -25,8 +25,10 @@ const MOST_USERS: usize = 24;
 const MOST_USERS_OF_WHOLE_LAYER: usize = 3;
 const MOST_LEVELS: u32 = 4;
 /// No further user is started on once they have taken this many statements.
-const USER_STEPS: u32 = 8_000;
-const HELPER_STEPS: u32 = 60_000;
+const USER_STEPS: u32 = 6_000;
+const HELPER_STEPS: u32 = 40_000;
+/// The project's statements that are run in search of a request, from code that calls itself a retry.
+const EFFORT: u32 = 2_000;
 
 impl<'p> Machine<'p> {
     pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
@@ -38,6 +40,10 @@ impl<'p> Machine<'p> {
         self.watch.seeks_everywhere =
             reasons.may_recurse || reasons.makes_request || may_follow_request;
         self.watch.seeks_fan_out = reasons.fans_out;
+        self.watch.seeks_layer = reasons.has_loop || reasons.uses_library;
+        let is_meant =
+            reasons.uses_library || reasons.makes_request || vocabulary().retry.is_in(source);
+        self.watch.effort = if is_meant { EFFORT } else { EFFORT / 4 };
         let start = |machine: &mut Self| machine.run_as_entry(subject, State::default());
         let mut alone = Study::default();
         if reasons

@@ -8,7 +8,7 @@ use super::statements::{drop_guessed_raises, set_slot};
 use super::value::{Args, Closure, Content, Deferred, Hint, Kind, Marks, Unknown, Value};
 use super::{Activation, Frame, Machine};
 use crate::frontend::Program;
-use crate::frontend::ir::{Call, Callee, Expr, ParamKind};
+use crate::frontend::ir::{Call, Callee, Expr, Local, ParamKind};
 use crate::frontend::outline::Symbol;
 
 /// Room for a recursive retry to settle beneath a few layers of helpers.
@@ -36,6 +36,10 @@ impl<'p> Machine<'p> {
             }
             Callee::Super(_) => (Value::Unset, None),
         };
+        if let Callee::Value(Expr::Local(Local { up: 0, slot })) = &call.callee {
+            self.watch.calls_argument |= usize::from(*slot) < frame.function.params.len()
+                && self.watch.subject.contains(call.name_span);
+        }
         self.watch.spread = None;
         let args = self.eval_args(&call.args, &mut state, frame);
         if let Some(flow) = self.thrown.take() {

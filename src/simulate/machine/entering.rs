@@ -35,6 +35,14 @@ impl<'p> Machine<'p> {
             .values()
             .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
         let skipped = Value::unknown(marks.without(Marks::PARAM));
+        if self.watch.stands_in_at(self.site.whole) {
+            return self.call_opaque(
+                &Value::unknown(Marks::NONE),
+                Some(&self.program.def(def).name),
+                args,
+                state,
+            );
+        }
         if self.can_wait_for(def, receiver, &args, marks, &state) {
             let result = self.later(
                 Work::Call(def, receiver.cloned(), args),
@@ -43,7 +51,22 @@ impl<'p> Machine<'p> {
             );
             return Paths::one(state, result);
         }
-        if self.abandoned.contains(&def)
+        let is_spent =
+            self.effort == 0 && state.trace.scenario.is_none() && !args.values().any(is_runnable);
+        if is_spent
+            && !self.watch.is_aside()
+            && self.may_lead_to_request(def, receiver, &args, &state)
+        {
+            // It lies too deep to follow, so it may have to stand for the request.
+            return self.call_opaque(
+                &Value::unknown(Marks::NONE),
+                Some(&self.program.def(def).name),
+                args,
+                state,
+            );
+        }
+        if is_spent
+            || self.abandoned.contains(&def)
             || !self.is_worth_entering(def, receiver, &args, marks, &state)
         {
             self.note_skipped(&mut state);

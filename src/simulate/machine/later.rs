@@ -70,7 +70,8 @@ impl<'p> Machine<'p> {
         else {
             return value;
         };
-        if let Some((work, heap, site)) = self.later[index].work.take() {
+        let is_spent = self.effort == 0;
+        if let Some((work, heap, site)) = self.later[index].work.take_if(|_| !is_spent) {
             let result = self.settle(
                 FUEL,
                 &State {

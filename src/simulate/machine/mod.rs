@@ -53,6 +53,8 @@ pub struct Machine<'p> {
     /// Counts the statements run, and the requests reached.
     pub steps: u32,
     requests: u32,
+    /// How many more of the project's statements the search for a request may run.
+    pub effort: u32,
     /// The innermost call in the user's code.
     pub site: Site,
     /// The call being made, for what needs its syntax.
@@ -122,6 +124,7 @@ impl<'p> Machine<'p> {
             abandoned: FxHashSet::default(),
             steps: 0,
             requests: 0,
+            effort: 0,
             summaries: summaries::Summaries::default(),
             site: span.into(),
             current_call: None,

@@ -37,6 +37,9 @@ impl<'p> Machine<'p> {
             for (mut state, ()) in current.drain(..) {
                 if self.fuel > 0 && state.trace.goes_on() {
                     (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
+                    if frame.library.is_none() && state.trace.scenario.is_none() {
+                        self.effort = self.effort.saturating_sub(1);
+                    }
                     crate::simulate::retry::debug::count(frame); // DEBUG
                     self.run(stmt, state, frame, &mut next);
                 }
@@ -581,10 +584,22 @@ pub fn drop_guessed_raises<T>(paths: &mut Paths<T>) {
             .iter()
             .filter(|(_, flow)| !is_raise(flow))
             .map(|(state, _)| state);
+        let trace = &state.trace;
+        // Once a failure has been swallowed, the checks that follow are no more likely to raise than before.
+        let is_unrelated = || {
+            let Flow::Raise(error) = flow else {
+                return false;
+            };
+            let is_about_failure = Marks::FAILURE | Marks::COUNTER | Marks::CLOCK;
+            trace.has_guessed
+                && !trace.last_guess.has(is_about_failure)
+                && !state.heap.marks(error).has(Marks::FAILURE)
+                && state.heap.field(error, "__context__").is_none()
+        };
+        let mut siblings = paths.done.iter().map(|(state, _)| state).chain(going_on);
         let is_guessed = is_raise(flow)
-            && !state.trace.is_failing
-            && (paths.done.iter().map(|(state, _)| state).chain(going_on))
-                .any(|other| other.trace.scenario == state.trace.scenario);
+            && siblings.any(|other| other.trace.scenario == trace.scenario)
+            && (!trace.is_failing || is_unrelated());
         if is_guessed {
             paths.left.remove(index);
         } else {

@@ -88,7 +88,8 @@ impl<'p> Machine<'p> {
             self.watch.place.fan_out = Some((site, length.map(|length| length as u64)));
         }
         // Tasks that are few, and under no layer, need not be run at all.
-        let is_idle = is_ours && !is_large && !self.watch.seeks_request();
+        let is_idle =
+            is_ours && !is_large && !self.watch.seeks_layer && !self.watch.seeks_request();
         let paths = run(self, is_idle);
         self.watch.place.fan_out = outer;
         paths

@@ -671,18 +671,15 @@ impl<'p> Machine<'p> {
             Some(_) if !is_ours(calls.last()?.site.whole) => calls.last()?.site,
             _ => {
                 let first_own = calls.iter().rposition(|call| !is_ours(call.site.whole))?;
-                let is_handed_in = self
-                    .watch
-                    .pass
-                    .opaque
-                    .as_ref()
-                    .is_some_and(|call| call.is_function);
+
                 let supplied = calls[..=first_own]
                     .iter()
                     .rev()
                     .take_while(|call| call.is_supplied)
                     .last();
-                supplied.or(is_handed_in.then(|| &calls[first_own]))?.site
+                supplied
+                    .or(self.watch.calls_argument.then(|| &calls[first_own]))?
+                    .site
             }
         };
         Some(self.shown(site)).filter(|site| {

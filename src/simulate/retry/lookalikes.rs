@@ -25,6 +25,8 @@ pub enum Verdict {
 pub struct Success {
     is_seen: bool,
     is_skipped: bool,
+    /// The loop began on a path on which nothing had failed.
+    is_tried: bool,
     leaves: bool,
     /// One left after a single request, because of the answer.
     leaves_on_answer: bool,
@@ -117,6 +119,7 @@ impl<'p> Machine<'p> {
             return;
         }
         let success = &mut active.success;
+        success.is_tried = true;
         let has_answered = |state: &State| {
             state.trace.scenario.is_none() && state.trace.tally.answers > before.trace.tally.answers
         };
@@ -172,6 +175,22 @@ impl<'p> Machine<'p> {
         } else {
             active.header
         };
+        // A success that is never seen to end a round stays on its connection, or was lost sight of.
+        let is_lost = success.is_tried
+            && active.kind().is_none()
+            && self
+                .watch
+                .run
+                .groups
+                .iter()
+                .any(|group| group.serial > active.id);
+        if !success.is_seen && is_lost {
+            return if self.holds_connection(active) {
+                Verdict::Reconnect
+            } else {
+                Verdict::No
+            };
+        }
         if !success.is_seen && !success.is_skipped {
             return self
                 .watch

@@ -68,6 +68,12 @@ pub struct Watch<'p> {
     pub seeks_fan_out: bool,
     /// Something that a caller supplies is uploaded, and may be a file.
     pub uploads_argument: bool,
+    /// The subject calls one of its own parameters, so each caller applies it to something.
+    pub calls_argument: bool,
+    /// The subject may hold a layer, and not only a fan-out.
+    pub seeks_layer: bool,
+    /// How many of the project's statements a run may spend on finding a request.
+    pub effort: u32,
     /// How many calls that chose among several implementations are running.
     pub dispatches: u32,
 }
@@ -122,6 +128,9 @@ impl<'p> Watch<'p> {
             seeks_everywhere: false,
             seeks_fan_out: false,
             uploads_argument: false,
+            calls_argument: false,
+            seeks_layer: false,
+            effort: 0,
             dispatches: 0,
         }
     }
@@ -138,6 +147,15 @@ impl<'p> Watch<'p> {
 
     pub fn resume(&mut self, place: Place) {
         self.place = place;
+    }
+
+    /// Whether the call here has been chosen to stand for the request, in place of whatever it would run.
+    pub fn stands_in_at(&self, call: Span) -> bool {
+        self.pass
+            .opaque
+            .as_ref()
+            .is_some_and(|chosen| chosen.site == call && !chosen.is_function)
+            && !self.place.is_aside
     }
 
     pub fn is_aside(&self) -> bool {

@@ -13,6 +13,7 @@ use crate::simulate::vocabulary::vocabulary;
 use crate::tables::providers::Target;
 
 const MOST_CALLS: usize = 200;
+const MOST_STAND_INS: usize = 3;
 const HTTP_METHODS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head", "request"];
 
 /// An opaque call made inside the subject.
@@ -227,8 +228,8 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// The call that most looks like the request of the subject's loop at `layer`, or of its recursion.
-    pub(super) fn likely_request(&self, layer: Option<Span>) -> Option<OpaqueCall> {
+    /// The calls that most look like the request of the subject's loop at `layer`, or of its recursion.
+    pub(super) fn likely_requests(&self, layer: Option<Span>) -> Vec<OpaqueCall> {
         let calls = self
             .watch
             .run
@@ -248,20 +249,29 @@ impl<'p> Machine<'p> {
                 + if call.score > 127 { 25 } else { 0 }
                 + if call.has_status { 100 } else { 0 }
         };
-        let mut chosen = calls
-            .rev()
-            .max_by_key(weight)
-            .filter(|call| weight(call) > 2)?
-            .clone();
-        if chosen.has_status
-            && chosen
-                .talks_to
-                .as_deref()
-                .is_none_or(|kind| kind == "remote")
-        {
-            chosen.talks_to = Some("http".to_owned());
-        }
-        Some(chosen)
+        let mut likeliest: Vec<_> = calls.filter(|call| weight(call) > 2).collect();
+        likeliest.sort_by_key(|call| std::cmp::Reverse(weight(call)));
+        // The first may be a side matter whose failure is swallowed, so its equals get their turn.
+        let best = likeliest.first().map_or(0, weight);
+        let equals = likeliest
+            .into_iter()
+            .take(if is_meant { MOST_STAND_INS } else { 1 })
+            .filter(|call| {
+                weight(call) + 25 >= best && (weight(call) == best || call.talks_to.is_some())
+            });
+        let over_http = |call: &OpaqueCall| {
+            call.has_status && call.talks_to.as_deref().is_none_or(|kind| kind == "remote")
+        };
+        equals
+            .map(|call| OpaqueCall {
+                talks_to: if over_http(call) {
+                    Some("http".to_owned())
+                } else {
+                    call.talks_to.clone()
+                },
+                ..call.clone()
+            })
+            .collect()
     }
 
     fn send_opaque(

@@ -90,14 +90,20 @@ impl<'p> Machine<'p> {
         let unknown =
             unknown.chain((may_recurse && self.watch.run.groups.is_empty()).then_some(None));
         let stand_ins: Vec<_> = unknown
-            .filter_map(|layer| self.likely_request(layer))
+            .map(|layer| self.likely_requests(layer))
+            .filter(|calls| !calls.is_empty())
             .take(MOST_OPAQUE_LAYERS)
+            .flatten()
             .collect();
+        let mut settled = Vec::new();
         study.facts.layers = self.finish(start);
         for mut call in stand_ins
             .into_iter()
             .filter(|call| call.talks_to.as_deref() != Some("local"))
         {
+            if settled.contains(&call.layer) {
+                continue;
+            }
             study.is_helper |= call.is_function && call.is_handed_in;
             let (layer, is_handed_in) = (call.layer, call.is_handed_in);
             self.watch.pass = Pass {
@@ -127,6 +133,10 @@ impl<'p> Machine<'p> {
             }
             study.needs_callers |= is_handed_in
                 && layer.is_some_and(|site| self.watch.verdicts.get(&site) != Some(&Verdict::No));
+            let is_open = layer
+                .is_some_and(|site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry))
+                && !self.has_retried();
+            settled.extend((!is_open).then_some(layer));
             let is_its_own = |found: &Layer| {
                 layer.map_or(found.origin.form == Form::Recursion, |site| {
                     found.origin.site == site
@@ -221,6 +231,7 @@ impl<'p> Machine<'p> {
             .unwrap_or_default();
         self.forget_summaries(|function| is_first || route.contains(&function.extent));
         self.release_fuel(0);
+        self.effort = self.watch.effort;
         let most = if self.watch.question.bare_calls {
             10 * MOST_STEPS
         } else {

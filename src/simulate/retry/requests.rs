@@ -20,8 +20,10 @@ use crate::tables::providers::Target;
 /// How many different requests are made to fail in one run, and how many of them outside a loop.
 const MOST_GROUPS: usize = 8;
 const MOST_LOOSE_GROUPS: usize = 3;
-/// The statements allowed for following every failure of one request.
-const GROUP_FUEL: u32 = 40_000;
+/// Following every failure of a request may cost this many times the effort of finding it.
+const FUEL_PER_EFFORT: u32 = 12;
+/// A request that took more of the project's statements to reach is tried with one failure of each kind.
+const COSTLY: u32 = 400;
 /// How long a request is taken to last, so that a deadline passes even with no pauses.
 const ROUND_TRIP: f64 = 0.05;
 
@@ -339,7 +341,28 @@ impl<'p> Machine<'p> {
         if !is_new || !self.watch.is_on() {
             return fates;
         }
-        for scenario in self.scenarios_for(&group, self.watch.run.groups.len()) {
+        let mut scenarios = self.scenarios_for(&group, self.watch.run.groups.len());
+        if self.watch.effort.saturating_sub(self.effort) > COSTLY
+            && self.watch.question.only.is_none()
+        {
+            let mut kinds = Vec::new();
+            scenarios.retain(|scenario| {
+                let kind = (
+                    scenario.failure.class(),
+                    scenario.wait,
+                    scenario
+                        .failure
+                        .status()
+                        .is_none_or(|status| status == 404 || status == 529)
+                        .then(|| scenario.failure.label().to_owned()),
+                );
+                let is_new = !kinds.contains(&kind)
+                    && !matches!(scenario.failure.status(), Some(408 | 409 | 504));
+                kinds.push(kind);
+                is_new
+            });
+        }
+        for scenario in scenarios {
             let mut state = state.clone();
             state.trace.scenario = Some(self.watch.run.scenarios.len() as u16);
             self.watch.run.scenarios.push(scenario.clone());
@@ -347,7 +370,15 @@ impl<'p> Machine<'p> {
             fates.push((state, fate));
         }
         self.watch.run.groups.push(group);
-        self.release_fuel(GROUP_FUEL);
+        self.release_fuel(
+            self.watch.effort
+                * if self.watch.question.bare_calls {
+                    10 * FUEL_PER_EFFORT
+                } else {
+                    FUEL_PER_EFFORT
+                },
+        );
+        self.effort += self.watch.effort / 4;
         fates
     }
 
