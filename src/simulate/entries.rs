@@ -25,8 +25,8 @@ const MOST_USERS: usize = 24;
 const MOST_USERS_OF_WHOLE_LAYER: usize = 3;
 const MOST_LEVELS: u32 = 4;
 /// No further user is started on once they have taken this many statements.
-const USER_STEPS: u32 = 6_000;
-const HELPER_STEPS: u32 = 40_000;
+const USER_STEPS: u32 = 4_000;
+const HELPER_STEPS: u32 = 30_000;
 /// The project's statements that are run in search of a request, from code that calls itself a retry.
 const EFFORT: u32 = 2_000;
 

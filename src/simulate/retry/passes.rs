@@ -21,7 +21,7 @@ use crate::tables::providers::Target;
 /// The statements that a run may take to find a request. Each one found brings more.
 const RUN_FUEL: u32 = 6_000;
 /// No further run of a definition starts after this many.
-const MOST_STEPS: u32 = 100_000;
+const MOST_STEPS: u32 = 60_000;
 const MOST_OPAQUE_LAYERS: usize = 3;
 const MOST_CLOSURES: usize = 12;
 
@@ -101,7 +101,7 @@ impl<'p> Machine<'p> {
             .into_iter()
             .filter(|call| call.talks_to.as_deref() != Some("local"))
         {
-            if settled.contains(&call.layer) {
+            if settled.contains(&call.layer) || self.fuel == 0 {
                 continue;
             }
             study.is_helper |= call.is_function && call.is_handed_in;

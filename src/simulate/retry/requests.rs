@@ -20,8 +20,8 @@ use crate::tables::providers::Target;
 /// How many different requests are made to fail in one run, and how many of them outside a loop.
 const MOST_GROUPS: usize = 8;
 const MOST_LOOSE_GROUPS: usize = 3;
-/// Following every failure of a request may cost this many times the effort of finding it.
-const FUEL_PER_EFFORT: u32 = 12;
+/// The statements allowed for following every failure of one request.
+const GROUP_FUEL: u32 = 6_000;
 /// A request that took more of the project's statements to reach is tried with one failure of each kind.
 const COSTLY: u32 = 400;
 /// How long a request is taken to last, so that a deadline passes even with no pauses.
@@ -370,14 +370,11 @@ impl<'p> Machine<'p> {
             fates.push((state, fate));
         }
         self.watch.run.groups.push(group);
-        self.release_fuel(
-            self.watch.effort
-                * if self.watch.question.bare_calls {
-                    10 * FUEL_PER_EFFORT
-                } else {
-                    FUEL_PER_EFFORT
-                },
-        );
+        self.release_fuel(if self.watch.question.bare_calls {
+            20 * GROUP_FUEL
+        } else {
+            GROUP_FUEL + self.watch.effort
+        });
         self.effort += self.watch.effort / 4;
         fates
     }
