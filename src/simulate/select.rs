@@ -48,8 +48,8 @@ static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
 /// A `for` over counts or pauses has one of these in its header.
 static COUNTING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
-        "range(", "..", "count(", "attempt", "delay", "backoff", "retries", "retrying", "tries",
-        "wait", "sleep", "pause", "interval", "schedule",
+        "range(", "..", "count(", "chain(", "repeat(", "islice(", "attempt", "delay", "backoff",
+        "retries", "retrying", "tries", "wait", "sleep", "pause", "interval", "schedule",
     ])
 });
 /// A loop with one of these in its header walks through data.
@@ -287,7 +287,7 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
     let is_named = || vocabulary().retry.is_in(whole) || whole.contains("sleep");
     if !header.starts_with("for") && !header.starts_with("async") {
         return is_named()
-            || (!WALKING.is_match(header)
+            || ((!WALKING.is_match(header) || header.contains("err") || header.contains("fail"))
                 && (HANDLING.is_match(whole) || header.contains("None")));
     }
     let (names, items) = header.split_once(" in ").unwrap_or((header, ""));
@@ -302,6 +302,12 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
         || vocabulary().retry.is_in(header);
     let is_counted = COUNTING.is_match(header)
         || is_listed
+        || whole.split("sleep(").skip(1).any(|pause| {
+            pause
+                .split([')', ' '])
+                .next()
+                .is_some_and(|name| !name.is_empty() && occurrences(names, name).next().is_some())
+        })
         || (whole.contains("sleep") && items.contains(char::is_uppercase));
     is_counted
         && can_leave

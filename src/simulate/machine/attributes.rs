@@ -469,6 +469,10 @@ impl<'p> Machine<'p> {
                 _ => unseen(range.end.marks()),
             },
             Value::None => Rc::default(),
+            Value::Deferred(generator) => match self.yielded(generator, state) {
+                list @ Value::Object(_) => self.items(&list, state),
+                _ => unseen(Marks::NONE),
+            },
             Value::Wrapped(_, inner)
                 if inner
                     .as_object()

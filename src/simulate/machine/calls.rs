@@ -69,6 +69,7 @@ impl<'p> Machine<'p> {
                     closure: Rc::clone(closure),
                     args,
                     site: self.site,
+                    yielded: Default::default(),
                 };
                 Paths::one(state, Value::Deferred(Rc::new(deferred)))
             }

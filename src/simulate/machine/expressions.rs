@@ -242,6 +242,12 @@ impl<'p> Machine<'p> {
             Value::Text(text, _) => (text.is_empty() || text.contains(|c| c != super::value::HOLE))
                 .then(|| !text.is_empty()),
             Value::Object(object) => match object.kind {
+                Kind::List
+                    if state.heap.read(object).open.is_some()
+                        && state.heap.read(object).items.len() > 2 =>
+                {
+                    Some(true)
+                }
                 Kind::List | Kind::Map | Kind::Headers => {
                     let length = self.length(value, state);
                     self.truth(&length, span, state)

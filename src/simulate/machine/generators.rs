@@ -7,10 +7,13 @@ use std::rc::Rc;
 
 use super::state::{Flow, Paths, State};
 use super::statements::{Ends, set_slot};
-use super::value::{Args, Binding, Deferred, Value};
+use super::value::{Args, Binding, Content, Deferred, Kind, Marks, Value};
 use super::{Activation, Frame, Machine};
 use crate::frontend::ir::{Loop, Slot, Stmt};
 use crate::project::Span;
+
+const MOST_LISTED: usize = 40;
+const SHORT_GENERATOR: u32 = 1_500;
 
 #[derive(Clone)]
 pub struct Consumer<'p> {
@@ -49,6 +52,41 @@ impl<'p> Machine<'p> {
         ends
     }
 
+    /// The list of what a short generator of numbers yields, such as one of pauses.
+    pub fn yielded(&mut self, generator: &Deferred<'p>, state: &State<'p>) -> Value<'p> {
+        let function = generator.closure.function;
+        if let Some(known) = generator.yielded.get() {
+            return known.clone();
+        }
+        let is_short = function.is_generator
+            && !function.is_async
+            && function.extent.end - function.extent.start <= SHORT_GENERATOR;
+        let listed = is_short.then(|| {
+            self.settle(2_000, state, |machine, state| {
+                let outer = machine.listing.replace(Vec::new());
+                let mut paths = machine.resume(generator, None, state.clone());
+                let items = std::mem::replace(&mut machine.listing, outer)?;
+                let is_decided = paths
+                    .states_mut()
+                    .filter(|state| !state.trace.has_guessed)
+                    .count()
+                    == 1;
+                let open = (items.len() == MOST_LISTED).then_some(Marks::NONE);
+                (is_decided && items.iter().all(|item| item.as_number().is_some())).then(|| {
+                    machine.object(
+                        Kind::List,
+                        Content {
+                            open,
+                            ..Content::list(items)
+                        },
+                    )
+                })
+            })
+        });
+        let listed = listed.flatten().unwrap_or(Value::unknown(Marks::COUNTER));
+        generator.yielded.get_or_init(|| listed).clone()
+    }
+
     fn consume(
         &mut self,
         generator: &Deferred<'p>,
@@ -81,7 +119,15 @@ impl<'p> Machine<'p> {
             &mut state,
         );
         let Some(consumer) = &frame.consumer else {
-            return Paths::one(state, ());
+            let Some(listed) = &mut self.listing else {
+                return Paths::one(state, ());
+            };
+            listed.push(value);
+            return if listed.len() < MOST_LISTED {
+                Paths::one(state, ())
+            } else {
+                Paths::leaving(state, Flow::Stuck)
+            };
         };
         if let Some(dest) = consumer.dest {
             set_slot(&mut state, &consumer.frame, dest, value);

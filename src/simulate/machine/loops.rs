@@ -10,6 +10,7 @@ use super::{Frame, Machine};
 use crate::frontend::ir::{Loop, LoopKind, NumberKind};
 use crate::project::Span;
 use crate::simulate::retry::{Active, Next};
+use crate::simulate::select;
 
 /// How far an ordinary loop is followed over items that can be seen, and on a condition.
 const MOST_ITEMS: f64 = 64.0;
@@ -59,7 +60,11 @@ impl<'p> Machine<'p> {
             LoopKind::For { item, items } => {
                 let items = self.eval(items, &mut state, frame);
                 self.thrown = None;
-                let items = if self.is_about_retries(body) {
+                let items = if items.is_later()
+                    && select::may_retry(
+                        self.program.source(body.header),
+                        self.program.source(span),
+                    ) {
                     self.force(items)
                 } else {
                     self.force_if_deciding(items, &state)
@@ -221,12 +226,14 @@ impl<'p> Machine<'p> {
             }
             (Source::Unseen(items), _) => self.unseen_item(items, header, &run.active, state),
             (Source::Listed(content), _) => {
-                self.note_gap(
-                    header,
-                    index - content.items.len() as f64,
-                    false,
-                    &mut state,
-                );
+                if content.open.is_none() || content.items.len() < 8 {
+                    self.note_gap(
+                        header,
+                        index - content.items.len() as f64,
+                        false,
+                        &mut state,
+                    );
+                }
                 let item = content.items.get(index as usize).cloned();
                 Paths::one(state, item.map_or(Value::None, some))
             }
@@ -319,6 +326,7 @@ impl<'p> Machine<'p> {
             .any(|(state, _)| state.trace.scenario == scenario);
         let is_comprehension = self.watch.seeks_fan_out && run.body.body.len() <= 4;
         let (goes_on, size) = match &run.source {
+            _ if self.listing.is_some() => (!has_exit && next.index <= MOST_ITEMS, Marks::NONE),
             // One more round shows whether success ends the loop or is repeated.
             _ if next.successes > 0 && run.active.may_retry => {
                 (next.successes == 1 && next.index < MOST_ROUNDS, Marks::NONE)
@@ -349,7 +357,11 @@ impl<'p> Machine<'p> {
                 (!has_exit && next.index <= MOST_ROUNDS + 1.0, Marks::NONE)
             }
         };
-        if !goes_on || (matches!(run.source, Source::Condition) && next.index == MOST_ROUNDS) {
+        if !goes_on
+            || (matches!(run.source, Source::Condition)
+                && next.index == MOST_ROUNDS
+                && self.listing.is_none())
+        {
             self.widen(&mut next.state, before, size);
         }
         if goes_on {

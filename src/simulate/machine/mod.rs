@@ -62,6 +62,8 @@ pub struct Machine<'p> {
     pub stack: Vec<Activation<'p>>,
     /// The errors being handled, innermost last.
     handling: Vec<Value<'p>>,
+    /// What the generator that is being listed has yielded so far.
+    listing: Option<Vec<Value<'p>>>,
     /// An expression raised or panicked, which ends its statement.
     pub thrown: Option<Flow<'p>>,
     /// Numbers objects and events in the order in which they were made.
@@ -124,6 +126,7 @@ impl<'p> Machine<'p> {
             abandoned: FxHashSet::default(),
             steps: 0,
             requests: 0,
+            listing: None,
             effort: 0,
             summaries: summaries::Summaries::default(),
             site: span.into(),

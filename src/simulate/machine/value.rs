@@ -1,6 +1,6 @@
 //! The values that the simulation computes with.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::{BitOr, BitOrAssign, Deref};
 use std::rc::Rc;
 
@@ -306,6 +306,8 @@ pub struct Deferred<'p> {
     pub closure: Rc<Closure<'p>>,
     pub args: Args<'p>,
     pub site: Site,
+    /// What a generator of plain values yields, once something has asked for it item by item.
+    pub yielded: OnceCell<Value<'p>>,
 }
 
 #[derive(Clone, Debug, Default)]

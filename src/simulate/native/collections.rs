@@ -85,7 +85,9 @@ impl<'p> Machine<'p> {
                 } else {
                     0
                 });
-                self.note_gap(self.site.whole, length as f64, false, state);
+                if content.open.is_none() {
+                    self.note_gap(self.site.whole, length as f64, false, state);
+                }
                 let item = (at < length).then(|| state.heap.write(list).items.remove(at));
                 let item = item.map(|item| {
                     if item.as_number().is_none() && self.watch.is_in_subject() {

@@ -16,6 +16,7 @@ impl<'p> Machine<'p> {
         // The payload of a request, and what only passes through, need not be seen.
         let needed = match name {
             "send" => 3,
+            "remaining" => usize::from(state.trace.is_failing),
             "pause" | "random" | "enter_timeout" => 2,
             _ => 0,
         };
@@ -49,6 +50,10 @@ impl<'p> Machine<'p> {
             "is_generator" => Value::Bool(function.is_some_and(|function| function.is_generator)),
             "is_a" => Value::Bool(self.is_named(&first, args.at(1).as_text().unwrap_or_default())),
             "is_malformed" => Value::Bool(self.is_malformed(&first, &mut state)),
+            "remaining" => match &first {
+                Value::Deferred(generator) => self.yielded(generator, &state),
+                _ => first,
+            },
             "parse_json" => self.parse_json(&first),
             "random" => random(&first, &args.at(1)),
             "now" => Value::Number(

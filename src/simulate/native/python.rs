@@ -12,6 +12,9 @@ use crate::simulate::machine::value::{
     Args, Binding, Content, HOLE, Kind, Marks, Number, Str, Value, last_segment,
 };
 
+/// How many items stand for an endless run of them.
+const ENDLESS: usize = 40;
+
 impl<'p> Machine<'p> {
     pub(super) fn python_function(
         &mut self,
@@ -112,13 +115,56 @@ impl<'p> Machine<'p> {
             "str" if args.positional.is_empty() => Value::literal(""),
             name @ ("str" | "repr") => self.show(&first, name == "repr", state),
             "bool" => Value::verdict(self.truth(&first, site, state), first.marks()),
-            "list" | "tuple" | "set" | "frozenset" | "collections.deque" => match first {
-                Value::Deferred(_) => self.drain(&first, state),
-                _ => {
-                    let content = Rc::unwrap_or_clone(self.items(&first, state));
-                    self.object(Kind::List, content)
+            "list" | "tuple" | "set" | "frozenset" | "collections.deque" => {
+                let content = Rc::unwrap_or_clone(self.items(&first, state));
+                self.object(Kind::List, content)
+            }
+            "itertools.repeat" | "itertools.cycle" => {
+                let once = if path.ends_with("repeat") {
+                    vec![first]
+                } else {
+                    self.items(&first, state).items.clone()
+                };
+                let times = second
+                    .as_number()
+                    .map(|times| times.high as usize)
+                    .filter(|times| *times <= ENDLESS);
+                let items = once
+                    .into_iter()
+                    .cycle()
+                    .take(times.unwrap_or(ENDLESS))
+                    .collect();
+                self.object(
+                    Kind::List,
+                    Content {
+                        open: times.is_none().then_some(Marks::NONE),
+                        ..Content::list(items)
+                    },
+                )
+            }
+            "itertools.islice" if args.positional.len() == 2 => {
+                match (&first, second.as_number()) {
+                    (Value::Range(counter), Some(_)) if matches!(counter.end, Value::None) => {
+                        let end = self.binary(
+                            BinaryOp::Add,
+                            &Value::Number(counter.start),
+                            &second,
+                            site,
+                            state,
+                        );
+                        range(&Value::Number(counter.start), end, 1.0)
+                    }
+                    (_, count) => match (
+                        self.items(&first, state),
+                        count.map(|count| count.high as usize),
+                    ) {
+                        (all, Some(count)) if count <= all.items.len() || all.open.is_none() => {
+                            self.list(all.items.iter().take(count).cloned().collect())
+                        }
+                        _ => Value::unknown(Marks::NONE),
+                    },
                 }
-            },
+            }
             "dict" | "collections.OrderedDict" | "types.MappingProxyType" => {
                 let mut content = Content::default();
                 content.update(&first, &state.heap);
@@ -178,18 +224,6 @@ impl<'p> Machine<'p> {
                 );
             }
         })
-    }
-
-    /// Runs a generator for its effects. What it yields is not kept.
-    fn drain(&mut self, generator: &Value<'p>, state: &mut State<'p>) -> Value<'p> {
-        let Value::Deferred(deferred) = generator else {
-            return Value::unknown(Marks::NONE);
-        };
-        let marks = deferred
-            .args
-            .values()
-            .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
-        Value::unknown(marks.without(Marks::PARAM))
     }
 
     fn get_attribute(

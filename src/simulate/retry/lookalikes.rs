@@ -6,7 +6,7 @@ use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::loops::{Exits, Source};
 use crate::simulate::machine::state::{Flow, State};
-use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::machine::value::{Kind, Marks, Value};
 use crate::simulate::select;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
@@ -49,7 +49,14 @@ impl<'p> Machine<'p> {
             Source::Condition | Source::Range(_) | Source::Iterator(_) => true,
             Source::Listed(content) if !content.items.is_empty() => {
                 content.items.iter().all(|item| match item {
-                    Value::Object(_) => !is_model && self.is_about_retries(body),
+                    Value::Object(pair) => {
+                        !is_model
+                            && (self.is_about_retries(body)
+                                || (matches!(pair.kind, Kind::List)
+                                    && pair.base.borrow().items.iter().all(|part| {
+                                        matches!(part, Value::Number(_) | Value::None)
+                                    })))
+                    }
                     _ => matches!(
                         item.unwrapped(),
                         Value::Number(_) | Value::Bool(_) | Value::None
@@ -70,7 +77,7 @@ impl<'p> Machine<'p> {
                 ))
     }
 
-    pub fn is_about_retries(&self, body: &Loop) -> bool {
+    fn is_about_retries(&self, body: &Loop) -> bool {
         let header = self.program.source(body.header);
         [
             "attempt", "delay", "backoff", "retries", "tries", "wait", "sleep",

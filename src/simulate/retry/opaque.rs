@@ -242,6 +242,7 @@ impl<'p> Machine<'p> {
         let calls = calls.filter(|call| {
             call.talks_to.is_some()
                 || call.has_status
+                || (call.is_function && call.is_handed_in)
                 || (is_meant && (call.score >= 20 || self.watch.subject.contains(call.site)))
         });
         let weight = |call: &&OpaqueCall| {
