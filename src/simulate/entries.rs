@@ -33,10 +33,7 @@ const EFFORT: u32 = 2_000;
 impl<'p> Machine<'p> {
     pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
         let source = self.program.source(self.program.span(subject));
-        // A `while` may hold only the later tries of a request that is made before it.
-        let may_follow_request = source
-            .lines()
-            .any(|line| line.trim_start().starts_with("while") && line.contains("status"));
+        let may_follow_request = reasons.has_loop && repeats_earlier_call(source);
         self.watch.seeks_everywhere =
             reasons.may_recurse || reasons.makes_request || may_follow_request;
         self.watch.seeks_fan_out = reasons.fans_out;
@@ -58,6 +55,9 @@ impl<'p> Machine<'p> {
             // A guard such as `if self.client is None: raise` has stopped every path.
             self.doubt_defaults();
             alone = self.study(&start, reasons.may_recurse);
+        }
+        if may_follow_request && self.watch.calls_argument {
+            (alone.needs_callers, alone.is_helper) = (true, true);
         }
         let is_kept_for_later = alone.entered.is_empty()
             && (!self.watch.policies.is_empty()
@@ -463,6 +463,27 @@ impl<'p> Machine<'p> {
             })
             .collect()
     }
+}
+
+/// Whether a loop assigns what was assigned before it, and so may hold only the later tries of a request.
+fn repeats_earlier_call(source: &str) -> bool {
+    let Some(start) = ["while ", "for "]
+        .into_iter()
+        .filter_map(|keyword| source.rfind(keyword))
+        .max()
+    else {
+        return false;
+    };
+    let (before, body) = source.split_at(start);
+    let assigned = body
+        .split(['\n', ';'])
+        .filter_map(|line| Some(line.split_once(" = ")?.1.trim()));
+    body.lines()
+        .next()
+        .is_some_and(|header| header.contains("status"))
+        || assigned
+            .filter(|call| call.contains('('))
+            .any(|call| before.contains(&format!("= {call}")))
 }
 
 const FULL_INSIGHT: u8 = 7;

@@ -26,7 +26,7 @@ impl<'p> Machine<'p> {
             Callee::Value(callee) => (self.eval(callee, &mut state, frame), None),
             Callee::Method(receiver, name)
                 if self.is_rust()
-                    && matches!(&**name, "take" | "clear")
+                    && matches!(&**name, "take" | "clear" | "next")
                     && call.args.is_empty() =>
             {
                 (self.borrow(receiver, &mut state, frame), Some(&**name))

@@ -189,7 +189,8 @@ impl<'p> Machine<'p> {
             | Value::Bool(_)
             | Value::Text(..)
             | Value::None
-            | Value::Wrapped(..) => Value::Borrowed(owner, index),
+            | Value::Wrapped(..)
+            | Value::Range(_) => Value::Borrowed(owner, index),
             Value::Unset => Value::unknown(Marks::NONE),
             value => value,
         }

@@ -114,6 +114,7 @@ impl<'p> Machine<'p> {
                 id: 0,
                 kind: Kind::Map,
                 site: self.site,
+                is_shared: true,
                 base: Default::default(),
             })
         });

@@ -184,6 +184,7 @@ impl<'p> Machine<'p> {
             id: self.next_serial(),
             kind,
             site: self.site,
+            is_shared: self.watch.is_aside(),
             base,
         })
     }
@@ -198,13 +199,19 @@ impl<'p> Machine<'p> {
 
     /// Makes this path's content of the objects made since `serial` the content on every path.
     pub fn freeze(&mut self, state: &mut State<'p>, serial: u32) {
-        while let Some((object, _)) = state
-            .heap
-            .changed()
-            .last()
-            .filter(|(object, _)| object.id >= serial)
-        {
-            let object = Rc::clone(object);
+        let is_aside = self.watch.is_aside();
+        let is_own = |object: &&Rc<Object<'p>>| is_aside || !object.is_shared;
+        loop {
+            let newer = state
+                .heap
+                .changed()
+                .iter()
+                .rev()
+                .map(|(object, _)| object)
+                .take_while(|object| object.id >= serial);
+            let Some(object) = newer.into_iter().find(is_own).cloned() else {
+                break;
+            };
             if let Some(content) = state.heap.remove(&object) {
                 *object.base.borrow_mut() = content;
             }

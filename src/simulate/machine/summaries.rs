@@ -224,7 +224,7 @@ fn has_counted<'p>(start: &Start<'p>, after: &Heap<'p>) -> bool {
     after
         .changed()
         .iter()
-        .take_while(|(object, _)| object.id <= start.serial)
+        .filter(|(object, _)| object.id <= start.serial || object.is_shared)
         .any(|(object, now)| {
             let then = start.state.heap.read(object);
             let is_change = |(index, item): (usize, &Value<'p>)| {

@@ -190,6 +190,8 @@ pub struct Object<'p> {
     pub kind: Kind<'p>,
     /// The call in the user's code under which it was made.
     pub site: Site,
+    /// It was made aside, so paths that have never met can reach it.
+    pub is_shared: bool,
     /// The content on every path that has not changed it.
     pub base: RefCell<Rc<Content<'p>>>,
 }

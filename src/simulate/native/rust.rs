@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::numbers::per_second;
-use crate::frontend::ir::{NumberKind, Wrapper};
+use crate::frontend::ir::{CompareOp, NumberKind, Wrapper};
 use crate::simulate::machine::Machine;
-use crate::simulate::machine::expressions::cast;
+use crate::simulate::machine::expressions::{cast, range};
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::statements::set_item;
 use crate::simulate::machine::value::{Args, Content, Hint, Kind, Marks, Object, Value};
@@ -253,15 +253,39 @@ impl<'p> Machine<'p> {
         })
     }
 
-    /// `take` or `clear` on a plain value, which empties its place.
+    /// `take`, `clear` or `next` on a plain value, which changes its place.
     pub fn take_borrowed(
         &mut self,
         owner: &Rc<Object<'p>>,
         index: usize,
-        name: &str,
+        name: &'p str,
         mut state: State<'p>,
     ) -> Paths<'p> {
         let value = state.heap.item(owner, index);
+        if let (Value::Range(rest), "next") = (&value, name) {
+            let next = Value::Number(rest.start.marked(Marks::COUNTER));
+            let after = rest.start.map(rest.start.kind, |start| start + rest.step);
+            set_item(
+                &mut state,
+                owner,
+                index,
+                range(&Value::Number(after), rest.end.clone(), rest.step),
+            );
+            let has_more = if let Value::None = rest.end {
+                Value::Bool(true)
+            } else {
+                self.compare(CompareOp::Lt, &next, &rest.end, self.site.whole, &mut state)
+            };
+            let item = match has_more {
+                Value::Bool(true) => Value::wrap(Wrapper::Some, next),
+                Value::Bool(false) => Value::None,
+                undecided => undecided,
+            };
+            return Paths::one(state, item);
+        }
+        if name == "next" {
+            return self.call_method(&value, name, Args::default(), state);
+        }
         set_item(
             &mut state,
             owner,

@@ -64,7 +64,15 @@ impl Builder<'_> {
             Syntax::Tuple(it) if it.elems.is_empty() => Expr::Unit,
             Syntax::Tuple(syn::ExprTuple { elems, .. })
             | Syntax::Array(syn::ExprArray { elems, .. }) => self.list(elems),
-            Syntax::Repeat(it) => Expr::Unknown(vec![self.value(&it.expr), self.value(&it.len)]),
+            Syntax::Repeat(it) => {
+                let once = self.list([&*it.expr]);
+                Expr::Binary(
+                    BinaryOp::Mul,
+                    Box::new(once),
+                    self.boxed(&it.len),
+                    self.span_of(expr),
+                )
+            }
             Syntax::Range(it) => {
                 let (start, end) = self.limits(it, self.span_of(expr));
                 Expr::Range(start.unwrap_or_else(|| Box::new(integer(0.0))), end)

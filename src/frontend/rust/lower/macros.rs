@@ -38,7 +38,10 @@ impl Builder<'_> {
         Some(match self.macro_name(call).as_str() {
             "format" | "format_args" => self.format(&arguments(call)?, self.macro_span(call)),
             "concat" => self.concat(&arguments(call)?),
-            "vec" => self.list(&arguments(call)?),
+            "vec" => {
+                let tokens = &call.tokens;
+                self.value(&syn::parse2(quote::quote!([#tokens])).ok()?)
+            }
             "json" => self.json(&call.tokens.clone().into_iter().collect::<Vec<_>>()),
             "dbg" => self.value(arguments(call)?.first()?),
             _ => return None,
