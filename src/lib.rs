@@ -17,6 +17,8 @@ mod config;
 #[cfg(feature = "cli")]
 mod finding;
 #[cfg(feature = "cli")]
+mod fix;
+#[cfg(feature = "cli")]
 mod frontend;
 #[cfg(feature = "cli")]
 mod layer;

@@ -19,7 +19,7 @@ impl Analysis {
     /// Replaces a file's text, and forgets the results that depended on what changed.
     pub(crate) fn set_text(&mut self, file: FileId, text: String) {
         let old_outline = self.program.take_outline(file);
-        let old_text = self.program.project.set_text(file, text);
+        let old_text = self.program.project_mut().set_text(file, text);
         let new_text = self.program.text(file);
         let change = Change::between(&old_text, new_text);
         let new_outline = guarded(|| self.program.outline(file));

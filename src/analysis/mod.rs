@@ -219,7 +219,7 @@ impl Analysis {
     }
 
     /// In the order of the source, whichever thread found them.
-    fn examined(&self) -> impl Iterator<Item = (DefId, &Examined)> {
+    pub(crate) fn examined(&self) -> impl Iterator<Item = (DefId, &Examined)> {
         (self.files.iter())
             .flat_map(|file| &file.definitions)
             .filter_map(|definition| Some((definition.id, definition.examined.as_ref()?)))

@@ -22,6 +22,8 @@ pub(crate) struct Report {
     /// The findings that a baseline covers.
     pub(crate) baselined: Vec<Finding>,
     pub(crate) problems: Vec<Problem>,
+    /// The findings' fixes have been worked out, which a run does only where they are shown.
+    pub(crate) has_fixes: bool,
     pub(crate) files: usize,
     pub(crate) layers: usize,
     /// The layers that were not followed to a known request, each with its function.
@@ -78,6 +80,10 @@ impl Analysis {
 
     pub(crate) fn is_reported(&self, file: FileId) -> bool {
         self.coverage(file) >= Coverage::Reported
+    }
+
+    pub(crate) fn is_checked(&self, file: FileId) -> bool {
+        self.coverage(file) != Coverage::Skipped
     }
 
     pub(crate) fn reported_files(&self) -> usize {

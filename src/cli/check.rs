@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::fix::{self, Changes};
 use super::inputs::{Inputs, report_problems};
 use super::{Status, terminal, write_baseline};
 use crate::analysis::{Analysis, Report};
@@ -77,6 +78,8 @@ pub(super) struct Args {
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"], help_heading = "Baseline")]
     no_baseline: bool,
     #[command(flatten)]
+    fixing: fix::Args,
+    #[command(flatten)]
     inputs: Inputs,
 }
 
@@ -109,6 +112,34 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         );
         let is_narrowed = args.select.is_some() || args.ignore.is_some();
         write_baseline::run(&mut projects, directory, is_narrowed)?;
+    }
+    if args.fixing.fix || args.fixing.diff {
+        ensure!(
+            status == Status::Clean,
+            "nothing was fixed: the run is incomplete"
+        );
+        let changes = Changes::work_out(&args.fixing, &mut projects, directory);
+        if args.fixing.diff {
+            terminal::deliver(&changes.diff(), false, args.output_file.as_deref())?;
+            args.say(&format!("would apply {}", changes.summary()));
+            return Ok(if changes.is_empty() {
+                Status::Clean
+            } else {
+                Status::Findings
+            });
+        }
+        if let Some(read) = args.inputs.stdin_text() {
+            // Standard output is the fixed text, as editors expect of a filter.
+            terminal::deliver(&changes.in_place_of(read), false, None)?;
+            return Ok(projects.iter().map(verdict).fold(status, Status::max));
+        }
+        ensure!(changes.save() == Status::Clean, "not every fix was applied");
+        args.say(&format!("applied {}", changes.summary()));
+    }
+    if args.shows_fixes() {
+        for (analysis, report) in projects.iter_mut() {
+            crate::fix::attach(analysis, report);
+        }
     }
     args.show(&Results {
         directory,
@@ -152,6 +183,16 @@ impl Args {
         }
     }
 
+    fn shows_fixes(&self) -> bool {
+        self.fixing.fix || self.fixing.unsafe_fixes || self.format == Format::Json
+    }
+
+    fn say(&self, line: &str) {
+        if !self.quiet {
+            terminal::say(line);
+        }
+    }
+
     fn show(&self, results: &Results) -> Result<()> {
         let text = if self.statistics {
             output::statistics(self.format, results)
@@ -166,9 +207,7 @@ impl Args {
         if self.verbose {
             summary::unfollowed(results).for_each(|line| terminal::say(&line));
         }
-        if !self.quiet {
-            terminal::say(&summary::closing(results));
-        }
+        self.say(&summary::closing(results));
         Ok(())
     }
 }

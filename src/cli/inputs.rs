@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -53,6 +54,8 @@ pub(super) struct Inputs {
     strict: bool,
     #[command(flatten)]
     config: ConfigArgs,
+    #[arg(skip)]
+    stdin: OnceLock<String>,
 }
 
 #[derive(clap::Args)]
@@ -97,7 +100,8 @@ impl Inputs {
         let mut overlay = Vec::new();
         if let Some(name) = self.stdin_name() {
             let path = paths::absolute(workspace.configs.directory(), name);
-            overlay.push((path, read_stdin()?));
+            let text = read_stdin()?;
+            overlay.push((path, self.stdin.get_or_init(|| text).clone()));
         }
         terminal::with_progress(|progress| {
             let mut analyses = workspace.open(&overlay, question)?;
@@ -112,6 +116,11 @@ impl Inputs {
     pub(super) fn stdin_name(&self) -> Option<&Path> {
         let has_dash = self.paths.iter().any(|path| path == "-");
         (self.stdin_filename.as_deref()).or(has_dash.then_some(Path::new("<stdin>.py")))
+    }
+
+    /// What standard input held, once it has been read.
+    pub(super) fn stdin_text(&self) -> Option<&str> {
+        self.stdin.get().map(String::as_str)
     }
 
     fn check_stdin_name<'a>(&self, name: &'a Path) -> Result<&'a Path> {
@@ -181,10 +190,12 @@ fn read_stdin() -> Result<String> {
         "standard input is over {} MiB",
         MAX_STDIN_BYTES >> 20
     );
-    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(
         !is_damaged,
         "standard input is not UTF-8; convert it, or name the file instead"
     );
-    Ok(text.into_owned())
+    // The mark stays, so that fixed text is printed with it.
+    let is_marked = encoding == encoding_rs::UTF_8 && bytes.starts_with("\u{feff}".as_bytes());
+    Ok(format!("{}{text}", if is_marked { "\u{feff}" } else { "" }))
 }

@@ -3,6 +3,7 @@
 mod budget;
 mod check;
 mod classify;
+mod fix;
 mod inputs;
 mod rule;
 mod terminal;

@@ -15,11 +15,13 @@ use crate::tables::libraries::{Library, LibraryKind};
 const FIRST_MODEL: u32 = 1 << 31;
 
 pub(crate) struct Program {
-    pub(crate) project: Project,
+    pub(crate) project: Arc<Project>,
     pub(crate) tables: Arc<Tables>,
-    outlines: Vec<OnceLock<Outline>>,
-    models: boxcar::Vec<Model>,
-    model_ids: Mutex<FxHashMap<(PackageId, Name), FileId>>,
+    outlines: Arc<[OnceLock<Outline>]>,
+    models: Arc<boxcar::Vec<Model>>,
+    model_ids: Arc<Mutex<FxHashMap<(PackageId, Name), FileId>>>,
+    /// The files whose text is not the project's, in a program that tries out a fix.
+    edited: Vec<(FileId, String, Outline)>,
     pub(super) python: OnceLock<python::Index>,
     pub(super) rust: OnceLock<rust::Index>,
 }
@@ -39,18 +41,41 @@ impl Program {
     pub(crate) fn new(project: Project, tables: Arc<Tables>) -> Self {
         Self {
             outlines: project.files.iter().map(|_| OnceLock::new()).collect(),
-            project,
+            project: Arc::new(project),
             tables,
-            models: boxcar::Vec::new(),
-            model_ids: Mutex::default(),
+            models: Arc::default(),
+            model_ids: Arc::default(),
+            edited: Vec::new(),
             python: OnceLock::new(),
             rust: OnceLock::new(),
         }
     }
 
+    /// The program with other text in some files. It shares all that was parsed of the rest.
+    pub(crate) fn with_texts(&self, texts: Vec<(FileId, String)>) -> Self {
+        let outlined = texts.into_iter().map(|(file, text)| {
+            let outline = front_end(self.language(file)).outline(&text);
+            (file, text, outline)
+        });
+        Self {
+            project: Arc::clone(&self.project),
+            tables: Arc::clone(&self.tables),
+            outlines: Arc::clone(&self.outlines),
+            models: Arc::clone(&self.models),
+            model_ids: Arc::clone(&self.model_ids),
+            edited: outlined.collect(),
+            python: OnceLock::new(),
+            rust: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn project_mut(&mut self) -> &mut Project {
+        Arc::get_mut(&mut self.project).expect("no trial should outlast its finding")
+    }
+
     /// Forgets the outline, and all that was lowered, of a file whose text is to change.
     pub(crate) fn take_outline(&mut self, file: FileId) -> Option<Outline> {
-        self.outlines[file.0 as usize].take()
+        Arc::get_mut(&mut self.outlines)?[file.0 as usize].take()
     }
 
     /// Forgets what was worked out across files. It is full of [`DefId`]s, which an edit can move.
@@ -122,6 +147,9 @@ impl Program {
     }
 
     pub(crate) fn text(&self, file: FileId) -> &str {
+        if let Some((_, text, _)) = self.edited.iter().find(|it| it.0 == file) {
+            return text;
+        }
         self.model(file)
             .map_or_else(|| &self.project.file(file).text, |model| &model.text)
     }
@@ -135,6 +163,9 @@ impl Program {
     pub(crate) fn outline(&self, file: FileId) -> &Outline {
         if let Some(model) = self.model(file) {
             return &model.outline;
+        }
+        if let Some((.., outline)) = self.edited.iter().find(|it| it.0 == file) {
+            return outline;
         }
         self.outlines[file.0 as usize]
             .get_or_init(|| front_end(self.language(file)).outline(self.text(file)))

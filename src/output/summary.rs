@@ -7,8 +7,8 @@ use super::lines::heading;
 use super::{Place, Results, counted, printable};
 use crate::analysis::Report;
 use crate::finding::Severity;
-use crate::paths;
 use crate::project::Problem;
+use crate::{fix, paths};
 
 pub(crate) fn error(message: &str) -> String {
     format!("{}: {}", heading(Severity::Error, ""), printable(message))
@@ -48,10 +48,7 @@ pub(crate) fn closing(results: &Results) -> String {
         counted(total(|report| report.layers), "retry layer"),
         total(|report| report.unfollowed.len()),
         counted(total(|report| report.findings.len()), "finding"),
-        results
-            .items()
-            .filter(|it| it.finding.fix.is_some())
-            .count(),
+        fixable(results),
     );
     if let baselined @ 1.. = total(|report| report.baselined.len()) {
         let _ = write!(line, ", {baselined} more in the baseline");
@@ -60,4 +57,15 @@ pub(crate) fn closing(results: &Results) -> String {
         let _ = write!(line, ", {}", counted(problems, "problem"));
     }
     line
+}
+
+/// Exact where the fixes were worked out. Elsewhere that would cost more than the check itself.
+fn fixable(results: &Results) -> String {
+    let findings = || results.items().map(|item| item.finding);
+    let known = findings().filter(|it| it.fix.is_some()).count();
+    let most = findings().filter(|it| fix::may_exist(it)).count();
+    if most == known || results.projects.iter().all(|it| it.1.has_fixes) {
+        return known.to_string();
+    }
+    format!("up to {most}")
 }

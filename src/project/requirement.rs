@@ -17,6 +17,12 @@ impl Dependency {
         self.range().end <= release(version)
     }
 
+    /// Whether it names a version older than `version` as one that will do.
+    pub(crate) fn may_be_before(&self, version: &str) -> bool {
+        let least = self.range().start;
+        self.is_before(version) || least != ANY.start && least < release(version)
+    }
+
     /// Whether it allows one version only.
     pub(crate) fn is_exact(&self) -> bool {
         let range = self.range();

@@ -68,6 +68,35 @@ impl Package {
         nearer
     }
 
+    /// Whether all of the package's code can use a crate, with one of `features` if any are given.
+    pub(crate) fn can_use_crate(&self, name: &str, features: &[String]) -> bool {
+        let Some(own) = manifests::lookup(self.folder.cargo(), &["dependencies", name]) else {
+            return false;
+        };
+        let mut above = self
+            .folder
+            .and_above()
+            .filter(|_| own.get("workspace").is_some());
+        let inherited = above
+            .find_map(|it| manifests::lookup(it.cargo(), &["workspace", "dependencies", name]));
+        let setting = |key: &'static str| {
+            [Some(own), inherited]
+                .into_iter()
+                .filter_map(move |it| it?.get(key))
+        };
+        let is_on = |feature: &String| {
+            let mut listed = setting("features")
+                .filter_map(toml::Value::as_array)
+                .flatten();
+            listed.any(|it| it.as_str() == Some(feature))
+                || feature == "default"
+                    && setting("default-features").all(|it| it.as_bool() != Some(false))
+        };
+        setting("optional").all(|it| it.as_bool() != Some(true))
+            && setting("package").next().is_none()
+            && (features.is_empty() || features.iter().any(is_on))
+    }
+
     /// The crate behind a name that `Cargo.toml` gives with `package = ".."`. Both have underscores.
     pub(crate) fn renamed_crate(&self, name: &str) -> Option<&str> {
         let renames = self.renames.get_or_init(|| {

@@ -110,7 +110,7 @@ impl<'a> Subject<'a> {
 }
 
 impl Origin {
-    pub(super) fn library(&self) -> Option<&LibraryUse> {
+    pub(crate) fn library(&self) -> Option<&LibraryUse> {
         match &self.form {
             Form::Library(library) => Some(library),
             Form::Loop | Form::Recursion => None,
@@ -120,7 +120,7 @@ impl Origin {
 
 impl Failure {
     /// The same request may succeed a little later.
-    pub(super) fn is_transient(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         match self {
             Self::Connection | Self::Timeout | Self::Unspecified => true,
             Self::CutStream | Self::BadAnswer => false,
@@ -197,7 +197,7 @@ impl Behaviour {
             .filter(|lengths| is_own && lengths.len() >= 2)
     }
 
-    pub(super) fn sleeps_server_wait(&self) -> bool {
+    pub(crate) fn sleeps_server_wait(&self) -> bool {
         self.real_pauses().any(|pause| pause.is_from_server)
     }
 
@@ -212,7 +212,7 @@ impl Pause {
         self.site.is_some() && self.longest().is_none_or(|seconds| seconds > 0.0)
     }
 
-    pub(super) fn longest(&self) -> Option<f64> {
+    pub(crate) fn longest(&self) -> Option<f64> {
         self.seconds.map(|(_, most)| most)
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn offer(view: &View, range: Range) -> CodeActionResponse {
 }
 
 fn fix(view: &View, finding: &Finding) -> Option<CodeAction> {
-    let fix = finding.fix.as_ref()?;
+    let fix = crate::fix::for_finding(view.analysis, finding)?;
     let caution = if fix.is_safe {
         ""
     } else {

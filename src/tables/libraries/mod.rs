@@ -1,5 +1,6 @@
 //! What each library does when a request fails.
 
+pub(crate) mod fixes;
 mod render;
 #[cfg(test)]
 mod tests;
@@ -33,6 +34,13 @@ impl Libraries {
                     .find(|entry| entry.modules.contains(&module))
                     .map(BuiltIn::library)
             })
+    }
+
+    /// The library whose table has this name.
+    pub(crate) fn by_name(&self, language: Language, name: &str) -> Option<&Library> {
+        let built_in = || built_in(language).find(|entry| entry.name == name);
+        (self.added(language).find(|library| library.name == name))
+            .or_else(|| built_in().map(BuiltIn::library))
     }
 
     /// The import names of every library, without loading any.
@@ -121,6 +129,8 @@ pub(crate) struct Library {
     /// A client's errors carry the headers; a retry library can take its pause from the error.
     #[serde(default = "yes")]
     pub(crate) passes_server_wait: bool,
+    #[serde(default)]
+    pub(crate) fixes: fixes::Fixes,
     /// The model of a built-in library that this one is a fork of, which stands before its own.
     fork_of: Option<Original>,
     #[serde(default)]
@@ -228,6 +238,7 @@ enum LanguageName {
 
 /// A row of the index that `build.rs` writes.
 struct BuiltIn {
+    name: &'static str,
     language: Language,
     modules: &'static [&'static str],
     layer_words: &'static [&'static str],

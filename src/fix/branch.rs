@@ -1,0 +1,312 @@
+//! The path that a failure takes through a hand-written layer, and how to make it give up there.
+
+use super::case::{Case, distinct};
+use super::draft::{Draft, fresh_name};
+use super::pause::sleeping_statement;
+use super::syntax::{Kind, Node, Role};
+use crate::layer::Behaviour;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Branch<'a> {
+    /// The loop, or the function that calls itself.
+    pub(super) layer: Node<'a>,
+    /// The `except` clause, match arm or `if let` that takes the error. `None` for a bad status.
+    pub(super) handler: Option<Node<'a>>,
+    /// The statement that pauses, if it is in the handler or there is no handler.
+    pub(super) sleep: Option<Node<'a>>,
+    /// The layer ends as if all were well, which is no way out to copy.
+    is_swallowed: bool,
+}
+
+/// A way to leave the layer, the one that changes least for its callers first.
+#[derive(Clone, Copy)]
+pub(super) enum Exit {
+    /// Raise the error, as the layer does in the end anyway.
+    Raise,
+    /// Widen a test on which it gives up.
+    Join,
+    /// Narrow the test on which it goes round.
+    Narrow,
+    /// Go on to what follows the last try.
+    Break,
+}
+
+impl Exit {
+    pub(super) const ALL: [Self; 4] = [Self::Raise, Self::Join, Self::Narrow, Self::Break];
+}
+
+impl<'a> Branch<'a> {
+    /// The distinct branches of some behaviours.
+    pub(super) fn all(
+        case: &'a Case,
+        behaviours: impl Iterator<Item = &'a Behaviour>,
+    ) -> Option<Vec<Self>> {
+        let layer = case.body()?;
+        let branch = |behaviour: &Behaviour| {
+            let header = behaviour.handler.and_then(|span| case.node(span));
+            let handler = header.and_then(|it| {
+                let mut around = it.ancestors().take(3);
+                around.find(|it| it.is(Kind::Handler) || it.is(Kind::If) && !it.is_python())
+            });
+            let handler = handler.filter(|it| {
+                layer.contains(*it) && it.child(Role::Body).is_some_and(|it| !it.text().is_empty())
+            });
+            let handler = handler.filter(|it| {
+                it.is_python() || pattern(*it).is_some_and(|it| it.text().starts_with("Err"))
+            });
+            let call = behaviour
+                .real_pauses()
+                .find_map(|pause| case.node(pause.site?)?.call());
+            let sleep = call.and_then(|call| sleeping_statement(case, layer, call));
+            Self {
+                layer,
+                handler,
+                sleep: sleep.filter(|it| handler.is_none_or(|handler| handler.contains(*it))),
+                is_swallowed: behaviour.swallowed.is_some(),
+            }
+        };
+        let mut branches = distinct(behaviours.map(branch));
+        // One handler may pause in several places, and is edited once.
+        branches.sort_by_key(|it| it.handler.map(Node::start));
+        branches.dedup_by(|a, b| a.handler.is_some() && a.handler == b.handler);
+        Some(branches)
+    }
+
+    /// The first statement of the handler, or its one expression.
+    pub(super) fn first_statement(self) -> Option<Node<'a>> {
+        let body = self.handler?.child(Role::Body)?;
+        if body.is(Kind::Block) {
+            body.children().next()
+        } else {
+            Some(body)
+        }
+    }
+
+    /// The name of the error, which the handler is given if it has none.
+    pub(super) fn error_name(self, draft: &mut Draft) -> Option<&'a str> {
+        let handler = self.handler?;
+        let choices = ["error", "failure"];
+        if handler.is_python() {
+            let classes = handler.children().next().filter(|it| !it.is(Kind::Block))?;
+            let last = handler
+                .children()
+                .take_while(|it| !it.is(Kind::Block))
+                .last()?;
+            let header = &handler.file_text()[classes.start()..last.end()];
+            if let Some((_, name)) = header.rsplit_once(" as ") {
+                return Some(name.trim());
+            }
+            let name = fresh_name(handler, &choices)?;
+            draft.insert(last, last.end(), &format!(" as {name}"));
+            return Some(name);
+        }
+        let bound = pattern(handler)?.only_child()?.of_kind(Kind::Name)?;
+        match bound.text() {
+            "_" => fresh_name(handler, &choices).inspect(|name| draft.replace(bound, name)),
+            name => Some(name),
+        }
+    }
+
+    /// Gives up when `test` holds. That reads `variable`, which in Rust must not have moved.
+    pub(super) fn give_up(
+        self,
+        draft: &mut Draft<'a>,
+        exit: Exit,
+        test: &str,
+        variable: &str,
+    ) -> Option<()> {
+        let (or, and_not) = if self.layer.is_python() {
+            ("or", "and not ")
+        } else {
+            ("||", "&& !")
+        };
+        let (condition, operator) = match exit {
+            Exit::Raise if self.raises_in_the_end() => {
+                return draft.prepend(self.first_statement()?, &format!("if {test}:\n    raise"));
+            }
+            Exit::Raise => return None,
+            Exit::Join => (
+                self.last_test(variable)?.child(Role::Condition)?,
+                format!("{or} "),
+            ),
+            Exit::Narrow => (self.going_round()?, and_not.to_owned()),
+            Exit::Break => return self.break_out(draft, test, variable),
+        };
+        if condition.has(Kind::Let) || !self.can_read(variable, condition) {
+            return None;
+        }
+        draft.rewrite(condition, &format!("$old {operator}{test}"))
+    }
+
+    fn region(self) -> Node<'a> {
+        self.handler.unwrap_or(self.layer)
+    }
+
+    fn raises_in_the_end(self) -> bool {
+        let is_same_error = |raise: Node| raise.is(Kind::Raise) && !raise.has(Kind::Call);
+        if !self.layer.is_python() || self.handler.is_none() {
+            return false;
+        }
+        let mut exits = self
+            .region()
+            .descendants()
+            .filter(|it| matches!(it.kind(), Kind::Raise | Kind::Return | Kind::Break));
+        let is_endless = self
+            .layer
+            .child(Role::Condition)
+            .is_some_and(|it| it.text() == "True");
+        let is_recursion =
+            |it: &Node| self.layer.is(Kind::Function) && it.is(Kind::Return) && it.has(Kind::Call);
+        let exhausted = self
+            .last_test("")
+            .and_then(|it| it.child(Role::Body)?.only_child());
+        self.is_swallowed
+            || exhausted.is_some_and(is_same_error)
+            || exits.all(|it| is_same_error(it) || is_recursion(&it))
+                && self.last_test("").is_none()
+                && (is_endless
+                    || self.layer.is(Kind::Function)
+                    || self.layer.next_sibling().is_some_and(is_same_error))
+    }
+
+    /// The last `if` before the pause that leaves the layer. In a handler it must not be about the error.
+    fn last_test(self, error: &str) -> Option<Node<'a>> {
+        let earlier: Vec<_> = match self.sleep {
+            Some(sleep) => {
+                let around = sleep.ancestors().take_while(|it| *it != self.region());
+                around.flat_map(Node::earlier_siblings).collect()
+            }
+            None => self.handler?.child(Role::Body)?.children().collect(),
+        };
+        let gives_up = |test: &Node| {
+            let is_about_error = self.handler.is_some()
+                && test
+                    .child(Role::Condition)
+                    .is_some_and(|it| it.mentions(error).next().is_some());
+            test.child(Role::Body).is_some_and(leaves) && !is_about_error
+        };
+        let tests = earlier
+            .into_iter()
+            .filter_map(|it| it.bare().of_kind(Kind::If));
+        tests.filter(gives_up).max_by_key(|it| it.start())
+    }
+
+    /// The nearest condition that the pause depends on.
+    pub(super) fn going_round(self) -> Option<Node<'a>> {
+        let around = self
+            .sleep?
+            .ancestors()
+            .take_while(|it| *it != self.region());
+        let mut bodies = around.filter(|it| it.role() == Role::Body);
+        bodies.find_map(|it| {
+            it.parent()
+                .filter(|it| !it.is(Kind::While))?
+                .child(Role::Condition)
+        })
+    }
+
+    fn break_out(self, draft: &mut Draft, test: &str, variable: &str) -> Option<()> {
+        let first = self.first_statement().or(self.sleep)?;
+        let is_endless = self.layer.is(Kind::While)
+            && self
+                .layer
+                .child(Role::Condition)
+                .is_none_or(|it| it.text() == "True");
+        // A `break` would skip Python's `else`, which is where such a loop gives up.
+        if is_endless
+            || self.layer.child(Role::Otherwise).is_some()
+            || first.enclosing_loop() != Some(self.layer)
+        {
+            return None;
+        }
+        let statements = std::iter::successors(Some(first), |it| it.next_sibling());
+        let keeps_error = |it: &Node| {
+            let assignment = it
+                .bare()
+                .of_kind(Kind::Assignment)
+                .filter(|it| !it.text().starts_with("let "));
+            assignment.is_some_and(|it| it.mentions(variable).next().is_some())
+        };
+        let kept = statements
+            .filter(keeps_error)
+            .last()
+            .filter(|_| self.handler.is_some());
+        if first.is_python() {
+            let next = kept.map_or(Some(first), Node::next_sibling)?;
+            return draft.prepend(next, &format!("if {test}:\n    break"));
+        }
+        // Keeping the error moves it, so the test comes first and keeps it too.
+        let (next, keep) = match kept {
+            Some(kept) if kept.text().contains('\n') => return None,
+            Some(kept) => (
+                kept,
+                format!("    {};\n", kept.text().trim_end_matches(';')),
+            ),
+            None => (first, String::new()),
+        };
+        self.can_read(variable, next)
+            .then(|| draft.prepend(next, &format!("if {test} {{\n{keep}    break;\n}}")))?
+    }
+
+    /// Whether a variable is bound by the time of `place`, and has not been moved.
+    fn can_read(self, variable: &str, place: Node) -> bool {
+        let name = variable.split('.').next().unwrap_or(variable);
+        let mut earlier = self
+            .region()
+            .mentions(name)
+            .filter(|it| it.start() < place.start());
+        let is_bound = earlier.next().is_some() || self.handler.is_some();
+        is_bound && (place.is_python() || !earlier.any(moves))
+    }
+}
+
+/// The pattern of a match arm or an `if let`.
+pub(super) fn pattern(handler: Node<'_>) -> Option<Node<'_>> {
+    let test = handler
+        .child(Role::Condition)
+        .and_then(|it| it.of_kind(Kind::Let));
+    test.unwrap_or(handler).child(Role::Left)
+}
+
+/// Whether a block ends by leaving the layer.
+fn leaves(block: Node) -> bool {
+    block
+        .children()
+        .last()
+        .map(Node::bare)
+        .is_some_and(|last| match last.kind() {
+            Kind::Raise | Kind::Return | Kind::Break => true,
+            Kind::Macro => last.last_macro_is(&["bail", "panic"]),
+            _ => false,
+        })
+}
+
+/// Whether this use of a Rust variable may give it away on a path that goes on.
+fn moves(name: Node) -> bool {
+    let Some(parent) = name.parent() else {
+        return false;
+    };
+    let is_leaving =
+        |it: Node| it.is(Kind::Return) || it.is(Kind::Break) || it.is(Kind::Block) && leaves(it);
+    let is_consuming = |method: &str| {
+        ["into", "context", "text", "json", "bytes", "error_for"]
+            .iter()
+            .any(|it| method.starts_with(it))
+    };
+    !name.ancestors().take(8).any(is_leaving)
+        && match parent.kind() {
+            Kind::Unary | Kind::Binary => false,
+            Kind::Macro => parent.last_macro_is(&["anyhow", "eyre", "vec"]),
+            Kind::Attribute => is_consuming(parent.last_name()),
+            _ => true,
+        }
+}
+
+impl Node<'_> {
+    fn last_macro_is(self, names: &[&str]) -> bool {
+        let path = self.text().split('!').next().unwrap_or_default();
+        path.rsplit("::")
+            .next()
+            .is_some_and(|name| names.contains(&name))
+    }
+}
