@@ -42,7 +42,10 @@ fn entry(language: &str, path: &Path) -> Result<String, Box<dyn Error>> {
     Ok(format!(
         "BuiltIn {{ name: {:?}, language: Language::{language}, modules: &{:?}, layer_words: &{:?}, \
          calls: &{:?}, text: {text:?}, parsed: OnceLock::new() }},\n",
-        table.get("name").and_then(toml::Value::as_str).ok_or("it has no name")?,
+        table
+            .get("name")
+            .and_then(toml::Value::as_str)
+            .ok_or("it has no name")?,
         list("modules"),
         list("layer-words"),
         list("calls"),

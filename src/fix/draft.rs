@@ -8,6 +8,9 @@ use super::syntax::{Kind, Node, Role, has_word, line_end, line_start};
 use crate::finding::Edit;
 use crate::project::{FileId, Span};
 
+/// Few projects allow a longer line.
+const LONG_LINE: usize = 100;
+
 /// Every method that returns `None` has found the code to be of a shape that it cannot edit well.
 #[derive(Clone)]
 pub(super) struct Draft<'a> {
@@ -113,6 +116,7 @@ impl<'a> Draft<'a> {
             before.push('(');
             after.insert(0, ')');
         }
+        break_long_line(node, &mut before, &mut after);
         self.insert(node, node.start(), &before);
         self.insert(node, node.end(), &after);
         Some(())
@@ -272,6 +276,26 @@ impl<'a> Draft<'a> {
         }
         self.edits = merged;
         Some(())
+    }
+}
+
+/// Moves what is added after a Python argument or condition to a line of its own, if it needs one.
+fn break_long_line(node: Node, before: &mut String, after: &mut String) {
+    let last_line = line_start(node.file_text(), node.end());
+    let is_long = node.end() - last_line + before.len() + after.len() > LONG_LINE;
+    let operand = after.trim_start_matches(')');
+    let (closing, operand) = (&after[..after.len() - operand.len()], operand.trim_start());
+    let is_operation = operand.split(' ').next().and_then(strength).is_some();
+    let (Some(parent), true) = (node.parent(), node.is_python() && is_long && is_operation) else {
+        return;
+    };
+    let indent = node.indent();
+    if parent.is(Kind::Keyword) && parent.starts_line() {
+        *after = format!("{closing}\n{indent}{operand}");
+    } else if node.role() == Role::Condition && !node.text().contains('\n') {
+        let inner = format!("\n{indent}{}", node.indent_step());
+        *before = format!("({inner}{before}");
+        *after = format!("{closing}{inner}{operand}\n{indent})");
     }
 }
 

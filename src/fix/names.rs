@@ -222,11 +222,19 @@ fn add_use(draft: &mut Draft, file: FileId, path: &str) -> Option<()> {
         .iter()
         .filter(|(_, it)| it.starts_with(&root))
         .collect();
-    let at = match kin.iter().rfind(|(_, it)| **it < *line) {
+    let at = match kin
+        .iter()
+        .rfind(|(_, it)| it.to_lowercase() < line.to_lowercase())
+    {
         Some((start, earlier)) => line_end(text, start + earlier.len()),
         None => kin.first().copied().or(uses.first())?.0,
     };
-    draft.splice(file, at..at, &line);
+    let gap = if kin.is_empty() && root == "use std::" {
+        "\n"
+    } else {
+        ""
+    };
+    draft.splice(file, at..at, &(line + gap));
     Some(())
 }
 

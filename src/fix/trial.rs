@@ -370,9 +370,10 @@ fn is_harmless(was: &Behaviour, is: &Behaviour) -> bool {
     let obeys = |it: &Behaviour| {
         it.sleeps_server_wait() || it.inner.iter().any(|inner| inner.obeys_server_wait)
     };
-    let skips_a_pause = matches!(was.attempts, Count::Exactly(..=20))
-        && was.attempts == is.attempts
-        && is.real_pauses().count() < was.real_pauses().count();
+    let unpaused = |it: &Behaviour| it.pauses.len() - it.real_pauses().count();
+    let skips_a_pause = was.attempts == is.attempts
+        && unpaused(is) > unpaused(was)
+        && unpaused(was) < was.pauses.len();
     let is_kept =
         is_retried(is) && pauses(is) >= pauses(was) && obeys(is) >= obeys(was) && !skips_a_pause;
     is_clear && (is_kept || !is_retried(was) || !is_worth_retrying(was))

@@ -8,6 +8,7 @@ mod classify;
 mod classify_cli;
 mod cli;
 mod common;
+mod fix;
 mod fixtures;
 mod server;
 mod server_client;
