@@ -93,7 +93,7 @@ fn bound<'a>(draft: &mut Draft<'a>, branch: Branch<'a>, counter: &str, step: &st
             &format!("if {counter} >= {RETRIES}:\n    raise\n{step}"),
         );
     }
-    let later = std::iter::successors(handler.next_sibling(), |it| it.next_sibling());
+    let mut later = std::iter::successors(handler.next_sibling(), |it| it.next_sibling());
     let takes_the_rest = |arm: Node| {
         let is_wide = |it: Node| {
             it.is(Kind::Name)
@@ -107,7 +107,7 @@ fn bound<'a>(draft: &mut Draft<'a>, branch: Branch<'a>, counter: &str, step: &st
         .filter(|it| !it.has(Kind::Let))
     {
         Some(guard) => draft.rewrite(guard, &format!("$old && {has_try_left}"))?,
-        None if handler.is(Kind::Handler) && { later }.any(takes_the_rest) => {
+        None if handler.is(Kind::Handler) && later.any(takes_the_rest) => {
             draft.rewrite(pattern(handler)?, &format!("$old if {has_try_left}"))?;
         }
         None => {

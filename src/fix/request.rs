@@ -27,7 +27,11 @@ pub(super) fn add_timeout<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
             for request in &requests {
                 let library = case.table(request.library.as_ref()?)?;
                 let recipe = library.fixes.timeout.get(choice)?;
-                let site = if recipe.on_client {
+                // A wrapper such as LangChain's need not pass the SDK's options on.
+                let name = case.node(request.site)?.call()?.last_name();
+                let is_wrapped = !library.fixes.retries.is_empty()
+                    && !library.calls.iter().any(|call| call.ends_with(name));
+                let site = if recipe.on_client || is_wrapped {
                     request.client?
                 } else {
                     request.site

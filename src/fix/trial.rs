@@ -285,21 +285,13 @@ impl<'a> Comparison<'a> {
             }
             let left = match self.draft.client_tries {
                 Some(tries) if !was.inner.is_empty() => {
-                    let mut bare = self
-                        .after
-                        .iter()
-                        .filter(|it| it.layer.role == Role::Bare)
-                        .flat_map(|it| &it.usage.behaviours);
-                    bare.find(|it| {
-                        it.failure == was.failure && it.requests == Count::Exactly(tries)
-                    })?
-                    .requests
+                    let bare = self.after.iter().filter(|it| it.layer.role == Role::Bare);
+                    let mut counts = bare
+                        .flat_map(|it| &it.usage.behaviours)
+                        .map(|it| it.requests);
+                    counts.find(|count| *count == Count::Exactly(tries))?
                 }
-                _ => was
-                    .inner
-                    .iter()
-                    .map(|it| it.attempts)
-                    .fold(Count::Exactly(1), times),
+                _ => (was.inner.iter().map(|it| it.attempts)).fold(Count::Exactly(1), times),
             };
             self.note(was, left, true);
         }
