@@ -16,7 +16,7 @@ use crate::project::Span;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
-const CONSTRUCTOR_FUEL: u32 = 1_500;
+const CONSTRUCTOR_FUEL: u32 = 4_000;
 
 const MOST_IMPLEMENTATIONS: usize = 8;
 /// How many places that construct a type are tried for one that can be followed.

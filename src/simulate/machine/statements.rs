@@ -33,6 +33,10 @@ impl<'p> Machine<'p> {
             left: std::mem::take(&mut ends.left),
         };
         for stmt in block {
+            if let StmtKind::Loop(_) = stmt.kind {
+                // What success does in a loop decides how its failures are read, so it goes first.
+                current.sort_by_key(|(state, ())| state.trace.scenario.is_some());
+            }
             let before = current.len();
             for (mut state, ()) in current.drain(..) {
                 if self.fuel > 0 && state.trace.goes_on() {

@@ -21,7 +21,7 @@ use crate::tables::providers::Target;
 const MOST_GROUPS: usize = 8;
 const MOST_LOOSE_GROUPS: usize = 3;
 /// The statements allowed for following every failure of one request.
-const GROUP_FUEL: u32 = 6_000;
+const GROUP_FUEL: u32 = 14_000;
 /// A request that took more of the project's statements to reach is tried with one failure of each kind.
 const COSTLY: u32 = 400;
 /// How long a request is taken to last, so that a deadline passes even with no pauses.
