@@ -20,6 +20,8 @@ mod finding;
 mod fix;
 #[cfg(feature = "cli")]
 mod frontend;
+#[cfg(all(test, feature = "cli"))]
+mod fuzz;
 #[cfg(feature = "cli")]
 mod layer;
 #[cfg(feature = "cli")]

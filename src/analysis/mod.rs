@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 pub(crate) use report::Report;
+#[cfg(test)]
+pub(crate) use workers::STACK_BYTES;
 pub(crate) use workers::{guarded, on_workers};
 
 use crate::baseline::Baseline;
@@ -265,7 +267,17 @@ impl FileState {
 }
 
 fn examine_guarded(program: &Program, id: DefId, question: &Question) -> Examined {
-    guarded(|| simulate::examine(program, id, question)).unwrap_or_else(|| {
+    let examine = || {
+        // A fault is a bug, so the tests have to ask a debug build for one.
+        #[cfg(debug_assertions)]
+        assert!(
+            std::env::var("RETRYLINT_FAULT_IN")
+                .ok()
+                .is_none_or(|name| name != program.def(id).name)
+        );
+        simulate::examine(program, id, question)
+    };
+    guarded(examine).unwrap_or_else(|| {
         let (project, def) = (&program.project, program.def(id));
         let path = project.file(id.file).path.clone();
         let line = project.position(id.file, def.start).line;

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Once};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The parsers and the simulation recurse as deep as the code nests. Only the pages used are backed.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };

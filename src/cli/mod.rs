@@ -2,7 +2,7 @@
 
 mod budget;
 mod check;
-mod classify;
+pub(crate) mod classify;
 mod fix;
 mod inputs;
 mod rule;

@@ -1,8 +1,10 @@
 //! The front ends: outline a file, lower one definition, resolve a name.
 
+mod code;
 pub(crate) mod ir;
 pub(crate) mod outline;
 mod program;
+pub(crate) mod prose;
 mod python;
 mod rust;
 

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::code::Code;
 use super::ir::{Function, Name, Path, TypeRef};
 use crate::project::FileId;
 
@@ -32,6 +33,7 @@ pub(crate) struct Def {
     /// Under `#[cfg(test)]` or `#[test]`.
     pub(crate) is_test: bool,
     pub(crate) lowered: OnceLock<Box<Lowered>>,
+    pub(super) code: OnceLock<Box<Code>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::code::Code;
 use super::ir::{Name, Path};
 use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
 use super::{front_end, python, rust};
@@ -158,6 +159,46 @@ impl Program {
         self.text(span.file)
             .get(span.start as usize..span.end as usize)
             .unwrap_or_default()
+    }
+
+    /// The source without its comments and its layout, which must never sway the analysis.
+    pub(crate) fn code(&self, span: Span) -> &str {
+        self.code_around(span)[1]
+    }
+
+    /// The [`Program::code`] of a definition before a span, inside it and after it.
+    pub(crate) fn code_around(&self, span: Span) -> [&str; 3] {
+        let defs = &self.outline(span.file).defs;
+        let started = defs.partition_point(|def| def.start <= span.start);
+        let mut owners = std::iter::successors(started.checked_sub(1), |&index| {
+            Some(defs[index].parent? as usize)
+        });
+        let Some(index) = owners.find(|&index| span.end <= defs[index].end) else {
+            return ["", self.source(span), ""];
+        };
+        let (code, start) = (
+            self.code_of(DefId {
+                file: span.file,
+                index: index as u32,
+            }),
+            defs[index].start,
+        );
+        code.split(span.start - start, span.end.saturating_sub(start))
+    }
+
+    pub(crate) fn is_outside_comments(&self, file: FileId, start: u32) -> bool {
+        let end = self.text(file).ceil_char_boundary(start as usize + 1) as u32;
+        !self.code(Span { file, start, end }).is_empty()
+    }
+
+    /// How many names, numbers and strings a definition has.
+    pub(crate) fn size(&self, id: DefId) -> u32 {
+        self.code_of(id).size
+    }
+
+    fn code_of(&self, id: DefId) -> &Code {
+        let build = || Code::new(self.source(self.span(id)), self.language(id.file));
+        self.def(id).code.get_or_init(|| Box::new(build()))
     }
 
     pub(crate) fn outline(&self, file: FileId) -> &Outline {

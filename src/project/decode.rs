@@ -75,7 +75,10 @@ pub(super) fn decode(
 
 /// The encoding that a comment on one of the first two lines names (PEP 263).
 fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, Refusal> {
-    let lines = bytes.split(|byte| *byte == b'\n').take(2);
+    let first_end = memchr::memchr2(b'\n', b'\r', bytes).map(|at| &bytes[at..]);
+    let is_lone_return = matches!(first_end, Some([b'\r', next, ..]) if *next != b'\n');
+    let line_end = if is_lone_return { b'\r' } else { b'\n' };
+    let lines = bytes.split(|byte| *byte == line_end).take(2);
     let comments = lines
         .map(<[u8]>::trim_ascii_start)
         .take_while(|line| matches!(line.first(), None | Some(b'#')));
@@ -174,7 +177,11 @@ pub(super) fn check_size(path: &Path, size: u64) -> Result<(), Refusal> {
 
 /// The text of a manifest or an ignore file.
 pub(super) fn read_plain(path: &Path) -> Option<String> {
-    Some(UTF_8.decode(&read(path, false).ok()?).0.into_owned())
+    Some(with_line_feeds(&UTF_8.decode(&read(path, false).ok()?).0))
+}
+
+pub(super) fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub(super) fn is_notebook(path: &Path) -> bool {

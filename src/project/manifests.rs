@@ -97,7 +97,7 @@ fn requirements(path: &Path, seen: &mut Vec<PathBuf>, declared: &mut Vec<Declare
     seen.push(identity);
     let text = read_plain(path).unwrap_or_default();
     let source = file_name(path);
-    for line in text.replace("\\\r\n", "").replace("\\\n", "").lines() {
+    for line in text.replace("\\\n", "").lines() {
         let line = line.split('#').next().unwrap_or_default().trim();
         let options = ["--requirement", "--constraint", "-r", "-c"];
         match options.iter().find_map(|option| line.strip_prefix(option)) {

@@ -62,13 +62,20 @@ impl SourceFile {
         if self.is_notebook() {
             self.saved = None;
             (text, self.cells) = notebook::join_cells(&text)?;
-        } else if !text.contains('\n') && text.contains('\r') {
+        } else if self.has_lone_returns(&text) {
             // Python ends a line at a lone carriage return, but its parser here does not.
             self.saved = None;
-            text = text.replace('\r', "\n");
+            text = decode::with_line_feeds(&text);
         }
         self.text = text;
         Ok(())
+    }
+
+    /// To Rust a lone carriage return is a space, unless the file has no other line end.
+    fn has_lone_returns(&self, text: &str) -> bool {
+        let mut returns = memchr::memchr_iter(b'\r', text.as_bytes());
+        returns.any(|at| !text[at..].starts_with("\r\n"))
+            && (self.language == Language::Python || !text.contains('\n'))
     }
 
     /// What the file holds now, for [`super::Project::set_text`]. `None` if it cannot be read.

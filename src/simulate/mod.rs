@@ -14,6 +14,11 @@ use crate::frontend::outline::{DefId, Lowered};
 use crate::layer::Facts;
 use crate::project::Problem;
 
+/// In names, numbers and strings.
+const LARGE: u32 = 2_000;
+const TOO_COMPLEX: &str =
+    "not checked: this definition has too many statements and branches to follow";
+
 /// What a run of the simulation is asked for.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Question {
@@ -48,9 +53,15 @@ pub(crate) fn examine(program: &Program, def: DefId, question: &Question) -> Exa
     let facts = machine.examine(def, select::reasons(program, def, question));
     let mut read: Vec<DefId> = machine.read.iter().copied().chain([def]).collect();
     read.sort_unstable();
+    // In a smaller definition, the fuel goes on what it calls, where following less is by design.
+    let is_too_complex =
+        machine.has_run_out && facts.layers.is_empty() && program.size(def) > LARGE;
     let problems = read
         .iter()
         .filter_map(|def| problem(program, *def))
+        .chain(
+            is_too_complex.then(|| problem_at(program, def, program.def(def).start, TOO_COMPLEX)),
+        )
         .collect();
     Examined {
         facts,
@@ -64,10 +75,14 @@ fn problem(program: &Program, def: DefId) -> Option<Problem> {
     let Lowered::Broken(error) = program.lowered(def) else {
         return None;
     };
-    Some(Problem {
+    Some(problem_at(program, def, error.offset, &error.message))
+}
+
+fn problem_at(program: &Program, def: DefId, offset: u32, message: &str) -> Problem {
+    Problem {
         path: program.project.file(def.file).path.clone(),
-        line: Some(program.project.position(def.file, error.offset).line),
-        message: error.message.clone(),
+        line: Some(program.project.position(def.file, offset).line),
+        message: message.to_owned(),
         is_fatal: false,
-    })
+    }
 }

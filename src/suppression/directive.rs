@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use super::comments::{line_comments, marker};
+use crate::frontend::prose::{line_comments, marker};
 use crate::project::Language;
 
 const PREFIX: &str = "retrylint";
@@ -43,6 +43,17 @@ pub(super) fn find(text: &str, language: Language) -> Vec<Directive<'_>> {
         let parts = bounds.windows(2).map(|pair| pair[0]..pair[1]);
         directives.extend(parts.filter_map(|part| parse(text, part, marker)));
     }
+    // The comments in one block share the line below it, which is looked for once.
+    let mut below = 0;
+    for directive in &mut directives {
+        if below <= directive.line {
+            let mut lines = text[directive.line..].split_inclusive('\n');
+            let line_end = directive.line + lines.next().map_or(0, str::len);
+            let comments = lines.take_while(|line| line.trim_start().starts_with(marker));
+            below = line_end + comments.map(str::len).sum::<usize>();
+        }
+        directive.next_line = below;
+    }
     directives
 }
 
@@ -64,13 +75,10 @@ fn parse<'a>(text: &'a str, part: Range<usize>, marker: &str) -> Option<Directiv
     let (rules, reason) = list.unwrap_or_default();
     let rules = rules.split([',', ' ', '\t']).filter(|it| !it.is_empty());
 
-    let mut lines = text[part.end..].split_inclusive('\n');
-    let line_end = part.end + lines.next().map_or(0, str::len);
-    let comments_below = lines.take_while(|line| line.trim_start().starts_with(marker));
     Some(Directive {
         range: part.start..part.start + written.len(),
         line: line_start(text, part.start),
-        next_line: line_end + comments_below.map(str::len).sum::<usize>(),
+        next_line: 0,
         is_for_file: for_file.is_some(),
         rules: rules.collect(),
         has_reason: reason.contains(char::is_alphanumeric),

@@ -1,6 +1,5 @@
 //! `retrylint: ignore[rule]` comments: what they silence, and which of them do nothing.
 
-mod comments;
 mod directive;
 
 use crate::config::find_rule;

@@ -10,5 +10,6 @@ mod cli;
 mod common;
 mod fix;
 mod fixtures;
+mod robustness;
 mod server;
 mod server_client;

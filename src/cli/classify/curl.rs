@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 /// The last response in the text: interim ones, redirects and a proxy's answer to `CONNECT` come before it.
-pub(super) fn parse(text: &[u8]) -> Result<(StatusCode, HeaderMap, &[u8])> {
+pub(crate) fn parse(text: &[u8]) -> Result<(StatusCode, HeaderMap, &[u8])> {
     let mut rest = text;
     let mut status = std::iter::from_fn(|| take_line(&mut rest))
         .find_map(status_line)

@@ -1,7 +1,7 @@
 //! `retrylint classify`: says what one response, or each of many, means.
 
 mod answer;
-mod curl;
+pub(crate) mod curl;
 mod redact;
 
 use std::collections::BTreeMap;

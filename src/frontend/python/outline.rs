@@ -364,6 +364,7 @@ impl<'a> Outliner<'a> {
             parent: self.context().class,
             is_test: false,
             lowered: OnceLock::new(),
+            code: OnceLock::new(),
         });
         self.defs.len() as u32 - 1
     }

@@ -280,6 +280,7 @@ impl<'a> Scanner<'a> {
             parent,
             is_test: conditions.is_test,
             lowered: OnceLock::new(),
+            code: OnceLock::new(),
         });
         self.outline.rust.details.push(Detail {
             role,

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use super::state::State;
 use super::statements::enclosing;
-use super::value::{Args, Binding, Closure, Content, Kind, Marks, Number, Range, Str, Value};
+use super::value::{
+    Args, Binding, Closure, Content, Kind, MOST_HELD, Marks, Number, Range, Str, Value,
+};
 use super::{Frame, Machine};
 use crate::frontend::ir::{Arg, ArgKind, Expr, LogicOp, NumberKind};
 use crate::project::Span;
@@ -226,6 +228,10 @@ impl<'p> Machine<'p> {
                         }
                     }
                 }
+            }
+            if all.positional.len() > MOST_HELD {
+                all.positional.truncate(MOST_HELD);
+                all.is_open = true;
             }
         }
         all

@@ -38,6 +38,8 @@ use value::{Content, Kind, Object, Site, Value};
 
 /// How deep the machine may recurse outside calls: through values that hold or define themselves.
 const DEEPEST_NESTING: u8 = 24;
+/// And how often in one descent, since each level may multiply the one above.
+const MOST_NESTINGS: u32 = 5_000;
 
 pub struct Machine<'p> {
     pub program: &'p Program,
@@ -46,6 +48,8 @@ pub struct Machine<'p> {
     pub watch: Watch<'p>,
     /// Statements left to run. At zero every path ends.
     pub fuel: u32,
+    /// A run has ended for lack of it.
+    pub has_run_out: bool,
     /// Fuel that is kept back from the calls now running, until one of them reaches a request.
     held_fuel: u32,
     /// The functions that ran out of it, and are not tried again.
@@ -69,6 +73,7 @@ pub struct Machine<'p> {
     /// Numbers objects and events in the order in which they were made.
     serial: u32,
     nesting: Rc<Cell<u8>>,
+    nestings: Cell<u32>,
     /// Objects whose base was set after they were made, and which may therefore hold themselves.
     frozen: Vec<Weak<Object<'p>>>,
     globals: globals::Globals<'p>,
@@ -121,6 +126,7 @@ impl<'p> Machine<'p> {
             language: program.language(subject.file),
             watch: Watch::new(span, question),
             fuel: 0,
+            has_run_out: false,
             held_fuel: 0,
             later: Vec::new(),
             abandoned: FxHashSet::default(),
@@ -136,6 +142,7 @@ impl<'p> Machine<'p> {
             thrown: None,
             serial: 0,
             nesting: Rc::default(),
+            nestings: Cell::new(0),
             frozen: Vec::new(),
             globals: globals::Globals::default(),
             types: types::Types::default(),
@@ -156,7 +163,9 @@ impl<'p> Machine<'p> {
 
     pub fn nest(&self) -> Option<Nesting> {
         let depth = self.nesting.get();
-        (depth < DEEPEST_NESTING).then(|| {
+        let before = if depth == 0 { 0 } else { self.nestings.get() };
+        self.nestings.set(before.saturating_add(1));
+        (depth < DEEPEST_NESTING && before < MOST_NESTINGS).then(|| {
             self.nesting.set(depth + 1);
             Nesting(Rc::clone(&self.nesting))
         })

@@ -110,6 +110,7 @@ impl<'p> Machine<'p> {
             (BinaryOp::Add | BinaryOp::BitOr, _) => {
                 content.items.extend(more.items.iter().cloned());
                 content.open = content.open.or(more.open);
+                content.shorten();
             }
             (BinaryOp::Sub, _) => content
                 .items

@@ -6,6 +6,9 @@ use super::value::{Content, Kind, Marks, Object, Value};
 use crate::project::Span;
 use crate::simulate::retry::Trace;
 
+/// A few nested lists that share their items can hold more values than could ever be visited.
+const MOST_VISITS: u32 = 5_000;
+
 #[derive(Clone, Debug, Default)]
 pub struct State<'p> {
     pub heap: Heap<'p>,
@@ -163,12 +166,25 @@ impl<'p> Heap<'p> {
         depth: u8,
         visit: &mut impl FnMut(&str, &Value<'p>),
     ) {
+        self.walk_within(key, value, depth, &mut { MOST_VISITS }, visit);
+    }
+
+    fn walk_within(
+        &self,
+        key: &str,
+        value: &Value<'p>,
+        depth: u8,
+        visits: &mut u32,
+        visit: &mut impl FnMut(&str, &Value<'p>),
+    ) {
         visit(key, value);
+        *visits = visits.saturating_sub(1);
         match value {
-            Value::Wrapped(_, inner) => self.walk(key, inner, depth, visit),
+            _ if *visits == 0 => {}
+            Value::Wrapped(_, inner) => self.walk_within(key, inner, depth, visits, visit),
             Value::Either(options) => options
                 .iter()
-                .for_each(|option| self.walk(key, option, depth, visit)),
+                .for_each(|option| self.walk_within(key, option, depth, visits, visit)),
             Value::Object(object) if depth > 0 && !matches!(object.kind, Kind::Frame(_)) => {
                 let content = self.read(object);
                 for (index, item) in content.items.iter().enumerate() {
@@ -177,7 +193,7 @@ impl<'p> Heap<'p> {
                         .get(index)
                         .and_then(Value::as_text)
                         .unwrap_or(key);
-                    self.walk(key, item, depth - 1, visit);
+                    self.walk_within(key, item, depth - 1, visits, visit);
                 }
             }
             _ => {}

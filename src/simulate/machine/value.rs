@@ -8,6 +8,9 @@ use crate::frontend::ir::{Function, Name, NumberKind, Wrapper};
 use crate::frontend::outline::{DefId, Symbol};
 use crate::project::Span;
 
+/// Past this a collection is only known to be large.
+pub const MOST_HELD: usize = 2_000;
+
 /// Stands for a part of a text that cannot be seen.
 pub const HOLE: char = '\u{1}';
 
@@ -231,6 +234,14 @@ impl<'p> Content<'p> {
         }
     }
 
+    /// Lets go of the items of a list that has grown too long to follow.
+    pub fn shorten(&mut self) {
+        if self.items.len() > MOST_HELD {
+            self.items.truncate(MOST_HELD);
+            self.open = Some(self.open.unwrap_or_default());
+        }
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.keys
             .iter()
@@ -244,6 +255,9 @@ impl<'p> Content<'p> {
     pub fn insert(&mut self, key: Value<'p>, value: Value<'p>) {
         match self.keys.iter().position(|known| known.is_same(&key)) {
             Some(index) => self.items[index] = value,
+            None if self.keys.len() >= MOST_HELD => {
+                self.open = Some(self.open.unwrap_or_default() | value.marks())
+            }
             None => {
                 self.keys.push(key);
                 self.items.push(value);

@@ -88,11 +88,12 @@ impl<'p> Machine<'p> {
             "removeprefix" => same(text.strip_prefix(pattern?).unwrap_or(text)),
             "strip_suffix" => optional(whole?.strip_suffix(pattern?).map(same)),
             "strip_prefix" => optional(whole?.strip_prefix(pattern?).map(same)),
-            "replace" => Some(same(&text.replace(
-                pattern.filter(|old| !old.is_empty())?,
-                args.at(1).as_text()?,
-            )))
-            .filter(|_| text.len() < LONGEST_TEXT)?,
+            "replace" => {
+                let (old, new) = (pattern.filter(|old| !old.is_empty())?, args.at(1));
+                let new = new.as_text()?;
+                let length = text.len() + text.matches(old).count() * new.len();
+                (length < LONGEST_TEXT).then(|| same(&text.replace(old, new)))?
+            }
             "contains" if pattern.is_some() => {
                 self.contains(&same(text), &first, self.site.whole, state)
             }

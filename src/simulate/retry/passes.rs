@@ -249,6 +249,7 @@ impl<'p> Machine<'p> {
                 paths.extend(self.run_value(&closure, state));
             }
         }
+        self.has_run_out |= self.fuel == 0;
         self.restore_twins();
         if std::env::var_os("RL").is_some() {
             self.dump(steps, t0);

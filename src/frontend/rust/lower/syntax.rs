@@ -29,7 +29,7 @@ pub(super) fn parse<T>(text: &str, parser: fn(ParseStream) -> Result<T>) -> Resu
             syn::Error::new(lexing.span(), "a bracket, quote or comment is not closed")
         })?;
         parser
-            .parse2(rewrite(tokens, &|tokens| modernize(tokens)))
+            .parse2(rewrite(tokens, &modernize))
             .map_err(|_| error)
     })
 }
@@ -116,7 +116,8 @@ fn skip_prefix(input: ParseStream) -> Result<()> {
 }
 
 /// Escapes the names that became keywords after 2015, and names a trait method's bare parameters.
-fn modernize(tokens: &mut [TokenTree]) {
+fn modernize(tokens: &mut Vec<TokenTree>) {
+    add_dyn(tokens);
     for index in 0..tokens.len() {
         let starts_type = |next: &TokenTree| matches!(next, TokenTree::Ident(word) if word != "as");
         let is_name = match &tokens[index] {
@@ -143,6 +144,23 @@ fn modernize(tokens: &mut [TokenTree]) {
         let mut named = Group::new(Delimiter::Parenthesis, name_parameters(group.stream()));
         named.set_span(group.span());
         *group = named;
+    }
+}
+
+/// Turns `Box<Fn(u8)>` and `&'a mut FnMut()` into the trait objects that they were in 2015.
+fn add_dyn(tokens: &mut Vec<TokenTree>) {
+    for index in (0..tokens.len()).rev() {
+        let is_callable = ["Fn", "FnMut", "FnOnce"]
+            .iter()
+            .any(|name| is_word(&tokens[index], name));
+        let starts_type = match &tokens[..index] {
+            [.., quote, _] if is_punct(quote, '\'') => true,
+            [.., last] => is_word(last, "mut") || "<&=".chars().any(|mark| is_punct(last, mark)),
+            [] => true,
+        };
+        if is_callable && starts_type {
+            tokens.insert(index, Ident::new("dyn", tokens[index].span()).into());
+        }
     }
 }
 
