@@ -113,8 +113,16 @@ impl<'a> Candidate<'a> {
 
     /// Whether `other`, which is over the same request, is part of this path.
     fn covers(&self, other: &Self) -> bool {
-        if other.path.layer.role == Role::Bare {
-            return self.path.layer.role != Role::Bare;
+        let sends = |candidate: &Self| rank(candidate.path.behaviour.requests);
+        // A plain caller is a path of its own only if it sends more than the layer beneath it.
+        match [self, other].map(|candidate| candidate.path.layer.role == Role::Bare) {
+            [false, true] => {
+                return sends(self) >= sends(other)
+                    || !other.beneath.contains_key(&self.path.layer.origin.site);
+            }
+            [true, false] if sends(self) <= sends(other) => return false,
+            [true, true] => return false,
+            _ => {}
         }
         let site = other.path.layer.origin.site;
         self.beneath.get(&site) > other.beneath.get(&site)

@@ -35,7 +35,7 @@ fn endless_wait(subject: Subject) -> Option<Report> {
 fn overrun(subject: Subject) -> Option<Report> {
     let behaviour = subject
         .retried()
-        .find(|b| b.deadline == Deadline::Overrun)?;
+        .find(|b| b.deadline == Deadline::Overrun && b.failure != crate::layer::Failure::Timeout)?;
     let help = "give up before a pause that would end after the deadline";
     let report = Report::on(behaviour, "a pause can run past the deadline", help);
     Some(report.related(behaviour.pause_site(), "does not look at the time left"))

@@ -214,7 +214,8 @@ impl<'p> Machine<'p> {
         let takes_settings = owner.is_some()
             || self.has_setting_parameter(subject)
             || self.watch.uploads_argument
-            || alone.needs_callers;
+            || alone.needs_callers
+            || alone.facts.layers.iter().any(has_hidden_count);
         let most = match () {
             () if is_helper && alone.facts.fan_outs.is_empty() => MOST_USERS,
             () if is_whole => MOST_USERS_OF_WHOLE_LAYER,
@@ -502,6 +503,21 @@ fn insight(layer: &Layer) -> u8 {
     uses.max().unwrap_or(0)
 }
 
+fn has_hidden_count(layer: &Layer) -> bool {
+    layer
+        .uses
+        .iter()
+        .flat_map(|usage| &usage.behaviours)
+        .any(|behaviour| behaviour.attempts == Count::Unknown)
+}
+
+fn runs_later(layer: &Layer) -> bool {
+    layer
+        .uses
+        .iter()
+        .any(|usage| usage.defect == Some(crate::layer::Defect::RunsLater))
+}
+
 /// Keeps, for each layer, the uses that show the most.
 fn combine(alone: Study, from_users: Study) -> Facts {
     let fan_outs = if from_users.has_fanned_out {
@@ -527,7 +543,8 @@ fn combine(alone: Study, from_users: Study) -> Facts {
     let mut layers: Vec<Layer> = Vec::new();
     for layer in &all {
         // A use that says nothing of what is called adds nothing to one that does.
-        let is_vaguer = insight(layer) < 2 && best(&all, layer.origin.site) >= Some(2);
+        let is_vaguer =
+            insight(layer) < 2 && !runs_later(layer) && best(&all, layer.origin.site) >= Some(2);
         match layers
             .iter_mut()
             .find(|known| known.origin.site == layer.origin.site && known.role == layer.role)

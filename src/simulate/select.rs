@@ -36,7 +36,12 @@ static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     searcher(&[
         "except",
         "suppress",
-        "status",
+        ".status",
+        " status",
+        "_status",
+        "(status",
+        "\"status",
+        "'status",
         ".ok",
         "err(",
         "ok(",
@@ -300,7 +305,12 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
         .iter()
         .any(|word| whole.contains(word))
         || vocabulary().retry.is_in(header);
-    let is_counted = COUNTING.is_match(header)
+    let sleeps_item = whole.contains(&format!(
+        "sleep({})",
+        names.rsplit(' ').next().unwrap_or_default()
+    ));
+    let is_counted = sleeps_item
+        || COUNTING.is_match(header)
         || is_listed
         || whole.split("sleep(").skip(1).any(|pause| {
             pause
@@ -365,6 +375,28 @@ fn indented_block(from: &str, indent: usize) -> &str {
     &from[..end]
 }
 
+/// Whether a failure is passed to another function, which may call this one again.
+fn hands_on_failure(body: &str) -> bool {
+    let Some((_, handling)) = body
+        .split_once("except ")
+        .or_else(|| body.split_once("status_code"))
+    else {
+        return false;
+    };
+    handling.split("return ").skip(1).any(|rest| {
+        let call = rest
+            .trim_start_matches("await ")
+            .lines()
+            .next()
+            .unwrap_or_default();
+        call.split_once('(').is_some_and(|(callee, args)| {
+            !callee.contains(' ')
+                && !callee.starts_with(char::is_uppercase)
+                && (callee.contains("retry") || vocabulary().retry.is_in(args))
+        })
+    })
+}
+
 fn may_recurse(source: &str, language: Language) -> bool {
     let keyword = if language == Language::Rust {
         "fn"
@@ -401,6 +433,8 @@ fn may_recurse(source: &str, language: Language) -> bool {
                     || before.contains("sleep")
                     || vocabulary().retry.is_in(before))
         };
-        !name.is_empty() && occurrences(body, name).any(is_retry)
+        !name.is_empty()
+            && (occurrences(body, name).any(is_retry)
+                || (language == Language::Python && hands_on_failure(body)))
     })
 }

@@ -74,6 +74,7 @@ macro_rules! kinds {
 kinds! {
     Alias = "as_pattern",
     Arguments = "argument_list",
+    Assert = "assert_statement",
     Assignment = "assignment",
     Attribute = "attribute",
     Augmented = "augmented_assignment",

@@ -316,6 +316,22 @@ impl<'p> Machine<'p> {
             };
         };
         let content = state.heap.read(object);
+        if let (Kind::List, None, Some(at), false) = (
+            &object.kind,
+            content.open,
+            key.as_number()
+                .filter(|at| at.marks.has(Marks::COUNTER) && !at.marks.has(Marks::CYCLIC)),
+            self.is_rust(),
+        ) && state.trace.is_failing
+            && !content.items.is_empty()
+        {
+            // A counter that runs off the end of a list of pauses ends the layer.
+            let gap = at.high - content.items.len() as f64;
+            self.note_gap(span, gap, false, state);
+            if gap >= 0.0 {
+                self.fault("IndexError", span, state);
+            }
+        }
         let found = match &object.kind {
             Kind::Instance(..) => {
                 return self
@@ -378,6 +394,9 @@ impl<'p> Machine<'p> {
                 if (0.0..state.heap.read(object).items.len() as f64).contains(&index) =>
             {
                 set_item(state, object, index as usize, value);
+            }
+            (Kind::Instance(..), _) => {
+                _ = self.call_special(&owner, "__setitem__", Args::of([key, value]), state)
             }
             (Kind::Map | Kind::Headers, _) => {
                 let key = self.key_for(object, &key);
@@ -443,6 +462,10 @@ impl<'p> Machine<'p> {
                 let content = state.heap.read(object);
                 match object.kind {
                     Kind::List => content,
+                    // The wait headers are not listed.
+                    Kind::Headers if content.open.is_none() => {
+                        unseen(Marks::FAILURE | Marks::SERVER)
+                    }
                     Kind::Map | Kind::Headers => Rc::new(Content {
                         open: content.open,
                         ..Content::list(content.keys.clone())

@@ -178,9 +178,18 @@ impl<'p> Machine<'p> {
             Value::Deferred(deferred) if !deferred.closure.function.is_generator => {
                 self.resume(deferred, None, state)
             }
-            Value::Either(options) => self.each(options, state, |machine, option, state| {
-                machine.wait_for(option.clone(), state)
-            }),
+            Value::Either(options) => {
+                let is_own = |option: &Value| matches!(option, Value::Deferred(call) if !Program::is_model(call.closure.scope.file));
+                let is_guess = u32::from(
+                    self.watch.is_in_subject() && !self.is_rust() && options.iter().all(is_own),
+                );
+                self.watch.dispatches += is_guess;
+                let paths = self.each(options, state, |machine, option, state| {
+                    machine.wait_for(option.clone(), state)
+                });
+                self.watch.dispatches -= is_guess;
+                paths
+            }
             Value::Object(_) if self.method_of(&value, "into_future").is_some() => {
                 let started = self.call_method(&value, "into_future", Args::default(), state);
                 started.then(|state, future| match future {
@@ -397,7 +406,9 @@ impl<'p> Machine<'p> {
                     defaults.push(index);
                     continue;
                 }
-                (None, Some(ty)) => self.declared(ty, closure.scope, Marks::PARAM),
+                (None, Some(ty)) => self
+                    .declared_file(ty, function, &mut state)
+                    .unwrap_or_else(|| self.declared(ty, closure.scope, Marks::PARAM)),
                 (None, None) => Value::unknown(Marks::PARAM),
             };
         }

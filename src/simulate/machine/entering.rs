@@ -28,13 +28,21 @@ impl<'p> Machine<'p> {
     ) -> Paths<'p> {
         let is_own =
             Program::is_model(def.file) || self.watch.leads_to_subject(def, self.program.span(def));
-        if is_own {
+        // Calling a generator runs none of it, and it may be a schedule of pauses or a body to send.
+        let source = self.program.source(self.program.span(def));
+        let is_generator = !self.is_rust()
+            && self.watch.subject.contains(self.site.whole)
+            && source.len() <= 2 * SMALL_FUNCTION
+            && source.contains("yield ")
+            && !source.starts_with('@');
+        if is_own || is_generator {
             return self.enter_def(def, receiver, args, state);
         }
         let marks = args
             .values()
             .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
-        let skipped = Value::unknown(marks.without(Marks::PARAM));
+        let result_marks = self.marks_of_result(&self.program.def(def).name, marks);
+        let skipped = Value::unknown(result_marks);
         if self.watch.stands_in_at(self.site.whole) {
             return self.call_opaque(
                 &Value::unknown(Marks::NONE),
@@ -46,7 +54,7 @@ impl<'p> Machine<'p> {
         if self.can_wait_for(def, receiver, &args, marks, &state) {
             let result = self.later(
                 Work::Call(def, receiver.cloned(), args),
-                marks.without(Marks::PARAM),
+                result_marks,
                 &state,
             );
             return Paths::one(state, result);
@@ -101,6 +109,18 @@ impl<'p> Machine<'p> {
             Paths::one(state, skipped)
         } else {
             paths
+        }
+    }
+
+    /// The marks of what an unfollowed call makes of its arguments. Its size is still up to the caller.
+    pub fn marks_of_result(&self, name: &str, marks: Marks) -> Marks {
+        let is_sized = self.watch.seeks_fan_out
+            && !self.watch.seeks_request()
+            && !vocabulary().batching.is_in(name);
+        if is_sized {
+            marks
+        } else {
+            marks.without(Marks::PARAM)
         }
     }
 

@@ -18,7 +18,7 @@ const SHORT_GENERATOR: u32 = 1_500;
 #[derive(Clone)]
 pub struct Consumer<'p> {
     pub id: u32,
-    frame: Rc<Frame<'p>>,
+    pub frame: Rc<Frame<'p>>,
     dest: Option<Slot>,
     body: &'p [Stmt],
     /// The `for` loop and its extent; `None` for a `with` block.

@@ -108,6 +108,24 @@ impl<'p> Machine<'p> {
     }
 
     pub fn set_variable(&mut self, def: DefId, value: Value<'p>, state: &mut State<'p>) {
+        self.set_for_path(Value::Type(def), value, state);
+    }
+
+    /// A map in which this path notes how far it has read a generator or a counter.
+    pub fn bookmark(&mut self, iterator: &Value<'p>, state: &mut State<'p>) -> Value<'p> {
+        let known = self
+            .globals
+            .assigned
+            .as_ref()
+            .and_then(|map| state.heap.read(map).get(iterator).cloned());
+        known.unwrap_or_else(|| {
+            let bookmark = self.object(Kind::Map, Default::default());
+            self.set_for_path(iterator.clone(), bookmark.clone(), state);
+            bookmark
+        })
+    }
+
+    fn set_for_path(&mut self, key: Value<'p>, value: Value<'p>, state: &mut State<'p>) {
         // It has the lowest id so that freezing newer objects never takes it along.
         let map = self.globals.assigned.get_or_insert_with(|| {
             Rc::new(Object {
@@ -118,7 +136,7 @@ impl<'p> Machine<'p> {
                 base: Default::default(),
             })
         });
-        state.heap.write(map).insert(Value::Type(def), value);
+        state.heap.write(map).insert(key, value);
     }
 
     pub(super) fn assign_global(

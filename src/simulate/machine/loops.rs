@@ -128,7 +128,7 @@ impl<'p> Machine<'p> {
         if let Value::Range(range) = items {
             return Source::Range(range);
         }
-        if self.is_rust() && self.method_of(&items, "next").is_some() {
+        if self.next_method(&items).is_some() {
             return Source::Iterator(items);
         }
         let content = self.items(&items, state);
@@ -221,9 +221,7 @@ impl<'p> Machine<'p> {
         let mut tested = match (&run.source, &run.body.kind) {
             (Source::Condition, LoopKind::While(test)) => self.compute(test, state, frame),
             (Source::Condition, _) => return vec![state],
-            (Source::Iterator(iterator), _) => {
-                self.call_method(iterator, "next", Args::default(), state)
-            }
+            (Source::Iterator(iterator), _) => self.next_item(iterator, state),
             (Source::Unseen(items), _) => self.unseen_item(items, header, &run.active, state),
             (Source::Listed(content), _) => {
                 if content.open.is_none() || content.items.len() < 8 {
@@ -293,6 +291,42 @@ impl<'p> Machine<'p> {
             }
         }
         entering
+    }
+
+    fn next_method(&mut self, iterator: &Value<'p>) -> Option<&'p str> {
+        let names: &[&str] = if self.is_rust() {
+            &["next"]
+        } else {
+            &["__next__", "__anext__"]
+        };
+        names
+            .iter()
+            .copied()
+            .find(|name| self.method_of(iterator, name).is_some())
+    }
+
+    /// An iterator's next item, as an option.
+    fn next_item(&mut self, iterator: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        let name = self.next_method(iterator).unwrap_or_default();
+        let called = self.call_method(iterator, name, Args::default(), state);
+        if self.is_rust() {
+            return called;
+        }
+        let mut paths = called
+            .then(|state, item| self.wait_for(item, state))
+            .then(|state, item| Paths::one(state, some(item)));
+        let is_end = |error: &Value<'p>| {
+            self.type_of(error)
+                .is_some_and(|ty| self.program.def(ty).name.starts_with("Stop"))
+        };
+        let (ended, left): (Vec<_>, Vec<_>) = std::mem::take(&mut paths.left)
+            .into_iter()
+            .partition(|(_, flow)| matches!(flow, Flow::Raise(error) if is_end(error)));
+        paths.left = left;
+        paths
+            .done
+            .extend(ended.into_iter().map(|(state, _)| (state, Value::None)));
+        paths
     }
 
     fn unseen_item(
@@ -371,14 +405,30 @@ impl<'p> Machine<'p> {
         }
     }
 
-    fn after_failure(&mut self, states: Vec<State<'p>>, index: f64, run: &mut Run<'_, 'p>) {
+    fn after_failure(&mut self, mut states: Vec<State<'p>>, index: f64, run: &mut Run<'_, 'p>) {
         let is_endless = matches!(run.body.kind, LoopKind::Forever);
         let is_count_hidden = match &run.source {
             Source::Unseen(_) => true,
+            Source::Listed(content) => content.open.is_some(),
             Source::Range(range) => range.end.is_vague(),
             _ => false,
         };
         if !self.is_retry(&run.active) {
+            // The loop has dealt with the failure, so a later call of a running function is no retry of it.
+            for state in &mut states {
+                state.trace.round_start = state.trace.tally.failures;
+            }
+            // A count of requests takes in every fallback of a fixed list.
+            if self.watch.question.only.is_some()
+                && matches!(&run.source, Source::Listed(content) if content.open.is_none())
+            {
+                let next = states.into_iter().map(|state| Pending {
+                    state,
+                    index: index + 1.0,
+                    successes: 0,
+                });
+                return run.pending.extend(next.take(1));
+            }
             return run.exits.extend(
                 states
                     .into_iter()

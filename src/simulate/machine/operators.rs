@@ -301,6 +301,11 @@ impl<'p> Machine<'p> {
             ),
             (Value::Symbol(_), Value::None) | (Value::None, Value::Symbol(_)) => Some(false),
             // An answer is never missing, and neither is what a constructor gave.
+            (Value::Unknown(answer), Value::None)
+                if answer.call == super::value::Unknown::WHOLE_ANSWER && !self.is_rust() =>
+            {
+                Some(false)
+            }
             (unknown @ Value::Unknown(_), Value::None)
             | (Value::None, unknown @ Value::Unknown(_)) => unknown
                 .outside_path()
@@ -354,7 +359,16 @@ impl<'p> Machine<'p> {
             (Value::Object(object), _)
                 if matches!(object.kind, Kind::List | Kind::Map | Kind::Headers) =>
             {
-                let content = self.items(whole, state);
+                let content = match object.kind {
+                    Kind::List => state.heap.read(object),
+                    _ => {
+                        let map = state.heap.read(object);
+                        std::rc::Rc::new(Content {
+                            open: map.open,
+                            ..Content::list(map.keys.clone())
+                        })
+                    }
+                };
                 let part = self.key_for(object, part);
                 let found = any(content
                     .items
@@ -368,6 +382,14 @@ impl<'p> Machine<'p> {
                 }
                 marks |= content.open.unwrap_or_default();
                 found.filter(|found| *found || content.open.is_none())
+            }
+            // Statuses that cannot be seen are those to retry, unless their name says otherwise.
+            (Value::Unknown(_), Value::Number(status))
+                if status.exact() == Some(200.0)
+                    && self.watch.is_in_subject()
+                    && !vocabulary().accepting.is_in(self.program.source(span)) =>
+            {
+                Some(false)
             }
             _ => None,
         };

@@ -318,6 +318,31 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// An open file, for a Python parameter that is declared to be one.
+    pub fn declared_file(
+        &mut self,
+        ty: &TypeRef,
+        function: &crate::frontend::ir::Function,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        if self.is_rust()
+            || !matches!(
+                ty.path.segments.last()?.as_str(),
+                "BinaryIO" | "BufferedReader" | "BytesIO" | "IO"
+            )
+        {
+            return None;
+        }
+        let class = self.model_item(
+            self.program.model_of(function.header.file, "builtins")?,
+            "OpenFile",
+        )?;
+        let site = std::mem::replace(&mut self.site, function.header.into());
+        let file = self.call_now(&Value::Type(class), Args::default(), state);
+        self.site = site;
+        Some(file)
+    }
+
     pub fn declared_field(&mut self, ty: DefId, name: &str, marks: Marks) -> Option<Value<'p>> {
         self.bases(ty).iter().find_map(|base| {
             let Base::Def(base) = base else { return None };

@@ -108,6 +108,11 @@ pub struct Unknown {
     pub hint: Option<Hint>,
 }
 
+impl Unknown {
+    /// In place of a call's index: this is all that a request gave, and not something read from that.
+    pub const WHOLE_ANSWER: u16 = u16::MAX - 1;
+}
+
 /// What little is known of an unknown value.
 #[derive(Clone, Debug)]
 pub enum Hint {

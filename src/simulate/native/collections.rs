@@ -88,6 +88,14 @@ impl<'p> Machine<'p> {
                 if content.open.is_none() {
                     self.note_gap(self.site.whole, length as f64, false, state);
                 }
+                if length == 0
+                    && content.open.is_none()
+                    && !is_rust
+                    && state.trace.is_failing
+                    && self.watch.is_in_subject()
+                {
+                    self.fault("IndexError", self.site.whole, state);
+                }
                 let item = (at < length).then(|| state.heap.write(list).items.remove(at));
                 let item = item.map(|item| {
                     if item.as_number().is_none() && self.watch.is_in_subject() {

@@ -54,6 +54,21 @@ impl<'p> Machine<'p> {
                 Value::Deferred(generator) => self.yielded(generator, &state),
                 _ => first,
             },
+            "is_failing" => Value::Bool(state.trace.is_failing),
+            "is_mentioned" => Value::Bool(
+                !self
+                    .mentions(first.as_text().unwrap_or_default())
+                    .is_empty(),
+            ),
+            "bookmark" => self.bookmark(&first, &mut state),
+            "copy" => match first.as_object() {
+                Some(object) => self.object(
+                    object.kind.clone(),
+                    Content::clone(&state.heap.read(object)),
+                ),
+                None => first,
+            },
+            "search" => self.search(&first, &args.at(1), &state),
             "parse_json" => self.parse_json(&first),
             "random" => random(&first, &args.at(1)),
             "now" => Value::Number(
@@ -75,6 +90,7 @@ impl<'p> Machine<'p> {
                     "limit" | "throttle" => self.note_limit(name == "throttle", &mut state),
                     "emit" => self.note_emit(&first, &mut state),
                     "log" => self.note_remark(&mut state),
+                    "misses_status" => self.note_missed_status(first.as_text().unwrap_or_default()),
                     "defect" => self.note_defect(first.as_text().unwrap_or_default()),
                     _ => {}
                 }
@@ -86,6 +102,37 @@ impl<'p> Machine<'p> {
             }
         };
         Paths::one(state, value)
+    }
+
+    /// The groups of a pattern's first match in a failure's text, or `None`. Any other search is unknown.
+    fn search(&mut self, pattern: &Value<'p>, text: &Value<'p>, state: &State<'p>) -> Value<'p> {
+        let marks = text.marks();
+        let seen = pattern
+            .as_text()
+            .zip(text.as_text())
+            .filter(|(pattern, _)| {
+                marks.has(Marks::FAILURE) && !marks.has(Marks::WORDING) && !pattern.contains(HOLE)
+            });
+        let Some((Ok(pattern), text)) =
+            seen.map(|(pattern, text)| (regex_lite::Regex::new(pattern), text))
+        else {
+            return Value::unknown(if state.trace.is_failing {
+                marks | Marks::FAILURE
+            } else {
+                marks
+            });
+        };
+        self.note_phrase("", marks, state);
+        pattern.captures(text).map_or(Value::None, |groups| {
+            self.list(
+                groups
+                    .iter()
+                    .map(|group| {
+                        group.map_or(Value::None, |group| Value::text(group.as_str(), marks))
+                    })
+                    .collect(),
+            )
+        })
     }
 
     fn is_named(&self, value: &Value<'p>, name: &str) -> bool {

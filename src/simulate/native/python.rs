@@ -188,8 +188,14 @@ impl<'p> Machine<'p> {
                 .map(|step| step.as_number().and_then(Number::exact))
             {
                 None => range(&first, second, 1.0),
-                Some(Some(step @ (-1.0 | 1.0))) => range(&first, second, step),
-                // Larger steps walk through a collection in chunks, which is no count of tries.
+                Some(Some(step))
+                    if step.abs() == 1.0
+                        || first.as_number().is_some_and(|start| start.low > 0.0)
+                            && second.as_number().is_some() =>
+                {
+                    range(&first, second, step)
+                }
+                // Larger steps from zero walk through a collection in chunks, which is no count of tries.
                 Some(_) => Value::unknown(second.marks()),
             },
             "itertools.count" => {
@@ -294,6 +300,13 @@ impl<'p> Machine<'p> {
                 }
             }
             Value::None if self.has_just_read_header(site) => self.fault("TypeError", site, state),
+            Value::Unknown(_)
+                if self.watch.guards > 0
+                    && self.has_asked_model()
+                    && self.is_malformed(&value, state) =>
+            {
+                self.fault("ValueError", site, state)
+            }
             // Rounding must not stop the clock.
             Value::Number(number) if number.marks.has(Marks::CLOCK) => return value,
             Value::Number(_) | Value::Bool(_) => return cast(value, kind),

@@ -14,10 +14,12 @@ use crate::simulate::vocabulary::vocabulary;
 impl<'p> Machine<'p> {
     pub(super) fn note_fall_out(&mut self, active: &Active<'p>, group: &mut [Ended<'p>]) {
         let observation = self.watch.run.observations.len() - 1;
-        if group
-            .iter()
-            .all(|ended| matches!(ended.flow, None | Some(Flow::Break(_))))
-        {
+        if group.iter().all(|ended| match ended.flow {
+            None => true,
+            // A generator that breaks off has chosen to end there.
+            Some(Flow::Break(_)) => !active.function.is_generator,
+            _ => false,
+        }) {
             for ended in group {
                 let has_called = ended.has_new_remark;
                 ended.state.trace.fell_out = Some(FellOut {

@@ -15,6 +15,8 @@ pub struct Signs {
     classes: Vec<(Span, String, bool)>,
     /// What models have said with `sim.defect`, and in which layer.
     pub stated: Vec<(Option<Origin>, String)>,
+    /// The project's helpers that hand back a call which has not run yet, and where each was applied.
+    pub run_later: Vec<(Origin, Span)>,
 }
 
 impl<'p> Machine<'p> {
@@ -42,7 +44,11 @@ impl<'p> Machine<'p> {
             Some(_) => is_retry_library(self.file()),
             None => running.depth == self.stack.len(),
         };
-        if !is_own_test || matches!(class, Value::Type(ty) if is_retry_library(ty.file)) {
+        let is_signal = matches!(class, Value::Type(ty) if is_retry_library(ty.file))
+            && vocabulary()
+                .error(name)
+                .is_none_or(|row| !row.is_transient());
+        if !is_own_test || is_signal {
             return;
         }
         let (layer, may_match) = (running.origin.site, result != Some(false));
@@ -64,6 +70,28 @@ impl<'p> Machine<'p> {
             .filter(|running| running.kind.is_some())
             .map(|running| running.origin.clone());
         self.watch.run.signs.stated.push((layer, why.to_owned()));
+    }
+
+    /// `sim.misses_status`, which counts only in code that names a status to retry.
+    pub fn note_missed_status(&mut self, why: &str) {
+        let own = self
+            .stack
+            .iter()
+            .rev()
+            .find(|call| !crate::frontend::Program::is_model(call.frame.scope.file));
+        let source = own.map_or("", |call| self.program.source(call.frame.function.extent));
+        if let Some(running) = self.watch.subject_loop().filter(|_| {
+            ["429", "500", "503"]
+                .iter()
+                .any(|status| source.contains(status))
+        }) {
+            let layer = running.origin.clone();
+            self.watch
+                .run
+                .signs
+                .stated
+                .push((Some(layer), why.to_owned()));
+        }
     }
 
     /// `seen` is what one layer did on each failure of one request.

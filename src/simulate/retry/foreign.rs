@@ -227,6 +227,13 @@ impl<'p> Machine<'p> {
             return Some(false);
         }
         let row = vocabulary().error(name);
+        if def
+            .and_then(|def| self.program.library(def.file))
+            .is_some_and(|library| library.kind == crate::tables::libraries::LibraryKind::Queue)
+        {
+            // Only the queue itself raises its signals.
+            return Some(false);
+        }
         let library = def
             .and_then(|def| self.program.library(def.file))
             .and_then(|library| library.provider.as_deref());

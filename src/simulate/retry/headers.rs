@@ -37,6 +37,21 @@ impl<'p> Machine<'p> {
             .as_object()
             .is_some_and(|object| matches!(object.kind, Kind::Headers));
         let forced = self.watch.pass.forced_wait.filter(|_| self.watch.is_on());
+        if forced.is_none()
+            && state.trace.is_failing
+            && key
+                .as_text()
+                .is_some_and(|name| vocabulary().wait_fields.is_in(name))
+            && (is_headers || state.heap.marks(headers).has(Marks::FAILURE))
+            && !Program::is_model(self.file())
+        {
+            // It is there whenever the server names a wait, in a form that is not known.
+            self.want(Extra::ServerWaits, state);
+            return self
+                .scenario(state)
+                .filter(|scenario| scenario.wait != ServerWait::Absent)
+                .map(|_| Value::unknown(Marks::SERVER));
+        }
         if !is_headers && (forced.is_none() || !headers.is_vague()) {
             return None;
         }
@@ -113,6 +128,8 @@ impl<'p> Machine<'p> {
                 .is_some_and(|(name, _)| name == "retry-after")
         }) {
             self.note_header_fault(error, kind, span);
+            // This is no guessed raise, so it must not be dropped for a path that goes on.
+            state.trace.is_failing = true;
         }
         self.thrown = Some(flow);
     }

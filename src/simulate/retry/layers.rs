@@ -157,6 +157,14 @@ impl<'p> Machine<'p> {
             );
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
+        if let Some(consumer) = frame
+            .consumer
+            .as_ref()
+            .filter(|_| library.is_none() && active.origin.site != body.header)
+        {
+            // What follows the last try is written after the loop that uses the generator.
+            active.frame = consumer.frame.locals.id;
+        }
         if is_subject {
             self.summaries.last_subject_step = self.steps;
             self.watch.place.depth += 1;
@@ -261,6 +269,7 @@ impl<'p> Machine<'p> {
     pub fn end_loop(&mut self, active: &mut Active<'p>, exits: &mut Exits<'p>) {
         self.watch.place.loops.pop();
         if active.may_retry {
+            self.note_unstarted(active, exits);
             let verdict = self.verdict(active);
             if !matches!(verdict, Verdict::No) {
                 self.end_layer(
@@ -287,6 +296,28 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// A helper that only makes the coroutine or generator which it was given cannot see that fail.
+    fn note_unstarted(&mut self, active: &Active<'p>, exits: &Exits<'p>) {
+        let is_unstarted = |(state, flow): &(State<'p>, Option<Flow<'p>>)| {
+            state.trace.tally.answers == active.tally.answers
+                && matches!(flow, Some(Flow::Return(Value::Deferred(_), _)))
+        };
+        if active.is_subject
+            && active.kind().is_none()
+            && !self.is_rust()
+            && !exits.is_empty()
+            && exits.iter().all(is_unstarted)
+            && self.program.source(active.origin.extent).contains("except")
+            && let Some(applied_at) = self.applied_at(active)
+        {
+            self.watch
+                .run
+                .signs
+                .run_later
+                .push((active.origin.clone(), applied_at));
+        }
+    }
+
     /// A call of a function that is already running: another try if a request has failed since.
     pub fn recur(
         &mut self,
@@ -299,16 +330,23 @@ impl<'p> Machine<'p> {
         };
         let latest = self.stack.iter().rposition(is_same)?;
         let failures = state.trace.tally.failures;
-        if failures
-            <= self.stack[latest]
-                .tally
-                .failures
-                .max(state.trace.round_start)
+        // A call for each of some items walks a tree.
+        let is_per_item = self.watch.place.loops.last().is_some_and(|running| {
+            running.depth == latest + 1
+                && !running.is_subject
+                && self.program.source(running.origin.site).starts_with("for")
+        });
+        if is_per_item
+            || failures
+                <= self.stack[latest]
+                    .tally
+                    .failures
+                    .max(state.trace.round_start)
         {
             let running = self
                 .stack
                 .iter()
-                .filter(|call| is_same(call) && call.tally.failures == failures)
+                .filter(|call| is_same(call) && (is_per_item || call.tally.failures == failures))
                 .count();
             // A helper may be applied inside itself, but anything else that calls itself is just cut short.
             let allowed = if args.values().any(is_runnable) || self.stack[latest].is_supplied {
@@ -320,7 +358,16 @@ impl<'p> Machine<'p> {
                 .then(|| Paths::one(state.clone(), Value::unknown(Marks::NONE)));
         }
         let first = self.stack.iter().position(is_same)?;
-        self.stack[first].recursed_at.get_or_insert(self.site);
+        // A retry through a second function is shown at the call of that one.
+        let between = &self.stack[first + 1..];
+        let is_indirect = !function.extent.contains(self.site.whole)
+            && !self.stack[first].is_supplied
+            && between.iter().all(|call| !call.is_supplied);
+        let site = between
+            .first()
+            .filter(|_| is_indirect)
+            .map_or(self.site, |call| call.site);
+        self.stack[first].recursed_at.get_or_insert(site);
         let mut active = self.recursion(first, state)?;
         // The path that does not call again is not at hand, so any open test may be what stops it.
         state.trace.is_escapable = state.trace.has_guessed;
@@ -476,6 +523,7 @@ impl<'p> Machine<'p> {
                     .total_cmp(&a.state.trace.tally.requests)
             });
             for ended in group.iter_mut().filter(|_| most > 1.0) {
+                ended.keep_to_deadline(active);
                 ended.precision = precision;
                 ended.state.trace.tally.precision =
                     ended.state.trace.tally.precision.max(precision);
@@ -701,6 +749,26 @@ pub struct Ended<'p> {
 }
 
 impl<'p> Ended<'p> {
+    /// Slow tries bring a deadline sooner, so at worst one pause and one try run past it.
+    fn keep_to_deadline(&mut self, active: &Active<'p>) {
+        let Some(allowed) = self.progress.time_allowed else {
+            return;
+        };
+        let lengths = || {
+            self.progress
+                .pauses
+                .iter()
+                .filter_map(|pause| Some(pause.seconds?.1))
+        };
+        let tally = &mut self.state.trace.tally;
+        let taken = tally.seconds - active.tally.seconds;
+        if taken.is_finite() {
+            let one_try = (taken - lengths().sum::<f64>()).max(0.0) / self.progress.tries;
+            tally.seconds =
+                active.tally.seconds + taken.min(allowed + lengths().fold(0.0, f64::max) + one_try);
+        }
+    }
+
     fn new(active: &Active<'p>, (state, flow): (State<'p>, Option<Flow<'p>>)) -> Self {
         let (earlier, round, since) = active.read(&state.trace);
         let mut progress = earlier.map(Rc::unwrap_or_clone).unwrap_or_default();

@@ -79,6 +79,10 @@ impl<'p> Machine<'p> {
 
     fn is_about_retries(&self, body: &Loop) -> bool {
         let header = self.program.source(body.header);
+        // Numbering the items as attempts does not make them tries of one thing.
+        let header = header
+            .split_once("enumerate(")
+            .map_or(header, |(_, items)| items);
         [
             "attempt", "delay", "backoff", "retries", "tries", "wait", "sleep",
         ]
@@ -130,15 +134,16 @@ impl<'p> Machine<'p> {
         let has_answered = |state: &State| {
             state.trace.scenario.is_none() && state.trace.tally.answers > before.trace.tally.answers
         };
-        for (state, flow) in exits
-            .iter()
-            .filter(|(state, _)| state.trace.scenario.is_none())
-        {
+        for (state, flow) in exits.iter().filter(|(state, flow)| {
+            state.trace.scenario.is_none()
+                && (active.header != active.origin.site || !matches!(flow, Some(Flow::Escape(..))))
+        }) {
             let total = successes + u32::from(has_answered(state));
             success.is_seen |= total > 0;
             success.is_skipped |= total == 0 && state.trace.tally.answers > 0;
             if total == 1 && !matches!(flow, Some(Flow::Raise(_) | Flow::Panic)) {
                 success.leaves = true;
+
                 success.leaves_on_answer |= state.trace.last_guess.has(Marks::ANSWER);
                 success.tests_progress |= state.trace.guesses.has(Marks::PROGRESS);
             }
@@ -221,7 +226,9 @@ impl<'p> Machine<'p> {
         let is_waiting = active.kind().is_none()
             && (words.waiting.is_in(name) || is_probe())
             && !words.retry.is_in(name);
-        let verdict = if is_waiting {
+        let runs_command =
+            words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
+        let verdict = if is_waiting || runs_command {
             Verdict::No
         } else if !success.is_seen {
             Verdict::SkippedBySuccess
@@ -234,6 +241,8 @@ impl<'p> Machine<'p> {
         {
             // It also asks again after a poor answer.
             Verdict::Retry
+        } else if success.leaves && self.retries_among_other_work(active) {
+            Verdict::Retry
         } else if !success.tests_progress && self.holds_connection(active) {
             Verdict::Reconnect
         } else {
@@ -241,6 +250,34 @@ impl<'p> Machine<'p> {
         };
         self.watch.verdicts.insert(key, verdict);
         verdict
+    }
+
+    /// Whether a loop that goes on after some answers is plainly there to try a failed request again, too.
+    fn retries_among_other_work(&self, active: &Active<'p>) -> bool {
+        let (words, success) = (vocabulary(), &active.success);
+        let [header, source] =
+            [active.origin.site, active.origin.extent].map(|span| self.program.source(span));
+        let asks_model = self.watch.run.groups.iter().any(|group| {
+            group.serial > active.id
+                && group.request.target.is_llm()
+                && !self.program.source(group.site.whole).contains("retrieve")
+        });
+        if asks_model {
+            let is_until_answered = header.starts_with("while")
+                && (header.contains("None") || header.contains("not "))
+                && !success.advances;
+            return (words.retry.is_in(header)
+                && (!success.tests_progress || !words.progress.is_in(source)))
+                || (is_until_answered && !success.tests_progress);
+        }
+        // Pagination that stays on a page for as long as it is rate limited.
+        let stays = source
+            .split_once("429")
+            .is_some_and(|(_, rest)| rest.contains("continue"));
+        stays
+            && !success.tests_progress
+            && header.starts_with("while")
+            && words.paging.is_in(source)
     }
 
     /// Whether the loop's request opens something that is then read for a long time.

@@ -162,7 +162,7 @@ impl<'p> Watch<'p> {
         self.place.is_aside
     }
 
-    fn is_on(&self) -> bool {
+    pub fn is_on(&self) -> bool {
         self.place.depth > 0 && !self.place.is_aside
     }
 
@@ -336,6 +336,7 @@ impl<'p> Machine<'p> {
             Gauge {
                 span,
                 gap,
+                clock: state.trace.tally.clock,
                 kind: if is_clock {
                     GaugeKind::Clock
                 } else {
@@ -351,6 +352,7 @@ impl<'p> Machine<'p> {
             Gauge {
                 span: self.user_span(span),
                 gap: bits,
+                clock: state.trace.tally.clock,
                 kind: GaugeKind::Headroom,
             },
             state,

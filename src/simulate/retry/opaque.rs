@@ -74,7 +74,10 @@ impl<'p> Machine<'p> {
         let name = method
             .or_else(|| target.outside_path().map(last_segment))
             .unwrap_or_else(|| self.program.source(self.site.name));
-        if state.trace.scenario.is_some() && vocabulary().emit.is_in(name) {
+        if state.trace.scenario.is_some()
+            && vocabulary().emit.is_in(name)
+            && !(name == "write" && self.has_opened_anew())
+        {
             args.values()
                 .for_each(|value| self.note_emit(value, &mut state));
         }
@@ -113,7 +116,7 @@ impl<'p> Machine<'p> {
         {
             return Some(known as u16 + 1);
         }
-        if calls.len() >= MOST_CALLS {
+        if calls.len() >= MOST_CALLS * if layer.is_some() { 2 } else { 1 } {
             return None;
         }
         let path = target.outside_path().filter(|path| path.contains('.'));
@@ -310,7 +313,11 @@ impl<'p> Machine<'p> {
                 _ if is_response => self.foreign_response(&fate),
                 Fate::Answer(marks) => Value::Unknown(Unknown {
                     marks: marks | result.marks,
-                    call: u16::MAX,
+                    call: if reaches.is_llm() {
+                        Unknown::WHOLE_ANSWER
+                    } else {
+                        u16::MAX
+                    },
                     hint: None,
                 }),
                 Fate::Fails(_) if self.is_rust() => Value::wrap(Wrapper::Err, self.foreign(true)),

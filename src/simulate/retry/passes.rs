@@ -245,7 +245,13 @@ impl<'p> Machine<'p> {
             let Some((extent, closure, state)) = self.watch.run.closures.pop() else {
                 break;
             };
-            if !self.watch.run.ran.contains(&extent) {
+            // A decorated one may have returned early on the arguments that it was seen with.
+            let run = &self.watch.run;
+            let is_decorated =
+                !matches!(&closure, Value::Closure(made) if made.function.extent == extent);
+            let has_no_request =
+                run.groups.is_empty() && run.opaque_calls.iter().all(|call| call.layer.is_none());
+            if !run.ran.contains(&extent) || (is_decorated && has_no_request) {
                 paths.extend(self.run_value(&closure, state));
             }
         }

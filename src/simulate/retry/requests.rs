@@ -12,6 +12,7 @@ use crate::project::{FileId, Span};
 use crate::simulate::FailureChoice;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Paths, State};
+use crate::simulate::machine::value::Unknown;
 use crate::simulate::machine::value::{Args, Content, HOLE, Kind, Marks, Site, Value};
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
@@ -87,8 +88,13 @@ impl<'p> Machine<'p> {
         if self.watch.place.is_aside || (!self.watch.is_on() && state.trace.scenario.is_none()) {
             fates.push((state, Fate::Answer(Marks::ANSWER)));
         } else {
-            let (group, sent) = self.describe(args, &state);
-            self.spend_upload(&args.at(4), &mut state);
+            let (mut group, sent) = self.describe(args, &state);
+            // A request with a file is worth failing even if one without has been.
+            group.key ^= u64::from(self.spend_upload(&args.at(4), &mut state));
+            let sent = Sent {
+                group: group.key,
+                ..sent
+            };
             self.note_request(&group.request, &state);
             fates = self.attempt(group, sent, state);
         }
@@ -419,17 +425,11 @@ impl<'p> Machine<'p> {
     ) -> Fate {
         let tally = &mut state.trace.tally;
         tally.requests += 1.0;
-        // A request that times out under a scope's timeout is what makes that scope expire.
-        let scope = state
-            .trace
-            .timeouts
-            .since(0)
-            .next()
-            .and_then(|(_, scope)| scope.limit);
-        let expiring = scope.filter(|limit| {
-            scenario.failure == Failure::Timeout && timeout == Timeout::Seconds(*limit)
-        });
-        tally.clock += ROUND_TRIP + expiring.unwrap_or(0.0);
+        tally.clock += ROUND_TRIP
+            + match timeout {
+                Timeout::Seconds(limit) if scenario.failure == Failure::Timeout => limit,
+                _ => 0.0,
+            };
         tally.seconds += match timeout {
             Timeout::Seconds(limit) => limit,
             Timeout::Missing => f64::INFINITY,
@@ -472,24 +472,33 @@ impl<'p> Machine<'p> {
             .get(usize::from(state.trace.scenario?))
     }
 
-    /// Reading a file to send it leaves nothing for the next try.
-    fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) {
+    /// Reading a file or a generator to send it leaves nothing for the next try. Says whether there was one.
+    fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) -> bool {
         self.watch.uploads_argument |= state.heap.marks(upload).has(Marks::PARAM);
-        let mut files = Vec::new();
-        state.heap.walk("", upload, 4, &mut |_, held| {
-            if let Some(spent) = state.heap.field(held, "spent") {
-                files.push((held.clone(), matches!(spent, Value::Bool(true))));
+        let mut sources = Vec::new();
+        state.heap.walk("", upload, 4, &mut |_, held| match held {
+            Value::Object(file) if state.heap.field(held, "spent").is_some() => {
+                sources.push((held.clone(), file.site))
             }
+            Value::Deferred(made) if made.closure.function.is_generator => {
+                sources.push((held.clone(), made.site))
+            }
+            _ => {}
         });
-        for (file, is_spent) in files {
-            if let Some(object) = file
-                .as_object()
-                .filter(|_| is_spent && state.trace.scenario.is_some())
+        for (source, site) in &sources {
+            let source = if let Value::Deferred(_) = source {
+                self.bookmark(source, state)
+            } else {
+                source.clone()
+            };
+            if matches!(state.heap.field(&source, "spent"), Some(Value::Bool(true)))
+                && state.trace.scenario.is_some()
             {
-                self.record(Event::Hazard(Hazard::SpentBody(object.site.whole)), state);
+                self.record(Event::Hazard(Hazard::SpentBody(site.whole)), state);
             }
-            self.set_attribute(&file, Value::literal("spent"), Value::Bool(true), state);
+            self.set_attribute(&source, Value::literal("spent"), Value::Bool(true), state);
         }
+        !sources.is_empty()
     }
 
     /// The record that `sim.send` gives.
@@ -502,7 +511,11 @@ impl<'p> Machine<'p> {
                 "",
                 None,
                 Value::unknown(*marks),
-                Value::unknown(*marks),
+                Value::Unknown(Unknown {
+                    marks: *marks,
+                    call: Unknown::WHOLE_ANSWER,
+                    hint: None,
+                }),
             ),
             Fate::Fails(scenario) => match scenario.failure.sample() {
                 Some(sample) => {

@@ -255,7 +255,7 @@ impl Progress {
             self.gauges.push((*gauge, step));
             if gauge.kind == GaugeKind::Clock {
                 self.time_allowed
-                    .get_or_insert(gauge.gap.abs() + trace.tally.clock - started);
+                    .get_or_insert(gauge.gap.abs() + gauge.clock - started);
             }
             let Some(step) = step.filter(|step| step.abs() > 1e-9) else {
                 continue;

@@ -66,6 +66,35 @@ impl<'p> Machine<'p> {
         )
     }
 
+    pub fn has_asked_model(&self) -> bool {
+        self.watch
+            .run
+            .groups
+            .last()
+            .is_some_and(|group| group.request.target.is_llm())
+    }
+
+    /// Whether the running function opens something in this try before the call being made.
+    pub(super) fn has_opened_anew(&self) -> bool {
+        let site = self.site.whole;
+        let mut extents = self
+            .watch
+            .subject_loop()
+            .map(|running| running.origin.extent)
+            .into_iter()
+            .chain(self.frame().map(|frame| frame.function.extent));
+        extents
+            .find(|extent| extent.contains(site))
+            .is_some_and(|extent| {
+                self.program
+                    .source(Span {
+                        end: site.start,
+                        ..extent
+                    })
+                    .contains("open")
+            })
+    }
+
     /// `sim.is_malformed`.
     pub fn is_malformed(&mut self, text: &Value<'p>, state: &mut State<'p>) -> bool {
         if !state.heap.marks(text).has(Marks::ANSWER) || state.trace.is_failing {

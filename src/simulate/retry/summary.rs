@@ -31,6 +31,11 @@ impl<'p> Machine<'p> {
                 .collect();
             layers.extend(self.layer(&seen, group));
         }
+        for (origin, applied_at) in &run.signs.run_later {
+            let mut layer = self.defective(origin, *applied_at, Defect::RunsLater);
+            layer.uses[0].applied_at = Some(*applied_at);
+            layers.push(layer);
+        }
         for (origin, why) in &run.signs.stated {
             let origin = origin.clone().or_else(|| self.policy_origin());
             if let Some(origin) =

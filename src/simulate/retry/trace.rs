@@ -114,6 +114,8 @@ pub enum Event {
 pub struct Gauge {
     pub span: Span,
     pub gap: f64,
+    /// The clock when it was taken.
+    pub clock: f64,
     pub kind: GaugeKind,
 }
 

@@ -4,8 +4,8 @@ use super::expression::binary_op;
 use super::frame::here;
 use super::{Lowerer, unknown};
 use crate::frontend::ir::{
-    Arg, ArgKind, Block, Call, Callee, Expr, Handler, Local, Loop, LoopKind, Name, Place, Stmt,
-    StmtKind, Try,
+    Arg, ArgKind, Block, Call, Callee, Expr, Handler, Local, Loop, LoopKind, Name, Path, PathRoot,
+    Place, Stmt, StmtKind, Try,
 };
 use crate::frontend::python::outline::is_main_test;
 use crate::frontend::python::syntax::{Kind, Node};
@@ -67,6 +67,14 @@ impl Lowerer<'_> {
             Kind::Delete => self.delete(node.child(0)),
             _ if self.is_top_level() => {}
             Kind::Function | Kind::Class | Kind::Decorated => self.definition(node),
+            // Other assertions are taken to hold.
+            Kind::Assert
+                if ["status", ".ok"]
+                    .iter()
+                    .any(|word| self.source(node.child(0)).contains(word)) =>
+            {
+                self.assertion(node)
+            }
             Kind::Import => {
                 for import in imports::parse(self.source(node)) {
                     let place = self.store(&import.bound_name());
@@ -89,6 +97,32 @@ impl Lowerer<'_> {
                 let next = wanted.get(wanted.partition_point(|&offset| offset < node.start));
                 next.is_none_or(|&offset| offset >= node.end)
             })
+    }
+
+    fn assertion(&mut self, node: &Node) {
+        let (test, test_span) = (self.expr(node.child(0)), self.span(node.child(0)));
+        let otherwise = self.nested(|this| {
+            let class = Path {
+                root: PathRoot::Scope,
+                segments: vec!["AssertionError".into()],
+            };
+            this.emit(
+                node,
+                StmtKind::Raise {
+                    error: Some(Expr::Global(class)),
+                    cause: None,
+                },
+            );
+        });
+        self.emit(
+            node,
+            StmtKind::If {
+                test,
+                test_span,
+                then: Vec::new(),
+                otherwise,
+            },
+        );
     }
 
     fn definition(&mut self, node: &Node) {
