@@ -174,7 +174,12 @@ impl<'a> Branch<'a> {
         let earlier: Vec<_> = match self.sleep {
             Some(sleep) => {
                 let around = sleep.ancestors().take_while(|it| *it != self.region());
-                around.flat_map(Node::earlier_siblings).collect()
+                // The pause may be in the `else` of that test.
+                let before = |it: Node<'a>| {
+                    it.earlier_siblings()
+                        .chain(it.parent().filter(|_| it.role() == Role::Otherwise))
+                };
+                around.flat_map(before).collect()
             }
             None => self.handler?.child(Role::Body)?.children().collect(),
         };

@@ -127,6 +127,10 @@ impl<'a> Draft<'a> {
         let Some(last) = list.children().last() else {
             return self.insert(list, list.end() - 1, item);
         };
+        let width = list.end() - list.line_start() + item.len();
+        if list.is_python() && width > LONG_LINE && !list.text().contains('\n') {
+            return self.spread(list, item);
+        }
         let tail = &list.file_text()[last.end()..list.end()];
         if !last.starts_line() || !tail.contains('\n') {
             let has_lines = last.starts_line() && last.earlier_siblings().next().is_some();
@@ -147,6 +151,22 @@ impl<'a> Draft<'a> {
             list,
             next_line,
             &format!("{}{item}{comma}\n", last.indent()),
+        );
+    }
+
+    /// Gives each argument of a one-line call, and then `item`, a line of its own.
+    fn spread(&mut self, list: Node, item: &str) {
+        let (file, indent) = (list.span().file, list.indent());
+        let line = format!("\n{indent}{}", list.indent_step());
+        let (mut done, mut comma) = (list.start() + 1, "");
+        for argument in list.children() {
+            self.splice(file, done..argument.start(), &format!("{comma}{line}"));
+            (done, comma) = (argument.end(), ",");
+        }
+        self.splice(
+            file,
+            done..list.end() - 1,
+            &format!(",{line}{item},\n{indent}"),
         );
     }
 
@@ -242,7 +262,10 @@ impl<'a> Draft<'a> {
         *self = without_imports;
         let gap = if place.is_python() { "\n\n" } else { "\n" };
         let start = comments_start(text, start);
-        self.splice(file, start..start, &(source + gap));
+        let above = text[..start].chars().rev().filter(|it| *it != '\r');
+        let is_close = place.is_python() && above.take_while(|it| *it == '\n').count() == 2;
+        let lead = if is_close { "\n" } else { "" };
+        self.splice(file, start..start, &format!("{lead}{source}{gap}"));
         // It goes before whatever else is written at the item's start.
         self.edits.rotate_right(1);
         self.helpers.push((file, name.to_owned()));

@@ -18,6 +18,12 @@ pub(super) fn add_limit<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
     }
     let draft = base.attempt(|draft| {
         let layer = case.body()?;
+        // A limit that is optional is some caller's to set, and a second one would override it.
+        if (layer.child(Role::Condition))
+            .is_some_and(|it| has_word(it.text(), "None") || has_word(it.text(), "is_none"))
+        {
+            return None;
+        }
         let counter = fresh_name(layer, &["retries", "retries_made"])?;
         let is_loop = !layer.is(Kind::Function);
         match (is_loop, layer.is_python()) {

@@ -123,6 +123,10 @@ pub(super) fn follow<'a>(
         }
         return draft.rewrite(result, &fill(body, parameter));
     }
+    if let Some(prefix) = &recipe.built_by {
+        let mut operands = std::iter::successors(Some(old), |it| it.child(Role::Left));
+        operands.find(|it| it.is(Kind::Call) && it.last_name().starts_with(prefix))?;
+    }
     let value = fill(recipe.value.as_ref()?, "error");
     let is_replaced = recipe
         .replaces

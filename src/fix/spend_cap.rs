@@ -30,8 +30,14 @@ pub(super) fn add_guard<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
     let caps = case.retried().filter(|it| is_common_cap(it));
     let branches = Branch::all(case, caps).unwrap_or_default();
 
+    // A streamed body has not been read, and asking for its text raises.
+    let is_streamed = (case.subjects.iter())
+        .any(|it| has_word(case.program.source(it.usage.request.site), "stream"));
     let mut drafts = Vec::new();
     for text in distinct(tables.iter().flat_map(|it| &it.error_text)) {
+        if is_streamed && has_word(text, "response") {
+            continue;
+        }
         let of_error = |draft: &mut Draft<'a>| define(draft, site, &tests.error_test, text);
         if case.layer.origin.library().is_some() {
             let mut draft = base.clone();

@@ -265,6 +265,10 @@ impl<'a> Comparison<'a> {
             if is_meant && is.is_retried() || !is_harmless(was, is) {
                 return None;
             }
+            let had_limit = matches!(was.attempts, Count::Exactly(_));
+            if case.finding.rule == "unbounded-retry" && had_limit && is.attempts != was.attempts {
+                return None;
+            }
             self.note(was, is.requests, is_own);
             self.keeps_counts &= same_count(was.attempts, is.attempts);
         }

@@ -214,6 +214,29 @@ fn a_layer_with_a_fallback_gets_no_fix_that_would_cost_other_failures_their_retr
 }
 
 #[test]
+fn a_limit_that_callers_may_set_is_not_overridden() {
+    let app = "\
+import time
+
+import requests
+
+
+def fetch(url, limit=None):
+    attempt = 0
+    while limit is None or attempt < limit:
+        try:
+            return requests.get(url, timeout=10)
+        except requests.ConnectionError:
+            attempt += 1
+            time.sleep(1)
+";
+    assert_eq!(
+        fix_of(&Sandbox::new(&[("app.py", app)]), "unbounded-retry"),
+        Value::Null
+    );
+}
+
+#[test]
 fn a_setting_is_offered_only_on_versions_that_have_it() {
     let app = "\
 import requests

@@ -41,6 +41,7 @@ pub(crate) struct Recipe {
     pub(crate) position: Option<usize>,
     pub(crate) value: Option<String>,
     pub(crate) body: Option<String>,
+    pub(crate) built_by: Option<String>,
     pub(crate) replaces: Vec<String>,
     pub(crate) unless: Vec<String>,
     pub(crate) method: Option<String>,
