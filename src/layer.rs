@@ -259,6 +259,8 @@ pub(crate) enum Defect {
     NeverRaised(Vec<String>),
     /// A bad status comes back as a response, and nothing turns it into an error.
     StatusNotRaised,
+    /// This `?` leaves the loop on a bad status, ahead of the test for it.
+    LeavesFirst(Span),
     /// This sleep is never awaited.
     SleepNotAwaited(Span),
     /// The library's model says why, in words that follow "this retry never fires: ".

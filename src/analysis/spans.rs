@@ -41,7 +41,9 @@ fn in_use(usage: &mut Use, visit: Visit) {
         .iter_mut()
         .for_each(|it| in_behaviour(it, visit));
     match &mut usage.defect {
-        Some(Defect::Intercepted(span) | Defect::SleepNotAwaited(span)) => visit(span),
+        Some(
+            Defect::Intercepted(span) | Defect::LeavesFirst(span) | Defect::SleepNotAwaited(span),
+        ) => visit(span),
         Some(
             Defect::RunsLater
             | Defect::NeverRaised(_)

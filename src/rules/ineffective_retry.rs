@@ -60,6 +60,12 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
             },
             (request, "returns normally on 429 and 5xx"),
         ),
+        Defect::LeavesFirst(site) => (
+            "a bad status is already an error, and `?` returns it before the status is tested"
+                .to_owned(),
+            "test the status before it is made an error, or match on the error in place of `?`",
+            (*site, "leaves the loop on 429 and 5xx"),
+        ),
         Defect::Stated(why) => (
             why.clone(),
             "make the policy cover this request if it is safe to repeat, or else remove the policy",

@@ -83,6 +83,7 @@ impl Report {
         let Some(at) = applied_at.filter(|_| self.is_at_use) else {
             return self
                 .related(applied_at, format!("applied here, in `{user}`"))
+                .related(subject.policy(), "the policy decides here")
                 .finish(rule, origin.site, origin.extent, &subject.layer.function);
         };
         let role = match origin.form {

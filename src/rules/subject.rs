@@ -66,6 +66,12 @@ impl<'a> Subject<'a> {
             .is_some_and(|library| library.kind == LibraryKind::Transport)
     }
 
+    /// The project's own code that a library's transport asks about a failure.
+    pub(super) fn policy(self) -> Option<Span> {
+        let handler = self.retried().find_map(|behaviour| behaviour.handler);
+        handler.filter(|_| self.is_transport())
+    }
+
     /// What happens on each failure when the server names no wait.
     pub(super) fn plain(self) -> impl Iterator<Item = &'a Behaviour> + Clone {
         let behaviours = self.usage.behaviours.iter();

@@ -317,6 +317,18 @@ impl<'p> Machine<'p> {
             let bases = machine.bases(owner);
             bases.iter().any(|base| matches!(base, Base::Def(base) if Program::is_model(base.file) && machine.member(*base, name).is_some()))
         };
+        // A library calls the methods of its own traits.
+        let is_library_trait = self.is_rust()
+            && program
+                .implemented_trait(def)
+                .is_some_and(|implemented| match implemented {
+                    Symbol::Def(implemented) => Program::is_model(implemented.file),
+                    Symbol::External(path) => path.ends_with("Middleware"),
+                    _ => false,
+                });
+        if let Some(owner) = program.owner(def).filter(|_| is_library_trait) {
+            return self.defs_naming(&program.def(owner).name, def, false);
+        }
         match owner {
             // A statement such as `session.mount(..)` sets up the variable that it starts with.
             _ if name.is_empty() => match program.source(program.span(def)).split_once('.') {
@@ -476,15 +488,20 @@ fn repeats_earlier_call(source: &str) -> bool {
         return false;
     };
     let (before, body) = source.split_at(start);
-    let assigned = body
+    let is_repeated = |line: &str| {
+        let call = line.split_once(" = ").map_or("", |(_, call)| call);
+        // A Rust chain may break before its first call.
+        (call.contains('(') && before.contains(&format!("= {call}")))
+            || before.contains(&format!("let mut {line}\n"))
+    };
+    let mut lines = body
         .split(['\n', ';'])
-        .filter_map(|line| Some(line.split_once(" = ")?.1.trim()));
+        .map(str::trim)
+        .filter(|line| !line.starts_with("let "));
     body.lines()
         .next()
         .is_some_and(|header| header.contains("status"))
-        || assigned
-            .filter(|call| call.contains('('))
-            .any(|call| before.contains(&format!("= {call}")))
+        || lines.any(is_repeated)
 }
 
 const FULL_INSIGHT: u8 = 7;

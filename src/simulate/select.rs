@@ -44,7 +44,8 @@ static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "'status",
         ".ok",
         "err(",
-        "ok(",
+        "ok(_",
+        "let ok(",
         "is_err",
         "is_ok",
         "is_success",
@@ -185,7 +186,7 @@ fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
 }
 
 /// The source with the inside of its comments and strings left out.
-fn without_prose(source: &str, language: Language) -> String {
+pub fn without_prose(source: &str, language: Language) -> String {
     let marks: &[(&str, &str)] = match language {
         Language::Python => &[
             ("#", "\n"),

@@ -75,18 +75,7 @@ impl<'p> Machine<'p> {
                     .cloned(),
                 Kind::Record => state.heap.read(object).field(name).cloned(),
                 // JSON that was parsed into a struct.
-                _ if self.is_rust() => {
-                    let content = state.heap.read(object);
-                    let field = content.field(name.trim_start_matches("r#").trim_matches('_'));
-                    field
-                        .or_else(|| {
-                            content
-                                .field("type")
-                                .filter(|_| name.ends_with("type") || name == "kind")
-                        })
-                        .cloned()
-                        .or(content.open.is_none().then_some(Value::None))
-                }
+                _ if self.is_rust() => self.deserialized_field(&state.heap.read(object), name),
                 _ => None,
             },
             Value::Type(ty) if name == "__name__" || name == "__qualname__" => {

@@ -82,6 +82,7 @@ impl<'p> Machine<'p> {
                 Symbol::Def(def) => self.call_def(*def, None, args, state),
                 Symbol::Variant(ty, name) => {
                     let variant = self.tuple_instance(*ty, Some(name.clone()), args);
+                    self.note_construction(*ty, &variant, &state);
                     Paths::one(state, variant)
                 }
                 Symbol::External(path) => self.call_outside(callee, path, args, state),
@@ -400,6 +401,16 @@ impl<'p> Machine<'p> {
                     if unknown.hint.is_none() && !unknown.marks.is_from_response() =>
                 {
                     self.declared(ty, closure.scope, unknown.marks)
+                }
+                (Some(value @ Value::Object(_)), Some(ty))
+                    if self.is_rust() && state.trace.is_failing =>
+                {
+                    match self.declared_type(ty, closure.scope) {
+                        Some(Hint::Type(ty)) => {
+                            self.converted_late(&value, ty, &mut state).unwrap_or(value)
+                        }
+                        _ => value,
+                    }
                 }
                 (Some(value), _) => value,
                 (None, _) if param.default.is_some() => {

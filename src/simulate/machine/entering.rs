@@ -277,6 +277,7 @@ impl<'p> Machine<'p> {
                 || source.len() <= SMALL_FUNCTION;
         }
         let is_followed = self.watch.seeks_request()
+            || (self.is_rust() && receiver.is_none() && args.positional.is_empty())
             || Program::is_model(self.file())
             || args.values().any(|arg| arg.as_number().is_some());
         if (source.len() <= SMALL_FUNCTION && is_followed)
@@ -297,6 +298,14 @@ impl<'p> Machine<'p> {
             || words.settings.is_in(name)
             || (self.is_rust() && self.is_stored_as_setting())
             || may_send()
+            || args.values().any(|arg| self.is_request(arg))
+    }
+
+    /// A request that is still being built, which a helper may hand back or send.
+    fn is_request(&self, value: &Value<'p>) -> bool {
+        self.type_of(value).is_some_and(|ty| {
+            Program::is_model(ty.file) && self.program.def(ty).name.starts_with("Request")
+        })
     }
 
     fn may_send(&self, def: DefId) -> bool {

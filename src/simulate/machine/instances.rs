@@ -23,6 +23,9 @@ const MOST_IMPLEMENTATIONS: usize = 8;
 const MOST_CONSTRUCTIONS: usize = 3;
 const POSITIONS: [&str; 8] = ["0", "1", "2", "3", "4", "5", "6", "7"];
 
+/// A type, or one variant of it.
+type Built = (DefId, Option<Name>);
+
 #[derive(Default)]
 pub struct Instances<'p> {
     assumed: FxHashMap<DefId, Value<'p>>,
@@ -31,7 +34,8 @@ pub struct Instances<'p> {
     late_fields: FxHashMap<(u32, &'p str), Option<Value<'p>>>,
     implementations: FxHashMap<(DefId, &'p str), Rc<[Value<'p>]>>,
     /// The type whose construction is being looked for, and the first one seen.
-    wanted: Option<(DefId, Option<(Value<'p>, State<'p>)>)>,
+    wanted: Option<(Built, Option<(Value<'p>, State<'p>)>)>,
+    variants: FxHashMap<Built, Option<Value<'p>>>,
     /// Take a type's arguments from where the project constructs it, and not from its defaults.
     follows_constructions: bool,
     /// A `None` or a flag that nothing was seen to set may have been set since.
@@ -42,6 +46,7 @@ impl<'p> Machine<'p> {
     pub fn construct(&mut self, ty: DefId, args: Args<'p>, state: State<'p>) -> Paths<'p> {
         if self.is_rust() {
             let instance = self.tuple_instance(ty, None, args);
+            self.note_construction(ty, &instance, &state);
             return Paths::one(state, instance);
         }
 
@@ -100,7 +105,7 @@ impl<'p> Machine<'p> {
             .instances
             .wanted
             .as_ref()
-            .is_some_and(|(wanted, _)| *wanted == ty)
+            .is_some_and(|(wanted, _)| wanted.0 == ty)
             || class.contains(self.watch.subject);
         let is_error =
             state.trace.is_failing || name.ends_with("Error") || name.ends_with("Exception");
@@ -206,13 +211,25 @@ impl<'p> Machine<'p> {
                 if let (
                     Some(name),
                     Value::Unknown(Unknown {
-                        hint: None, marks, ..
+                        hint: hint @ (None | Some(Hint::Outside(_))),
+                        marks,
+                        ..
                     }),
                 ) = (key.as_text(), &*item)
                 {
+                    let says_more = |declared: &Value| {
+                        hint.is_none()
+                            || matches!(
+                                declared,
+                                Value::Unknown(Unknown {
+                                    hint: Some(Hint::Type(_)),
+                                    ..
+                                })
+                            )
+                    };
                     *item = self
                         .declared_field(ty, name, *marks)
-                        .filter(|_| !marks.is_from_response())
+                        .filter(|declared| !marks.is_from_response() && says_more(declared))
                         .unwrap_or(item.clone());
                 }
             }
@@ -229,9 +246,9 @@ impl<'p> Machine<'p> {
         instance
     }
 
-    fn note_construction(&mut self, ty: DefId, instance: &Value<'p>, state: &State<'p>) {
+    pub(super) fn note_construction(&mut self, ty: DefId, instance: &Value<'p>, state: &State<'p>) {
         if let Some((wanted, found @ None)) = &mut self.instances.wanted
-            && *wanted == ty
+            && matches!(instance, Value::Object(object) if matches!(&object.kind, Kind::Instance(_, variant) if (ty, variant) == (wanted.0, &wanted.1)))
         {
             *found = Some((instance.clone(), state.clone()));
         }
@@ -341,13 +358,13 @@ impl<'p> Machine<'p> {
             && !is_model
             && is_near
             && self.takes_settings(ty))
-        .then(|| self.as_constructed(ty))
+        .then(|| self.as_constructed(ty, None))
         .flatten();
         let instance = constructed
             .or_else(|| self.with_defaults(ty))
             .or_else(|| {
                 (self.is_rust() && !is_model)
-                    .then(|| self.as_constructed(ty))
+                    .then(|| self.as_constructed(ty, None))
                     .flatten()
             })
             .unwrap_or_else(|| {
@@ -395,10 +412,12 @@ impl<'p> Machine<'p> {
     /// An instance is met at some point in its life, by which time it may have gathered things.
     fn age(&mut self, instance: &Object<'p>) {
         let mut content = Content::clone(&instance.base.borrow());
-        for item in &mut content.items {
+        for (key, item) in content.keys.iter().zip(&mut content.items) {
             match item {
                 Value::Object(held)
-                    if matches!(held.kind, Kind::List) && held.base.borrow().items.is_empty() =>
+                    if matches!(held.kind, Kind::List)
+                        && held.base.borrow().items.is_empty()
+                        && self.may_gather(instance, key) =>
                 {
                     *item = self.object(
                         Kind::List,
@@ -415,6 +434,24 @@ impl<'p> Machine<'p> {
             }
         }
         *instance.base.borrow_mut() = Rc::new(content);
+    }
+
+    /// Rust code that adds to a field says so near the type.
+    fn may_gather(&self, instance: &Object<'p>, field: &Value<'p>) -> bool {
+        let (Kind::Instance(ty, _), Some(name), true) =
+            (&instance.kind, field.as_text(), self.is_rust())
+        else {
+            return true;
+        };
+        !vocabulary().settings.is_in(name)
+            || self.program.text(ty.file).contains(&format!("{name}.push"))
+    }
+
+    /// A copy of an instance may be set up later in the same ways.
+    pub fn note_copy(&mut self, original: &Object<'p>, copy: &Object<'p>) {
+        if self.instances.assumed_ids.contains(&original.id) {
+            self.instances.assumed_ids.insert(copy.id);
+        }
     }
 
     /// Runs a constructor with nothing but its defaults.
@@ -488,22 +525,61 @@ impl<'p> Machine<'p> {
         found
     }
 
+    /// The client or the setting that the project puts in a variant, for an enum of which only the type is known.
+    pub(super) fn held_in_variant(
+        &mut self,
+        declared: &Value<'p>,
+        (ty, variant): (DefId, &Name),
+        field: &str,
+    ) -> Option<Value<'p>> {
+        let is_wanted = match declared {
+            Value::Unknown(Unknown {
+                hint: Some(Hint::Type(held)),
+                ..
+            }) => Program::is_model(held.file),
+            _ => vocabulary().settings.is_in(field) && !declared.marks().is_from_response(),
+        };
+        if !is_wanted || Program::is_model(ty.file) {
+            return None;
+        }
+        let key = (ty, Some(variant.clone()));
+        if !self.instances.variants.contains_key(&key) {
+            self.instances.variants.insert(key.clone(), None);
+            let built = self.as_constructed(ty, Some(variant));
+            self.instances.variants.insert(key.clone(), built);
+        }
+        let built = self.instances.variants[&key].as_ref()?;
+        State::default()
+            .heap
+            .field(built, field)
+            .filter(|held| !held.is_vague())
+    }
+
     /// Runs the code that constructs the type, to see what it is given.
-    fn as_constructed(&mut self, ty: DefId) -> Option<Value<'p>> {
+    fn as_constructed(&mut self, ty: DefId, variant: Option<&Name>) -> Option<Value<'p>> {
         let program = self.program;
-        let name = &program.def(ty).name;
+        let name = variant.unwrap_or(&program.def(ty).name);
         let mut builders = Vec::new();
         for &(file, offset) in self.mentions(name).iter() {
             let after = program.text(file)[offset as usize + name.len()..].trim_start();
-            let is_construction = after.starts_with(if self.is_rust() { "{" } else { "(" })
-                || (self.is_rust() && after.starts_with("::"));
+            let is_construction = match variant {
+                Some(_) => {
+                    after.starts_with(['(', '{'])
+                        && after
+                            .lines()
+                            .next()
+                            .is_some_and(|line| !line.contains(" ="))
+                }
+                None if self.is_rust() => after.starts_with(['{', '(']) || after.starts_with("::"),
+                None => after.starts_with('('),
+            };
             let def = program
                 .def_at(file, offset)
                 .filter(|def| is_construction && !program.def(*def).is_test);
             builders.extend(def.filter(|def| {
                 !builders.contains(def)
                     && super::globals::is_setup(program, *def)
-                    && program.owner(*def) != Some(ty)
+                    && (variant.is_some() || program.owner(*def) != Some(ty))
             }));
         }
         builders
@@ -511,7 +587,10 @@ impl<'p> Machine<'p> {
             .take(MOST_CONSTRUCTIONS)
             .find_map(|builder| {
                 self.settle(CONSTRUCTOR_FUEL, &State::default(), |machine, state| {
-                    let outer = machine.instances.wanted.replace((ty, None));
+                    let outer = machine
+                        .instances
+                        .wanted
+                        .replace(((ty, variant.cloned()), None));
                     machine.run_as_entry(builder, state.clone());
                     let (_, found) = std::mem::replace(&mut machine.instances.wanted, outer)?;
                     let (instance, after) = found?;

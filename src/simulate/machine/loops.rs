@@ -336,7 +336,10 @@ impl<'p> Machine<'p> {
         active: &Active,
         mut state: State<'p>,
     ) -> Paths<'p> {
-        if let Some(error) = self.next_chunk(items, header, &mut state) {
+        // A Rust stream is read with `next`, so a `for` only walks through one chunk.
+        if !self.is_rust()
+            && let Some(error) = self.next_chunk(items, header, &mut state)
+        {
             return Paths::leaving(state, Flow::Raise(error));
         }
         let own = if self.watch.is_in_subject() && active.is_subject {

@@ -38,6 +38,15 @@ impl<'p> Machine<'p> {
                 }
                 _ => self.call_on_plain(receiver, name, args, state),
             },
+            // A unit struct's name is its one value.
+            Value::Type(ty)
+                if self.is_rust()
+                    && !Program::is_model(ty.file)
+                    && self.member(*ty, name).is_some() =>
+            {
+                let unit = self.tuple_instance(*ty, None, Args::default());
+                self.call_method(&unit, name, args, state)
+            }
             Value::Type(ty) => match self.member(*ty, name) {
                 Some(def) if self.program.def(def).kind == DefKind::Function => {
                     self.call_def(def, Some(receiver), args, state)
@@ -122,6 +131,7 @@ impl<'p> Machine<'p> {
             if self.is_abstract(method) {
                 return self.dispatch(ty, name, args, state);
             }
+            self.note_policy_call(method, &mut state);
             return self.call_def(method, Some(receiver), args, state);
         }
         if !self.is_rust() {
@@ -135,6 +145,9 @@ impl<'p> Machine<'p> {
         }
         if let Some(paths) = self.rust_method_of_any(receiver, name, &args, &mut state) {
             return paths;
+        }
+        if let Some(own) = self.converted_for_method(receiver, name, &mut state) {
+            return self.call_method(&own, name, args, state);
         }
         let iterator = self
             .member(ty, "next")
@@ -298,6 +311,13 @@ impl<'p> Machine<'p> {
         let is_untyped = matches!(receiver, Value::Unknown(Unknown { hint: None, marks, .. }) if !marks.has(Marks::ANSWER));
         if is_untyped
             && self.is_rust()
+            && receiver.marks().has(Marks::PARAM)
+            && let Some(bound) = self.bound_with_method(name)
+        {
+            return self.dispatch(bound, name, args, state);
+        }
+        if is_untyped
+            && self.is_rust()
             && !Program::is_model(self.file())
             && !self.program.project.file(self.file()).is_test
             && let Some(method) = self.unique_method(name)
@@ -305,6 +325,28 @@ impl<'p> Machine<'p> {
             return self.call_def(method, Some(receiver), args, state);
         }
         self.call_opaque(receiver, Some(name), args, state)
+    }
+
+    /// The project's trait that has this method and bounds a parameter of the running `impl`.
+    fn bound_with_method(&mut self, name: &'p str) -> Option<DefId> {
+        let (program, scope) = (self.program, self.frame()?.scope);
+        if Program::is_model(scope.file) || !self.watch.seeks_request() {
+            return None;
+        }
+        let block = DefId {
+            index: program.def(scope).parent?,
+            ..scope
+        };
+        let (header, _) = program.source(program.span(block)).split_once('{')?;
+        let (_, bounds) = header.split_once(": ")?;
+        let mut owners = program
+            .methods_named(scope.file, name)
+            .into_iter()
+            .filter_map(|method| program.owner(method));
+        owners.find(|owner| {
+            bounds.contains(&*program.def(*owner).name)
+                && self.type_def(*owner).is_some_and(|ty| ty.is_trait)
+        })
     }
 
     /// Calls the method on the project's implementations of an abstract type.
@@ -315,7 +357,18 @@ impl<'p> Machine<'p> {
         args: Args<'p>,
         state: State<'p>,
     ) -> Paths<'p> {
-        let implementations = self.implementations(ty, name);
+        let mut implementations = self.implementations(ty, name).to_vec();
+        // A wrapper implements the trait of what it wraps, but it is not wrapped around itself.
+        implementations.retain(|implementation| {
+            let method = self
+                .type_of(implementation)
+                .and_then(|ty| self.member(ty, name));
+            !self.is_rust()
+                || self
+                    .stack
+                    .iter()
+                    .all(|call| Some(call.frame.scope) != method)
+        });
         if implementations.is_empty() {
             return self.call_opaque(&Value::unknown(Marks::NONE), Some(name), args, state);
         }
@@ -366,6 +419,13 @@ impl<'p> Machine<'p> {
             }
             let marks = state.heap.marks(receiver);
             return Paths::one(state, Value::unknown(marks));
+        }
+        let collects_into = self
+            .current_call
+            .and_then(|(call, _)| call.ty.as_ref()?.path.segments.last())
+            .filter(|_| name == "collect");
+        if collects_into.is_some_and(|ty| ty.starts_with("Futures") || ty == "JoinSet") {
+            return self.all_at_once(receiver, state);
         }
         let kind = match receiver {
             Value::None | Value::Wrapped(Wrapper::Some, _) => "Option",
@@ -421,9 +481,37 @@ impl<'p> Machine<'p> {
         args: Args<'p>,
         state: State<'p>,
     ) -> Paths<'p> {
+        if let (Value::Range(whole), "step_by", Some(step)) = (
+            range,
+            name,
+            args.at(0).as_number().and_then(|step| step.exact()),
+        ) {
+            return Paths::one(
+                state,
+                super::expressions::range(&Value::Number(whole.start), whole.end.clone(), step),
+            );
+        }
+        if let Some(counting) = self.counting(range) {
+            return self.call_method(&counting, name, args, state);
+        }
         let content = self.items(range, &state);
         let list = self.object(Kind::List, Rc::unwrap_or_clone(content));
         self.call_on_plain(&list, name, args, state)
+    }
+
+    /// A range with no end, as an iterator.
+    fn counting(&mut self, range: &Value<'p>) -> Option<Value<'p>> {
+        let start = match range {
+            Value::Range(range) if matches!(range.end, Value::None) && range.step == 1.0 => {
+                Value::Number(range.start)
+            }
+            _ => return None,
+        };
+        let ty = self.model_item(self.program.model_of(self.file(), "std")?, "Counting")?;
+        Some(self.object(
+            Kind::Instance(ty, None),
+            [("at", start)].into_iter().collect(),
+        ))
     }
 
     pub(super) fn call_super(

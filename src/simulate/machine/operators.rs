@@ -141,6 +141,12 @@ impl<'p> Machine<'p> {
             return;
         }
         let (size, bits) = match (result.kind, self.is_rust()) {
+            // A duration can only be multiplied by a `u32`.
+            (NumberKind::Duration, true)
+                if b.kind == NumberKind::Int(0) && b.high > 1.0 && b.marks.has(Marks::COUNTER) =>
+            {
+                (b.high, 32.0)
+            }
             (NumberKind::Int(0) | NumberKind::Duration, true) => (result.high, 64.0),
             (NumberKind::Int(bits), true) => (result.high, f64::from(bits)),
             (NumberKind::Float, false) if op == BinaryOp::Pow => (result.high, FLOAT_BITS),
@@ -167,6 +173,7 @@ impl<'p> Machine<'p> {
         state: &mut State<'p>,
     ) -> Option<Ordering> {
         let marks = a.marks | b.marks;
+        self.note_comparison(marks);
         // A status is the same on every try, so only a count or the clock can close a gap.
         if !marks.has(Marks::CYCLIC)
             && (!marks.has(Marks::FAILURE) || marks.has(Marks::COUNTER | Marks::CLOCK))
@@ -292,6 +299,12 @@ impl<'p> Machine<'p> {
                 let first = results.next()?;
                 results.all(|result| result == first).then_some(first)?
             }
+            (Value::Text(text, _), Value::Object(object))
+            | (Value::Object(object), Value::Text(text, _))
+                if self.is_rust() =>
+            {
+                self.deserializes_to(text, object)
+            }
             (Value::Symbol(_), Value::Symbol(_)) => Some(
                 left.is_same(right) || {
                     left.outside_path().is_some()
@@ -353,6 +366,7 @@ impl<'p> Machine<'p> {
                 text::has(whole, part, *marks, |whole, part| whole.contains(part))
             }
             (Value::Range(range), Value::Number(number)) => {
+                self.note_comparison(number.marks);
                 let end = range.end.as_number().map_or(f64::INFINITY, |end| end.high);
                 Some(range.start.low <= number.low && number.high < end)
             }

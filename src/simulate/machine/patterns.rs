@@ -7,6 +7,7 @@ use super::state::State;
 use super::statements::{Ends, set_slot};
 use super::value::{Hint, Kind, Marks, Unknown, Value, last_segment};
 use super::{Frame, Machine};
+use crate::frontend::Program;
 use crate::frontend::ir::{Arm, CompareOp, Expr, Name, Path, Pattern, Wrapper};
 use crate::frontend::outline::Symbol;
 use crate::project::Span;
@@ -84,7 +85,9 @@ impl<'p> Machine<'p> {
                 set_slot(state, frame, *slot, value.clone());
                 self.matches(inner, value, span, state, frame)
             }
-            Pattern::Equals(Expr::Global(path)) if is_foreign(value) => {
+            Pattern::Equals(Expr::Global(path))
+                if is_foreign(value) || self.is_library_error(value) =>
+            {
                 self.matches_record(path, &[], value, span, state, frame)
             }
             Pattern::Equals(expected) => {
@@ -148,6 +151,11 @@ impl<'p> Machine<'p> {
         }
     }
 
+    fn is_library_error(&self, value: &Value<'p>) -> bool {
+        self.is_rust()
+            && matches!(value, Value::Object(object) if matches!(object.kind, Kind::Instance(ty, None) if Program::is_model(ty.file) && self.program.def(ty).name == "Error"))
+    }
+
     fn holds(
         &mut self,
         op: CompareOp,
@@ -178,6 +186,11 @@ impl<'p> Machine<'p> {
     ) -> Option<bool> {
         let symbol = self.resolve(path, frame.scope).0;
         let name: &'p str = path.segments.last().map_or("", |name| name);
+        let converted = match *symbol {
+            Symbol::Variant(ty, _) => self.converted_late(value, ty, state),
+            _ => None,
+        };
+        let value = converted.as_ref().unwrap_or(value);
         let kind = value.as_object().map(|object| &object.kind);
         let is_kind = match (&*symbol, kind) {
             _ if !self.is_rust() => {
@@ -214,7 +227,9 @@ impl<'p> Machine<'p> {
         let mut results = vec![is_kind];
         for (field, pattern) in fields {
             let held = match (&*symbol, value) {
-                _ if is_foreign(value) && field == "0" => value.clone(),
+                _ if is_foreign(value) && field == "0" => {
+                    self.foreign_payload(value, &symbol, state)
+                }
                 (
                     Symbol::Variant(ty, variant),
                     Value::Unknown(Unknown {
@@ -227,7 +242,11 @@ impl<'p> Machine<'p> {
                         variant.fields.iter().find(|known| known.name == *field)
                     });
                     match declared.and_then(|field| field.ty.as_ref()) {
-                        Some(declared) => self.declared(declared, *ty, *marks),
+                        Some(declared) => {
+                            let held = self.declared(declared, *ty, *marks);
+                            self.held_in_variant(&held, (*ty, variant), field)
+                                .unwrap_or(held)
+                        }
                         None => Value::unknown(*marks),
                     }
                 }

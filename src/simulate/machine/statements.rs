@@ -154,10 +154,12 @@ impl<'p> Machine<'p> {
             }
             StmtKind::Propagate { dest, value } => match self.operand(value, state, frame, ends)? {
                 (state, value @ (Value::None | Value::Wrapped(Wrapper::Err, _))) => {
+                    self.note_early_return(&value, stmt.span, &state);
                     ends.left
                         .push((state, Flow::Return(value, Some(stmt.span))));
                 }
                 (mut state, value) => {
+                    self.note_unseen_exit(&value, stmt.span, &mut state);
                     let inner = if let Value::Wrapped(_, inner) = &value {
                         Value::clone(inner)
                     } else {

@@ -401,6 +401,43 @@ impl<'p> Machine<'p> {
             .or_else(|| self.model_item(alias.file, "Error"))
     }
 
+    /// A library's error that is used as one of the project's has been through a `?` whose type was inferred.
+    pub(super) fn converted_late(
+        &mut self,
+        value: &Value<'p>,
+        to: DefId,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let from = self
+            .type_of(value)
+            .filter(|from| Program::is_model(from.file))?;
+        if !self.is_rust() || !state.trace.is_failing || Program::is_model(to.file) {
+            return None;
+        }
+        Some(self.convert(value.clone(), to, state)).filter(|own| self.type_of(own) != Some(from))
+    }
+
+    /// The same, when all that shows it is a call of one of the project's methods.
+    pub(super) fn converted_for_method(
+        &mut self,
+        value: &Value<'p>,
+        name: &str,
+        state: &mut State<'p>,
+    ) -> Option<Value<'p>> {
+        let (program, file) = (self.program, self.file());
+        let is_error = self.type_of(value).is_some_and(|ty| {
+            Program::is_model(ty.file) && program.def(ty).name.ends_with("Error")
+        });
+        if !is_error || Program::is_model(file) {
+            return None;
+        }
+        let mut owners = program
+            .methods_named(file, name)
+            .into_iter()
+            .filter_map(|method| program.owner(method));
+        owners.find_map(|owner| self.converted_late(value, owner, state))
+    }
+
     pub fn convert(&mut self, value: Value<'p>, to: DefId, state: &mut State<'p>) -> Value<'p> {
         let from = self.type_of(&value);
         if from.is_some_and(|from| self.is_same_type(from, to))
@@ -423,6 +460,9 @@ impl<'p> Machine<'p> {
             from,
         ) {
             (Some(Hint::Type(ty)), Some(from)) => machine.is_same_type(ty, from),
+            (Some(Hint::Type(ty)), None) if matches!(value, Value::Number(_)) => {
+                machine.program.def(ty).name == "StatusCode"
+            }
             (Some(hint), None) => is_foreign && machine.is_from_failing_package(&hint, state),
             (None, None) => value.as_text().is_some(),
             _ => false,

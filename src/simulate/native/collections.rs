@@ -58,7 +58,17 @@ impl<'p> Machine<'p> {
             .and_then(Number::exact)
             .map(|at| (if at < 0.0 { at + length as f64 } else { at }) as usize);
         Some(match name {
-            "iter" | "into_iter" | "iter_mut" | "copy" | "to_vec" | "drain" | "rev" => {
+            "rev" => {
+                let items = content.items.iter().rev().cloned().collect();
+                self.object(
+                    Kind::List,
+                    Content {
+                        open: content.open,
+                        ..Content::list(items)
+                    },
+                )
+            }
+            "iter" | "into_iter" | "iter_mut" | "copy" | "to_vec" | "drain" => {
                 self.object(Kind::List, Content::clone(&content))
             }
             "cloned" | "copied" | "as_slice" | "peekable" | "by_ref" => own,
@@ -68,7 +78,7 @@ impl<'p> Machine<'p> {
                 Value::verdict(truth.map(|truth| !truth), content.open.unwrap_or_default())
             }
             "contains" => self.contains(&own, &first, self.site.whole, state),
-            "first" => optional(content.items.first()),
+            "first" | "peek" | "front" => optional(content.items.first()),
             "last" => optional(content.items.last()),
             "get" => match position {
                 Some(at) => {
@@ -117,7 +127,7 @@ impl<'p> Machine<'p> {
                     .retain(|item| !item.is_same(&first));
                 nothing
             }
-            "clear" => {
+            "clear" | "truncate" if name == "clear" || position == Some(0) => {
                 *state.heap.write(list) = Content::default();
                 nothing
             }

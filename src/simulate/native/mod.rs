@@ -6,6 +6,7 @@ mod intrinsics;
 mod numbers;
 mod python;
 mod rust;
+mod serde;
 pub mod text;
 
 pub use rust::is_wrapper_method;
@@ -52,6 +53,13 @@ impl<'p> Machine<'p> {
             (owner, "ZERO") if owner.ends_with("Duration") => (0.0, NumberKind::Duration),
             (owner, "MAX") if owner.ends_with("Duration") => {
                 (u64::MAX as f64, NumberKind::Duration)
+            }
+            // Other crates pass on or copy the names of `http`.
+            (owner, name) if self.is_rust() && owner.ends_with("StatusCode") => {
+                (f64::from(status_named(name)?), NumberKind::Int(0))
+            }
+            (owner, "RETRY_AFTER") if owner.contains("header") => {
+                return Some(Value::literal("retry-after"));
             }
             _ => return None,
         };
@@ -185,4 +193,13 @@ impl<'p> Machine<'p> {
             None => args.keyword("default").cloned().unwrap_or(args.at(1)),
         }
     }
+}
+
+fn status_named(name: &str) -> Option<u16> {
+    (200..600).find(|status| {
+        let reason = http::StatusCode::from_u16(*status)
+            .ok()
+            .and_then(|status| status.canonical_reason());
+        reason.is_some_and(|reason| serde::is_respelled(reason, name))
+    })
 }

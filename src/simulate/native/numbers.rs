@@ -55,7 +55,7 @@ impl<'p> Machine<'p> {
         }
         let (style, operation) = name.split_once('_').unwrap_or(("", name));
         if matches!(style, "checked" | "saturating" | "wrapping") {
-            return self.guarded_arithmetic(style, operator(operation)?, own, &first);
+            return self.guarded_arithmetic(style, operator(operation)?, own, &first, state);
         }
         Some(match name {
             "total_seconds" | "timestamp" | "replace" | "astimezone" | "get" => value,
@@ -91,6 +91,7 @@ impl<'p> Machine<'p> {
         op: BinaryOp,
         own: Number,
         other: &Value<'p>,
+        state: &mut State<'p>,
     ) -> Option<Value<'p>> {
         let Some(other) = other.as_number() else {
             return Some(Value::unknown(own.marks | other.marks() | Marks::COUNTER));
@@ -105,6 +106,18 @@ impl<'p> Machine<'p> {
             NumberKind::Int(bits @ 1..) => f64::from(bits).exp2() - 1.0,
             _ => u64::MAX as f64,
         };
+        // What is built from a power stops growing when that does, so the layer is followed that far.
+        if matches!(op, BinaryOp::Pow | BinaryOp::Shl)
+            && result.high < most
+            && most < f64::from(u32::MAX) + 1.0
+        {
+            self.note_gap(
+                self.site.whole,
+                result.high.max(1.0).log2() - most.log2(),
+                false,
+                state,
+            );
+        }
         let held = number(result.map(result.kind, |value| value.clamp(0.0, most)));
         Some(match style {
             "checked" if result.high < 0.0 || result.low > most => Value::None,

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::numbers::per_second;
+use crate::frontend::Program;
 use crate::frontend::ir::{CompareOp, NumberKind, Wrapper};
+use crate::frontend::outline::DefId;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::expressions::{cast, range};
 use crate::simulate::machine::state::{Flow, Paths, State};
@@ -63,10 +65,15 @@ impl<'p> Machine<'p> {
                         Value::Number(number.map(NumberKind::Duration, |value| value / scale))
                     });
                 if name.starts_with("try_") {
-                    Value::wrap(Wrapper::Ok, duration)
-                } else {
-                    duration
+                    return Some(Value::wrap(Wrapper::Ok, duration));
                 }
+                if let Some(seconds) = first
+                    .as_number()
+                    .filter(|_| name.contains("_f") && !Program::is_model(self.file()))
+                {
+                    self.note_headroom(self.site.whole, 64.0 - seconds.high.max(1.0).log2(), state);
+                }
+                duration
             }
             (_, "min" | "max") if args.positional.len() == 2 => self.extreme(
                 if name == "min" {
@@ -98,7 +105,11 @@ impl<'p> Machine<'p> {
                 "String" | "ToString" | "str",
                 "from" | "from_utf8_lossy" | "to_string" | "to_owned",
             ) => self.show(&first, false, state),
-            ("String" | "str", "from_utf8") => Value::wrap(Wrapper::Ok, first),
+            ("BufReader" | "ReaderStream" | "FramedRead", "new") | ("Uri", "from_static") => first,
+            ("String" | "str", "from_utf8")
+            | ("Url", "parse" | "parse_with_params" | "from_str") => {
+                Value::wrap(Wrapper::Ok, first)
+            }
             (_, "from") if is_number_type => cast(
                 first,
                 if owner.starts_with('f') {
@@ -212,18 +223,39 @@ impl<'p> Machine<'p> {
     }
 
     fn copy(&mut self, object: &Rc<Object<'p>>, state: &State<'p>) -> Value<'p> {
-        // An `Arc` is not modelled, so a clone of something that is changed through a shared reference must be the same thing.
-        if matches!(&object.kind, Kind::Instance(ty, _) if !crate::frontend::Program::is_model(ty.file) || self.program.def(*ty).name == "Cell")
-        {
+        if matches!(object.kind, Kind::Instance(ty, _) if self.is_shared(ty)) {
             return Value::Object(Rc::clone(object));
         }
         let site = std::mem::replace(&mut self.site, object.site);
-        let copy = self.object(
+        let copy = self.allocate(
             object.kind.clone(),
             Content::clone(&state.heap.read(object)),
         );
         self.site = site;
-        copy
+        self.note_copy(object, &copy);
+        Value::Object(copy)
+    }
+
+    /// An `Arc` is not modelled, so a clone of what may be changed through one must be the same thing.
+    fn is_shared(&self, ty: DefId) -> bool {
+        let (name, source) = (
+            &self.program.def(ty).name,
+            self.program.source(self.program.span(ty)),
+        );
+        if Program::is_model(ty.file) {
+            return name == "Cell";
+        }
+        let is_locked = |lock: &&str| {
+            source.contains(lock)
+                || self
+                    .program
+                    .text(ty.file)
+                    .contains(&format!("{lock}{name}"))
+        };
+        !source.contains("Clone")
+            || ["Mutex<", "RwLock<", "Cell<", "Mutex::new("]
+                .iter()
+                .any(is_locked)
     }
 
     fn downcast(&mut self, error: &Value<'p>, name: &str, state: &State<'p>) -> Option<Value<'p>> {
@@ -343,14 +375,18 @@ impl<'p> Machine<'p> {
                     )
                 }));
             }
-            "iter" | "into_iter" | "iter_mut" | "values" if !marks.is_from_response() => self
-                .object(
+            "iter" | "into_iter" | "iter_mut" | "values" | "keys" | "lines" | "split" | "drain"
+            | "to_vec"
+                if !marks.is_from_response() =>
+            {
+                self.object(
                     Kind::List,
                     Content {
                         open: Some(marks),
                         ..Content::default()
                     },
-                ),
+                )
+            }
             "next" | "try_next" if marks.has(Marks::ANSWER) => {
                 let (outer, inner) = if name == "next" {
                     (Wrapper::Some, Wrapper::Ok)

@@ -4,12 +4,14 @@ use super::layers::{Active, Ended, tally_up};
 use super::trace::{Event, FellOut};
 use crate::frontend::Program;
 use crate::frontend::ir::{Call, Wrapper};
+use crate::frontend::outline::DefId;
 use crate::layer::Swallowed;
 use crate::project::Span;
 use crate::simulate::machine::state::{Flow, State};
-use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::machine::value::{Kind, Marks, Value};
 use crate::simulate::machine::{Frame, Machine};
 use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
     pub(super) fn note_fall_out(&mut self, active: &Active<'p>, group: &mut [Ended<'p>]) {
@@ -73,7 +75,7 @@ impl<'p> Machine<'p> {
             return;
         }
         if let Some(fell_out) = &mut state.trace.fell_out {
-            fell_out.has_called = true;
+            fell_out.has_called |= !self.is_good_news();
         }
         let depth = self
             .stack
@@ -83,9 +85,43 @@ impl<'p> Machine<'p> {
         self.record(Event::Remark(self.site.whole, depth), state);
     }
 
+    /// A Rust macro that logs plain words, none of which tells of a failure.
+    fn is_good_news(&self) -> bool {
+        let source = self.program.source(self.site.whole);
+        let is_log = source
+            .split_once('(')
+            .is_some_and(|(callee, _)| callee.ends_with('!'));
+        self.is_rust() && is_log && source.is_ascii() && !vocabulary().bad_news.is_in(source)
+    }
+
+    /// A `?` on an unseen call that waits or counts may be what ends the layer.
+    pub fn note_unseen_exit(&self, result: &Value<'p>, span: Span, state: &mut State<'p>) {
+        if state.trace.is_failing && matches!(result, Value::Unknown(result) if result.call != 0) {
+            let is_own = self
+                .watch
+                .subject_loop()
+                .is_some_and(|running| running.depth == self.stack.len());
+            state.trace.is_escapable |=
+                is_own && vocabulary().pausing.is_in(self.program.source(span));
+        }
+    }
+
     pub fn note_handler(&mut self, state: &mut State<'p>, header: Span) {
         if state.trace.is_failing && !Program::is_model(header.file) {
             self.record(Event::Caught(header, self.stack.len()), state);
+        }
+    }
+
+    /// A library's transport that asks the project's policy about a failure has that for its handler.
+    pub fn note_policy_call(&mut self, method: DefId, state: &mut State<'p>) {
+        let is_asked = state.trace.is_failing
+            && !Program::is_model(method.file)
+            && self
+                .program
+                .library(self.file())
+                .is_some_and(|library| library.kind == LibraryKind::Transport);
+        if is_asked {
+            self.note_handler(state, self.header_around(self.program.span(method)));
         }
     }
 
@@ -185,9 +221,14 @@ impl<'p> Machine<'p> {
                     Some(Swallowed::ImplicitNone)
                 }
                 Flow::Return(Value::Wrapped(Wrapper::Ok, value), Some(span))
-                    if matches!(**value, Value::Unit) && !fell_out.has_called =>
+                    if !fell_out.has_called
+                        && (matches!(**value, Value::Unit)
+                            || is_unfilled(value, self.program.source(*span), state)) =>
                 {
                     Some(Swallowed::ClaimsSuccess(*span))
+                }
+                Flow::Return(Value::Unit, _) if !fell_out.has_called => {
+                    Some(Swallowed::ImplicitNone)
                 }
                 _ => None,
             });
@@ -196,4 +237,17 @@ impl<'p> Machine<'p> {
             }
         }
     }
+}
+
+/// Whether `Ok(name)` returns a text or a list that only success would have filled.
+fn is_unfilled<'p>(value: &Value<'p>, source: &str, state: &State<'p>) -> bool {
+    let is_empty = match value {
+        Value::Text(text, _) => text.is_empty(),
+        Value::Object(list) if matches!(list.kind, Kind::List) => {
+            let content = state.heap.read(list);
+            content.items.is_empty() && content.open.is_none()
+        }
+        _ => false,
+    };
+    is_empty && !source.contains(['!', ':', '"'])
 }

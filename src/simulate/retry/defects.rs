@@ -1,11 +1,13 @@
 //! Works out why a layer cannot fire for a failure that it is meant for.
 
 use super::layers::Observation;
+use crate::frontend::ir::Function;
 use crate::layer::{Defect, Form, Origin};
 use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::State;
-use crate::simulate::machine::value::Value;
+use crate::simulate::machine::value::{Marks, Value};
+use crate::simulate::select::without_prose;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
@@ -17,6 +19,9 @@ pub struct Signs {
     pub stated: Vec<(Option<Origin>, String)>,
     /// The project's helpers that hand back a call which has not run yet, and where each was applied.
     pub run_later: Vec<(Origin, Span)>,
+    /// A predicate that names a status was asked about a failure, and a bad status was really tested.
+    has_status_predicate: bool,
+    has_tested_status: bool,
 }
 
 impl<'p> Machine<'p> {
@@ -59,6 +64,59 @@ impl<'p> Machine<'p> {
         {
             Some((_, _, has_matched)) => *has_matched |= may_match,
             None => classes.push((layer, name.to_owned(), may_match)),
+        }
+    }
+
+    /// Rust code tells failures apart by comparing the status, and not by class.
+    pub fn note_comparison(&mut self, marks: Marks) {
+        if marks.has(Marks::FAILURE)
+            && self
+                .program
+                .library(self.file())
+                .is_none_or(|library| library.kind != LibraryKind::Client)
+        {
+            self.watch.run.signs.has_tested_status |= self.watch.is_in_subject();
+        }
+    }
+
+    pub(super) fn note_predicate(&mut self, function: &Function) {
+        let is_predicate = function
+            .returns
+            .as_ref()
+            .is_some_and(|ty| ty.path.segments == ["bool"]);
+        if is_predicate && self.is_rust() && self.watch.is_in_subject() {
+            self.watch.run.signs.has_status_predicate |= self.names_status(function.extent);
+        }
+    }
+
+    fn names_status(&self, code: Span) -> bool {
+        vocabulary()
+            .transient_statuses
+            .is_in(&without_prose(self.program.source(code), self.language))
+    }
+
+    /// A Rust layer that names a status, and that no bad status ever reaches the test of.
+    fn untested_status(&self, seen: &[&Observation]) -> Option<Defect> {
+        let signs = &self.watch.run.signs;
+        let limited = seen
+            .iter()
+            .find(|seen| seen.behaviour.failure.status() == Some(503))?;
+        let is_quiet = !signs.has_tested_status
+            && limited.progress.first.handler.is_none()
+            && !limited.progress.is_fallback;
+        if !is_quiet || !(signs.has_status_predicate || self.names_status(limited.origin.extent)) {
+            return None;
+        }
+        match limited.returned_error {
+            Some(site) => (limited.origin.form == Form::Loop
+                && self.program.source(site).ends_with('?'))
+            .then_some(Defect::LeavesFirst(site)),
+            None => limited
+                .progress
+                .first
+                .interceptor
+                .is_none()
+                .then_some(Defect::StatusNotRaised),
         }
     }
 
@@ -130,7 +188,16 @@ impl<'p> Machine<'p> {
             Form::Library(library) => library.kind == LibraryKind::Retry,
             _ => vocabulary().retry.is_in(source),
         };
-        if retries_status || has_declined || first.repeats_on_success || !is_meant {
+        if retries_status || first.repeats_on_success || !is_meant {
+            return None;
+        }
+        if let Some(defect) = (is_known && self.is_rust())
+            .then(|| self.untested_status(seen))
+            .flatten()
+        {
+            return Some(defect);
+        }
+        if has_declined {
             return None;
         }
         let tested: Vec<_> = signs

@@ -5,7 +5,7 @@ use super::requests::{Fate, worded};
 use crate::frontend::Program;
 use crate::frontend::ir::Wrapper;
 use crate::frontend::outline::Symbol;
-use crate::layer::Failure;
+use crate::layer::{Failure, ServerWait};
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{Args, Content, Hint, Kind, Marks, Value};
@@ -97,9 +97,70 @@ impl<'p> Machine<'p> {
             ("text" | "content", Some((scenario, sample))) => worded(&sample.body, scenario),
             ("message", _) if is_error => self.foreign_text(value, state),
             ("__cause__" | "__context__", _) => Value::None,
+            ("retry_after", _) if self.is_rust() => self.foreign_wait(state),
             ("retry_after", _) => Value::unknown(marks | Marks::SERVER),
             _ => Value::unknown(marks),
         }
+    }
+
+    /// The server's wait, as an error of the project's own carries it.
+    fn foreign_wait(&mut self, state: &State<'p>) -> Value<'p> {
+        self.want(super::passes::Extra::ServerWaits, state);
+        match self.scenario(state).map(|scenario| scenario.wait) {
+            Some(ServerWait::Absent) => Value::None,
+            _ => Value::unknown(Marks::FAILURE | Marks::SERVER),
+        }
+    }
+
+    /// What a variant of the project's error holds, going by its declared type.
+    pub fn foreign_payload(
+        &mut self,
+        error: &Value<'p>,
+        variant: &Symbol,
+        state: &State<'p>,
+    ) -> Value<'p> {
+        let declared = match variant {
+            Symbol::Variant(ty, name) => self
+                .variant(*ty, name)
+                .and_then(|variant| variant.fields.first()?.ty.as_ref()?.path.segments.last()),
+            _ => None,
+        };
+        match declared.map_or("", |name| name) {
+            "u16" | "StatusCode" => self.foreign_attribute(error, true, "status", state),
+            "Option" => self.foreign_wait(state),
+            "u32" | "u64" | "f64" | "Duration" => Value::unknown(Marks::FAILURE | Marks::SERVER),
+            "String" => self.foreign_text(error, state),
+            _ => error.clone(),
+        }
+    }
+
+    /// Whether a variant holds a status, itself or in its one struct.
+    fn holds_status(&mut self, variant: &Value<'p>) -> bool {
+        let Value::Symbol(symbol) = variant else {
+            return false;
+        };
+        let Symbol::Variant(ty, name) = &**symbol else {
+            return false;
+        };
+        let Some(variant) = self.variant(*ty, name) else {
+            return false;
+        };
+        let inner = match variant
+            .fields
+            .first()
+            .and_then(|field| self.declared_type(field.ty.as_ref()?, *ty))
+        {
+            Some(Hint::Type(inner)) if !Program::is_model(inner.file) => self.type_def(inner),
+            _ => None,
+        };
+        let mut fields = variant
+            .fields
+            .iter()
+            .chain(inner.iter().flat_map(|inner| &inner.fields));
+        fields.any(|field| {
+            let ty = field.ty.as_ref().and_then(|ty| ty.path.segments.last());
+            ty.is_some_and(|ty| matches!(&**ty, "u16" | "StatusCode"))
+        })
     }
 
     pub fn foreign_text(&self, value: &Value<'p>, state: &State<'p>) -> Value<'p> {
@@ -171,6 +232,7 @@ impl<'p> Machine<'p> {
             },
             "headers" | "text" => self.foreign_attribute(value, is_error, name, &state),
             "kind" | "source" | "root_cause" => value.clone(),
+            "into_parts" => self.list(vec![value.clone(), Value::unknown(state.heap.marks(value))]),
             "is_timeout" | "is_connect" => {
                 self.watch.run.evidence.is_remote = true;
                 Value::Bool(
@@ -227,6 +289,10 @@ impl<'p> Machine<'p> {
             return Some(false);
         }
         let row = vocabulary().error(name);
+        if row.is_none() && self.holds_status(class) {
+            self.watch.run.evidence.is_http = true;
+            return Some(failure.status().is_some());
+        }
         if def
             .and_then(|def| self.program.library(def.file))
             .is_some_and(|library| library.kind == crate::tables::libraries::LibraryKind::Queue)

@@ -20,6 +20,7 @@ pub struct Reads<'p> {
     pub provider: Option<&'p str>,
     /// The subject's latest read.
     latest: Option<(String, Span)>,
+    has_misread: bool,
     /// Each fault, with the id of the error that it raised if it is for a caller to catch.
     faults: Vec<(Option<u32>, HeaderFault)>,
 }
@@ -151,6 +152,7 @@ impl<'p> Machine<'p> {
 
     /// A header's text did not parse as a number.
     pub fn note_misread(&mut self, text: &str) {
+        self.watch.run.headers.has_misread = true;
         let Some((name, _)) = &self.watch.run.headers.latest else {
             return;
         };
@@ -177,6 +179,37 @@ impl<'p> Machine<'p> {
                 self.site.whole,
             );
         }
+    }
+
+    /// A `?` that leaves a loop because the wait is missing or is no number.
+    pub fn note_early_return(&mut self, error: &Value<'p>, span: Span, state: &State<'p>) {
+        let (reads, running) = (&self.watch.run.headers, self.watch.place.loops.last());
+        let Some((name, read)) = reads
+            .latest
+            .as_ref()
+            .filter(|_| running.is_some_and(|running| running.depth == self.stack.len()))
+        else {
+            return;
+        };
+        let marks = state.heap.marks(error);
+        if name != "retry-after"
+            || marks.has(Marks::FAILURE)
+            || !matches!(error, Value::Wrapped(..))
+        {
+            return;
+        }
+        let kind = match self.watch.pass.forced_wait {
+            Some(ServerWait::Date)
+                if reads.has_misread
+                    && (marks.has(Marks::SERVER)
+                        || self.program.source(span).contains(".parse")) =>
+            {
+                HeaderFaultKind::HttpDate
+            }
+            Some(ServerWait::Absent) if span.contains(*read) => HeaderFaultKind::Missing,
+            _ => return,
+        };
+        self.note_header_fault(None, kind, span);
     }
 
     fn note_header_fault(&mut self, error: Option<u32>, kind: HeaderFaultKind, site: Span) {

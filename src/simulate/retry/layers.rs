@@ -6,7 +6,7 @@ use super::lookalikes::{Success, Verdict};
 use super::rounds::{Next, Progress};
 use super::trace::{Event, GaugeKind, Precision, Tally};
 use crate::frontend::Program;
-use crate::frontend::ir::{Function, Loop};
+use crate::frontend::ir::{Function, Loop, Wrapper};
 use crate::layer::{Behaviour, Count, Deadline, Form, Hazard, Neighbour, Origin, Role, ServerWait};
 use crate::project::Span;
 use crate::simulate::machine::calls::is_runnable;
@@ -65,6 +65,8 @@ pub struct Observation {
     pub progress: Progress,
     /// It ended by raising.
     pub has_raised: bool,
+    /// Where it ended by returning an `Err`.
+    pub returned_error: Option<Span>,
     pub repeats_on_success: bool,
     /// Its function, with the totals at its start, while requests after it still count towards it.
     pub open_in: Option<(u32, Tally)>,
@@ -401,6 +403,7 @@ impl<'p> Machine<'p> {
     }
 
     pub fn begin_function(&mut self, function: &'p Function) -> bool {
+        self.note_predicate(function);
         let is_subject = self.watch.subject.contains(function.extent);
         if is_subject {
             self.watch.is_touched = true;
@@ -701,6 +704,10 @@ impl<'p> Machine<'p> {
             has_raised: group
                 .iter()
                 .any(|ended| matches!(ended.flow, Some(Flow::Raise(_)))),
+            returned_error: group.iter().find_map(|ended| match ended.flow {
+                Some(Flow::Return(Value::Wrapped(Wrapper::Err, _), site)) => site,
+                _ => None,
+            }),
             repeats_on_success: active.success.repeats,
             open_in: (is_outermost && is_asked_for_totals).then_some((active.frame, active.tally)),
         };

@@ -228,7 +228,8 @@ impl<'p> Machine<'p> {
             && !words.retry.is_in(name);
         let runs_command =
             words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
-        let verdict = if is_waiting || runs_command {
+        let awaits_person = self.is_rust() && active.kind().is_none() && words.asking.is_in(source);
+        let verdict = if is_waiting || runs_command || awaits_person {
             Verdict::No
         } else if !success.is_seen {
             Verdict::SkippedBySuccess
@@ -271,12 +272,14 @@ impl<'p> Machine<'p> {
                 || (is_until_answered && !success.tests_progress);
         }
         // Pagination that stays on a page for as long as it is rate limited.
-        let stays = source
-            .split_once("429")
-            .is_some_and(|(_, rest)| rest.contains("continue"));
+        let stays = ["429", "TOO_MANY_REQUESTS"]
+            .into_iter()
+            .filter_map(|status| source.split_once(status))
+            .any(|(_, rest)| rest.contains("continue"));
         stays
             && !success.tests_progress
-            && header.starts_with("while")
+            && !header.starts_with("for")
+            && !header.starts_with("async")
             && words.paging.is_in(source)
     }
 

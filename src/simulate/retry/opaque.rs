@@ -2,7 +2,7 @@
 
 use super::requests::{Fate, Group, opaque_request, sent};
 use crate::frontend::Program;
-use crate::frontend::ir::Wrapper;
+use crate::frontend::ir::{NumberKind, Wrapper};
 use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Flow, Paths, State};
@@ -74,10 +74,11 @@ impl<'p> Machine<'p> {
         let name = method
             .or_else(|| target.outside_path().map(last_segment))
             .unwrap_or_else(|| self.program.source(self.site.name));
-        if state.trace.scenario.is_some()
-            && vocabulary().emit.is_in(name)
-            && !(name == "write" && self.has_opened_anew())
-        {
+        if self.is_rust() && state.trace.scenario.is_some() {
+            let callee = target.outside_path().filter(|_| method.is_none());
+            self.note_unseen_sleep(callee.unwrap_or(name), &args, &mut state);
+        }
+        if state.trace.scenario.is_some() && self.passes_on(target, method, name) {
             args.values()
                 .for_each(|value| self.note_emit(value, &mut state));
         }
@@ -97,6 +98,20 @@ impl<'p> Machine<'p> {
                 .unwrap_or(result.call);
         }
         Paths::one(state, Value::Unknown(result))
+    }
+
+    /// A timer of a runtime that has no table, or a sleep that was handed in, still pauses.
+    fn note_unseen_sleep(&mut self, callee: &str, args: &Args<'p>, state: &mut State<'p>) {
+        let length = args
+            .values()
+            .find(|value| value.as_number().is_some() || value.is_vague());
+        if let Some(length) = length.filter(|_| vocabulary().timers.is_in(callee)) {
+            let is_duration = length
+                .as_number()
+                .is_some_and(|number| number.kind == NumberKind::Duration);
+            let unseen = Value::unknown(length.marks());
+            self.pause(if is_duration { length } else { &unseen }, false, state);
+        }
     }
 
     fn note_opaque(
@@ -225,6 +240,7 @@ impl<'p> Machine<'p> {
         };
         match name {
             "status_code" | "raise_for_status" | "error_for_status" => call.has_status = true,
+            "into_parts" => call.has_status |= call.talks_to.is_some(),
             "status" if is_rust || call.talks_to.is_some() => call.has_status = true,
             "is_ok" | "is_err" if call.score < 20 => call.score += 15,
             _ => {}

@@ -135,9 +135,12 @@ impl<'p> Machine<'p> {
             .next_back();
 
         let mut client: Option<(u32, Span)> = None;
+        // Nothing that a plain Rust client can be given makes it pause and try again.
+        let mut is_plain = self.is_rust() && provider.is_none();
         if let Some(call) = outermost {
             state.heap.walk("", &state.heap.item(&call.frame.locals, 0), 2, &mut |_, held| {
                 let is_client = |ty: &DefId| program.library(ty.file).is_none_or(|library| library.kind == LibraryKind::Client);
+                is_plain &= self.type_of(held).and_then(|ty| program.library(ty.file)).is_none_or(|library| library.knob.is_none() && library.kind != LibraryKind::Transport && !library.name.contains("middleware"));
                 if let Value::Object(object) = held
                     && matches!(&object.kind, Kind::Instance(ty, None) if is_client(ty) && !program.def(*ty).name.contains("Request"))
                     && client.is_none_or(|(id, _)| object.id < id)
@@ -175,9 +178,13 @@ impl<'p> Machine<'p> {
             timeout,
             has_stable_key: false,
         };
-        let is_probe = url.is_some_and(|url| vocabulary().probe_paths.is_in(url));
+        let starts_server = || program.source(self.watch.subject).contains(".spawn()");
+        let is_probe = url.is_some_and(|url| {
+            vocabulary().probe_paths.is_in(url)
+                || (vocabulary().loopback.is_in(url) && starts_server())
+        });
         let group = Group {
-            has_hidden_inner: is_unseen,
+            has_hidden_inner: is_unseen && !is_plain,
             is_probe,
             model,
             ..self.group(request)
@@ -423,10 +430,16 @@ impl<'p> Machine<'p> {
         sent: Rc<Sent>,
         state: &mut State<'p>,
     ) -> Fate {
+        // A request that times out under a scope's timeout is what makes that scope expire.
+        let expiring = if timeout == Timeout::Unknown {
+            self.enclosing_timeout(state)
+        } else {
+            timeout
+        };
         let tally = &mut state.trace.tally;
         tally.requests += 1.0;
         tally.clock += ROUND_TRIP
-            + match timeout {
+            + match expiring {
                 Timeout::Seconds(limit) if scenario.failure == Failure::Timeout => limit,
                 _ => 0.0,
             };

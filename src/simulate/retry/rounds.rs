@@ -263,7 +263,12 @@ impl Progress {
             let rounds_left = -gauge.gap / step;
             if gauge.kind == GaugeKind::Headroom {
                 let attempt = self.tries + (rounds_left - 1e-6).ceil().max(0.0);
-                if step < 0.0 && overflow.is_none_or(|(_, sooner)| attempt < sooner) {
+                // Bits that are used ever more slowly belong to a product that only grows in a line.
+                let is_slowing = twin
+                    .and_then(|(_, step)| step)
+                    .is_some_and(|before| step > before * 0.95);
+                if step < -0.1 && !is_slowing && overflow.is_none_or(|(_, sooner)| attempt < sooner)
+                {
                     overflow = Some((gauge.span, attempt));
                 }
             } else if rounds_left >= 0.0 {
@@ -277,8 +282,10 @@ impl Progress {
                     }
                     _ => Closing::Unevenly,
                 };
-            } else if twin.is_some_and(|(then, _)| then.gap * gauge.gap <= 0.0) {
-                // It has only just turned, and what follows from that has not been seen yet.
+            } else if twin.is_some_and(|(then, before)| {
+                then.gap * gauge.gap <= 0.0 || before.is_some_and(|before| then.gap * before < 0.0)
+            }) {
+                // It has only just turned, or been given another limit, and what follows has not been seen yet.
                 closing = Closing::Unevenly;
             }
         }

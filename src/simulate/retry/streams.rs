@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::passes::Extra;
 use super::trace::Event;
+use crate::frontend::Program;
 use crate::layer::{Failure, Hazard};
 use crate::project::Span;
 use crate::simulate::machine::Machine;
@@ -16,6 +17,10 @@ const CHUNK: [Marks; 2] = [Marks::FIRST_CHUNK, Marks::LATER_CHUNK];
 impl<'p> Machine<'p> {
     /// Whether the code at `reader` reads the last answer as it arrives.
     pub fn is_stream(&self, reader: Span, state: &State<'p>) -> bool {
+        let after = self.program.text(reader.file)[reader.end as usize..].trim_start();
+        if self.is_rust() && (after.starts_with(".await") || after.starts_with("=>")) {
+            return true;
+        }
         let key = state.trace.last_sent.as_ref().map(|sent| sent.group);
         let request = self
             .watch
@@ -75,24 +80,18 @@ impl<'p> Machine<'p> {
     }
 
     /// Whether the running function opens something in this try before the call being made.
-    pub(super) fn has_opened_anew(&self) -> bool {
-        let site = self.site.whole;
-        let mut extents = self
-            .watch
-            .subject_loop()
-            .map(|running| running.origin.extent)
-            .into_iter()
-            .chain(self.frame().map(|frame| frame.function.extent));
-        extents
-            .find(|extent| extent.contains(site))
-            .is_some_and(|extent| {
-                self.program
-                    .source(Span {
-                        end: site.start,
-                        ..extent
-                    })
-                    .contains("open")
-            })
+    fn has_opened_anew(&self) -> bool {
+        self.watch.subject_loop().is_some_and(|running| {
+            let beneath = self
+                .stack
+                .iter()
+                .skip(running.depth)
+                .map(|call| call.frame.function.extent);
+            let mut code = beneath
+                .chain([running.origin.extent])
+                .filter(|code| !Program::is_model(code.file));
+            code.any(|code| vocabulary().reopening.is_in(self.program.source(code)))
+        })
     }
 
     /// `sim.is_malformed`.
@@ -109,6 +108,17 @@ impl<'p> Machine<'p> {
             _ => {}
         }
         is_due
+    }
+
+    /// Whether an opaque call hands its arguments to something that outlives the try.
+    pub(super) fn passes_on(&self, target: &Value<'p>, method: Option<&str>, name: &str) -> bool {
+        let is_dropped = self
+            .current_call
+            .is_some_and(|(call, _)| call.dest.is_none());
+        if method.is_none() && is_dropped && target.marks().has(Marks::PARAM) {
+            return true;
+        }
+        vocabulary().emit.is_in(name) && !(name.starts_with("write") && self.has_opened_anew())
     }
 
     pub fn note_emit(&mut self, value: &Value<'p>, state: &mut State<'p>) {

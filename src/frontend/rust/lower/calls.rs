@@ -142,6 +142,9 @@ impl Builder<'_> {
     fn argument(&mut self, expr: &Syntax) -> Arg {
         let is_lent = matches!(expr, Syntax::Reference(it)
             if it.mutability.is_some() && matches!(without_parentheses(&it.expr), Syntax::Path(_) | Syntax::Field(_)));
+        // A `&mut` parameter is lent on by its bare name.
+        let is_lent = is_lent
+            || matches!(expr, Syntax::Path(it) if it.path.get_ident().is_some_and(|name| self.text.contains(&format!("{name}: &mut "))));
         positional(match self.value(expr) {
             place @ (Expr::Local(_) | Expr::Attr(..)) if is_lent => Expr::Borrow(Box::new(place)),
             value => value,

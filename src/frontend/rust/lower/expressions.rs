@@ -65,7 +65,12 @@ impl Builder<'_> {
             Syntax::Tuple(syn::ExprTuple { elems, .. })
             | Syntax::Array(syn::ExprArray { elems, .. }) => self.list(elems),
             Syntax::Repeat(it) => {
-                let once = self.list([&*it.expr]);
+                let item = self.value(&it.expr);
+                // Zeroes are a buffer that is about to be filled.
+                if matches!(item, Expr::Number(0.0, _)) {
+                    return Expr::Unknown(Vec::new());
+                }
+                let once = Expr::List(vec![super::calls::positional(item)]);
                 Expr::Binary(
                     BinaryOp::Mul,
                     Box::new(once),

@@ -1,6 +1,6 @@
 //! The macros whose meaning is well known. Any other is an unknown value.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Expr as Syntax, Macro, Token};
@@ -9,7 +9,14 @@ use super::builder::{Builder, Dest, path_to};
 use super::calls::positional;
 use super::tokens::{is_word, name_of, rewrite};
 use crate::frontend::ir::{Callee, Expr, Function, Name, StmtKind, Wrapper};
+use crate::frontend::rust::attributes::Conditions;
+use crate::frontend::rust::lexer::Lexer;
 use crate::project::Span;
+
+/// A macro of the project's that is named like this may return an error.
+const LEAVING: [&str; 9] = [
+    "bail", "throw", "fail", "give_up", "fatal", "abort", "exit", "return", "ensure",
+];
 
 /// One branch of `select!`. The `else` branch waits for nothing.
 struct Branch {
@@ -88,17 +95,51 @@ impl Builder<'_> {
                 ),
             },
             "stream" | "try_stream" => self.stream(call, name == "try_stream", span, dest)?,
+            "cfg_if" => self.statements(&self.compiled_branch(call)?, span, dest),
             "panic" | "unreachable" | "todo" | "unimplemented" => self.emit(span, StmtKind::Panic),
             name if is_logging(name) => {
                 self.emit(span, StmtKind::Log);
                 self.deliver(span, Expr::Unit, dest);
             }
+            "assert" => {
+                let panic = |this: &mut Self| this.emit(span, StmtKind::Panic);
+                self.branch(span, arguments(call)?.first()?, |_| {}, panic);
+                self.deliver(span, Expr::Unit, dest);
+            }
+            name if dest == Dest::Discard && LEAVING.iter().any(|word| name.contains(word)) => {
+                let error = Expr::Wrap(
+                    Wrapper::Err,
+                    Box::new(self.unknown_macro(call.tokens.clone())),
+                );
+                let leave = self.collect(|this| this.deliver(span, error, Dest::Return));
+                self.emit(span, StmtKind::Choose(vec![leave, Vec::new()]));
+            }
             name if name.trim_start_matches("debug_").starts_with("assert") => {
                 self.deliver(span, Expr::Unit, dest)
+            }
+            name if name.contains("sleep") || name.contains("backoff") => {
+                let length = self.unknown_macro(call.tokens.clone());
+                self.call_with(span, function(&["std", "unseen_pause"]), vec![length], dest);
             }
             _ => return None,
         }
         Some(())
+    }
+
+    /// The statements of the first branch of `cfg_if!` that an ordinary native build can take.
+    fn compiled_branch(&self, call: &Macro) -> Option<Vec<syn::Stmt>> {
+        let mut conditions = Conditions::default();
+        for token in call.tokens.clone() {
+            let TokenTree::Group(group) = token else {
+                continue;
+            };
+            if group.delimiter() != Delimiter::Brace {
+                conditions.add(Lexer::new(self.text, group.span_open().byte_range().end));
+            } else if !std::mem::take(&mut conditions).is_left_out {
+                return syn::Block::parse_within.parse2(group.stream()).ok();
+            }
+        }
+        None
     }
 
     fn macro_name(&self, call: &Macro) -> Name {
@@ -170,18 +211,45 @@ impl Builder<'_> {
     }
 
     fn select(&mut self, branches: &[Branch], span: Span, dest: Dest) {
+        let has_timer = branches.iter().any(|branch| self.is_timer(branch));
         let blocks = branches.iter().map(|branch| {
-            self.collect(|this| this.scoped(|this| this.select_branch(branch, dest)))
+            let is_timed = has_timer && !self.is_timer(branch);
+            self.collect(|this| this.scoped(|this| this.select_branch(branch, is_timed, dest)))
         });
         let blocks = blocks.collect();
         self.emit(span, StmtKind::Choose(blocks));
     }
 
-    fn select_branch(&mut self, branch: &Branch, dest: Dest) {
+    fn is_timer(&self, branch: &Branch) -> bool {
+        branch.event.as_ref().is_some_and(|(_, future)| {
+            let span = self.span_of(future);
+            let source = &self.text[(span.start - self.extent.start) as usize
+                ..(span.end - self.extent.start) as usize];
+            let callee = source.split('(').next().unwrap_or(source);
+            ["sleep", "timeout", "timer", "deadline", "delay"]
+                .iter()
+                .any(|word| callee.contains(word))
+        })
+    }
+
+    fn select_branch(&mut self, branch: &Branch, is_timed: bool, dest: Dest) {
         let Some((pattern, future)) = &branch.event else {
             return self.lower_into(&branch.body, dest);
         };
-        let value = self.awaited(future);
+        let value = if is_timed {
+            let (span, racing) = (self.span_of(future), self.value(future));
+            let timed = self.via_temporary(|this, dest| {
+                this.call_with(
+                    span,
+                    function(&["std", "against_timer"]),
+                    vec![racing],
+                    dest,
+                )
+            });
+            self.via_temporary(|this, dest| this.await_into(span, timed, dest))
+        } else {
+            self.awaited(future)
+        };
         let arms =
             vec![self.guarded_arm(pattern, None, |this| this.lower_into(&branch.body, dest))];
         let span = Span {

@@ -107,6 +107,10 @@ impl Builder<'_> {
         if let Some(wrapper) = wrapper_named(&path) {
             return Pattern::Wrapped(wrapper, Box::new(parts.pop().unwrap_or(Pattern::Any)));
         }
+        // A declared type leaves these wrappers out, so their patterns must too.
+        if (path.segments == ["State"] || path.segments == ["Extension"]) && parts.len() == 1 {
+            return parts.remove(0);
+        }
         // The positions after a `..` are not known without the declaration.
         if let Some(rest) = it.elems.iter().position(is_rest) {
             let after = parts.split_off(rest);

@@ -139,7 +139,13 @@ impl Builder<'_> {
         } else if let Some(name) = plain_name(pattern) {
             // The value may read an earlier variable of the same name.
             let slot = self.slot(name.clone());
-            self.typed_into(&init.expr, ty, Dest::Slot(slot));
+            match lent_place(&init.expr) {
+                Some(place) => {
+                    let lent = Expr::Borrow(Box::new(self.value(place)));
+                    self.deliver(span, Self::declared(lent, ty), Dest::Slot(slot));
+                }
+                None => self.typed_into(&init.expr, ty, Dest::Slot(slot)),
+            }
             self.bind(name, slot);
         } else if let syn::Pat::Wild(_) = pattern {
             self.lower_into(&init.expr, Dest::Discard);
@@ -179,7 +185,11 @@ impl Builder<'_> {
         operand: &syn::Expr,
     ) {
         let operand = self.value(operand);
-        let place = self.place(target);
+        // A method such as `push_str` writes through a `&mut` with no `*`.
+        let place = match self.place(target) {
+            Place::Local(local) => Place::Deref(local),
+            place => place,
+        };
         // Reading the target again must not repeat a call in it.
         let old = if is_plain_place(target) {
             self.value(target)
@@ -197,7 +207,7 @@ impl Builder<'_> {
 
     fn place(&mut self, target: &syn::Expr) -> Place {
         match without_parentheses(target) {
-            syn::Expr::Unary(it) => match self.place(&it.expr) {
+            syn::Expr::Unary(it) => match self.place(lent_place(&it.expr).unwrap_or(&it.expr)) {
                 Place::Local(local) => Place::Deref(local),
                 place => place,
             },
@@ -225,10 +235,42 @@ pub(super) fn is_plain_place(expr: &syn::Expr) -> bool {
     match without_parentheses(expr) {
         syn::Expr::Path(_) | syn::Expr::Lit(_) => true,
         syn::Expr::Field(it) => is_plain_place(&it.base),
-        syn::Expr::Unary(it) => is_plain_place(&it.expr),
+        syn::Expr::Unary(it) => is_plain_place(&it.expr) || lent_place(&it.expr).is_some(),
         syn::Expr::Index(it) => is_plain_place(&it.expr) && is_plain_place(&it.index),
         _ => false,
     }
+}
+
+/// The place that an expression gives a way to change: through `&mut`, a lock's guard or a shared pointer.
+fn lent_place(expr: &syn::Expr) -> Option<&syn::Expr> {
+    let place = match without_parentheses(expr) {
+        syn::Expr::Reference(it) if it.mutability.is_some() => &it.expr,
+        syn::Expr::Await(it) => return lent_place(&it.base),
+        syn::Expr::MethodCall(it) => match name_of(&it.method).as_str() {
+            "unwrap" | "expect" => return lent_place(&it.receiver),
+            "lock" | "borrow_mut" | "write" if it.args.is_empty() => &it.receiver,
+            _ => return None,
+        },
+        syn::Expr::Call(it) => match (&*it.func, it.args.first()?) {
+            (syn::Expr::Path(callee), syn::Expr::Reference(shared))
+                if is_pointer_clone(&callee.path) =>
+            {
+                &shared.expr
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    is_plain_place(place).then_some(place)
+}
+
+fn is_pointer_clone(callee: &syn::Path) -> bool {
+    let names: Vec<_> = callee
+        .segments
+        .iter()
+        .map(|segment| name_of(&segment.ident))
+        .collect();
+    matches!(names.as_slice(), [.., pointer, method] if (pointer == "Arc" || pointer == "Rc") && method == "clone")
 }
 
 fn attributes_of(statement: &Stmt) -> &[syn::Attribute] {

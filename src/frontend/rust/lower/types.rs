@@ -6,7 +6,18 @@ use super::builder::{Builder, path_to};
 use super::tokens::name_of;
 use crate::frontend::ir::{Expr, Name, NumberKind, Path, TypeRef};
 
-const WRAPPERS: [&str; 6] = ["Box", "Arc", "Rc", "Pin", "Mutex", "RwLock"];
+/// The last three are how web frameworks hand a handler its state.
+const WRAPPERS: [&str; 9] = [
+    "Box",
+    "Arc",
+    "Rc",
+    "Pin",
+    "Mutex",
+    "RwLock",
+    "State",
+    "Extension",
+    "Data",
+];
 /// Bounds that say nothing of what a value does.
 const MARKERS: [&str; 8] = [
     "Send", "Sync", "Sized", "Unpin", "Clone", "Copy", "Debug", "Default",
