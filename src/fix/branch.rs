@@ -160,7 +160,12 @@ impl<'a> Branch<'a> {
         let exhausted = self
             .last_test("")
             .and_then(|it| it.child(Role::Body)?.only_child());
+        // With nothing after the loop, a `break` would turn the failure into `None`.
+        let is_last = self.layer.next_sibling().is_none()
+            && self.layer.child(Role::Otherwise).is_none()
+            && self.last_test("").is_none();
         self.is_swallowed
+            || is_last
             || exhausted.is_some_and(is_same_error)
             || exits.all(|it| is_same_error(it) || is_recursion(&it))
                 && self.last_test("").is_none()
