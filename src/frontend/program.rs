@@ -186,9 +186,20 @@ impl Program {
         code.split(span.start - start, span.end.saturating_sub(start))
     }
 
+    /// Whether `text` stands in a file, other than in a comment.
+    pub(crate) fn has_code(&self, file: FileId, text: &str) -> bool {
+        let mut places = self.text(file).match_indices(text);
+        places.any(|(at, _)| self.is_outside_comments(file, at as u32))
+    }
+
     pub(crate) fn is_outside_comments(&self, file: FileId, start: u32) -> bool {
-        let end = self.text(file).ceil_char_boundary(start as usize + 1) as u32;
-        !self.code(Span { file, start, end }).is_empty()
+        let text = self.text(file);
+        let end = text.ceil_char_boundary(start as usize + 1) as u32;
+        if self.def_at(file, start).is_some() {
+            return !self.code(Span { file, start, end }).is_empty();
+        }
+        let so_far = Code::new(&text[..end as usize], self.language(file));
+        !so_far.split(start, end)[1].is_empty()
     }
 
     /// How many names, numbers and strings a definition has.

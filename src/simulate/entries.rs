@@ -32,7 +32,7 @@ const EFFORT: u32 = 2_000;
 
 impl<'p> Machine<'p> {
     pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
-        let source = self.program.source(self.program.span(subject));
+        let source = self.program.code(self.program.span(subject));
         let may_follow_request = reasons.has_loop && repeats_earlier_call(source);
         self.watch.seeks_everywhere =
             reasons.may_recurse || reasons.makes_request || may_follow_request;
@@ -290,7 +290,7 @@ impl<'p> Machine<'p> {
                 let opens_file = |user: &DefId| {
                     ["open(", "BytesIO("]
                         .iter()
-                        .any(|call| program.source(program.span(*user)).contains(call))
+                        .any(|call| program.code(program.span(*user)).contains(call))
                 };
                 pending.extend(
                     users
@@ -331,7 +331,7 @@ impl<'p> Machine<'p> {
         }
         match owner {
             // A statement such as `session.mount(..)` sets up the variable that it starts with.
-            _ if name.is_empty() => match program.source(program.span(def)).split_once('.') {
+            _ if name.is_empty() => match program.code(program.span(def)).split_once('.') {
                 Some((variable, _))
                     if variable.chars().all(|c| c.is_alphanumeric() || c == '_') =>
                 {
@@ -379,6 +379,7 @@ impl<'p> Machine<'p> {
             let Some(user) = program
                 .def_at(file, offset)
                 .filter(|user| *user != near && !program.def(*user).is_test)
+                .filter(|_| program.is_outside_comments(file, offset))
             else {
                 continue;
             };

@@ -9,9 +9,9 @@ use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::simulate::vocabulary::vocabulary;
 
-/// A getter or a small formula, which costs less to run than to judge.
-const SMALL_FUNCTION: usize = 400;
-const LONGEST_HELPER: usize = 3_000;
+/// A getter or a small formula, which costs less to run than to judge. Sizes count names and literals.
+const SMALL_FUNCTION: u32 = 38;
+const LONGEST_HELPER: u32 = 260;
 const DEEPEST_CALLS: usize = 10;
 /// The statements that a call may run before it reaches a request.
 const SEARCH_FUEL: u32 = 2_500;
@@ -29,10 +29,10 @@ impl<'p> Machine<'p> {
         let is_own =
             Program::is_model(def.file) || self.watch.leads_to_subject(def, self.program.span(def));
         // Calling a generator runs none of it, and it may be a schedule of pauses or a body to send.
-        let source = self.program.source(self.program.span(def));
+        let source = self.program.code(self.program.span(def));
         let is_generator = !self.is_rust()
             && self.watch.subject.contains(self.site.whole)
-            && source.len() <= 2 * SMALL_FUNCTION
+            && self.program.size(def) <= 2 * SMALL_FUNCTION
             && source.contains("yield ")
             && !source.starts_with('@');
         if is_own || is_generator {
@@ -159,17 +159,11 @@ impl<'p> Machine<'p> {
         state: &State<'p>,
     ) -> bool {
         let (source, name) = (
-            self.program.source(self.program.span(def)),
+            self.program.code(self.program.span(def)),
             &self.program.def(def).name,
         );
-        let (before, after) = self
-            .program
-            .text(self.site.whole.file)
-            .split_at(self.site.whole.start as usize);
-        let is_awaited = before.ends_with("await ")
-            || after[(self.site.whole.end - self.site.whole.start) as usize..]
-                .trim_start()
-                .starts_with(".await");
+        let [before, _, after] = self.program.code_around(self.site.whole);
+        let is_awaited = before.ends_with("await ") || after.starts_with(".await");
         let is_task = self.watch.seeks_task(is_awaited) && source.contains("async ");
         let is_seeking = is_task
             || self.watch.seeks_request()
@@ -192,7 +186,7 @@ impl<'p> Machine<'p> {
             && !is_factory
             && (self.may_send(def)
                 || vocabulary().request_verbs.is_in(name)
-                || source.len() <= SMALL_FUNCTION && source.contains("return self."))
+                || self.program.size(def) <= SMALL_FUNCTION && source.contains("return self."))
     }
 
     pub(super) fn would_enter(
@@ -253,7 +247,7 @@ impl<'p> Machine<'p> {
         }
         let (words, source, name) = (
             vocabulary(),
-            self.program.source(self.program.span(def)),
+            self.program.code(self.program.span(def)),
             &self.program.def(def).name,
         );
         if state.trace.is_failing && !args.values().any(is_runnable) {
@@ -264,23 +258,23 @@ impl<'p> Machine<'p> {
                 && !source.trim_start().starts_with("async ");
             let may_pause = source.contains("sleep")
                 || words.settings.is_in(name)
-                || (source.len() <= LONGEST_HELPER && words.pausing.is_in(source));
+                || (self.program.size(def) <= LONGEST_HELPER && words.pausing.is_in(source));
             let has_failure = marks.has(Marks::FAILURE | Marks::SERVER)
                 || receiver.is_some_and(|own| state.heap.marks(own).has(Marks::FAILURE));
             let may_decide = is_used
                 || self.is_rust()
                 || source.contains("raise")
-                || (source.len() <= LONGEST_HELPER && source.contains("return "));
+                || (self.program.size(def) <= LONGEST_HELPER && source.contains("return "));
             return may_pause
                 || words.request_verbs.is_in(name) && self.watch.seeks_everywhere
                 || (may_decide && has_failure)
-                || source.len() <= SMALL_FUNCTION;
+                || self.program.size(def) <= SMALL_FUNCTION;
         }
         let is_followed = self.watch.seeks_request()
             || (self.is_rust() && receiver.is_none() && args.positional.is_empty())
             || Program::is_model(self.file())
             || args.values().any(|arg| arg.as_number().is_some());
-        if (source.len() <= SMALL_FUNCTION && is_followed)
+        if (self.program.size(def) <= SMALL_FUNCTION && is_followed)
             || marks.has(Marks::FAILURE | Marks::SERVER)
             || args.values().any(is_runnable)
         {
@@ -291,7 +285,7 @@ impl<'p> Machine<'p> {
             || !marks.has(Marks::ANSWER) && self.may_lead_to_request(def, receiver, args, state);
         let is_own_step = self.watch.is_in_subject()
             && self.watch.subject.contains(self.site.whole)
-            && source.len() <= LONGEST_HELPER
+            && self.program.size(def) <= LONGEST_HELPER
             && !marks.has(Marks::ANSWER);
         is_built
             || is_own_step
@@ -311,17 +305,16 @@ impl<'p> Machine<'p> {
     fn may_send(&self, def: DefId) -> bool {
         vocabulary()
             .sending
-            .is_in(self.program.source(self.program.span(def)))
+            .is_in(self.program.code(self.program.span(def)))
     }
 
     /// The running statement's line, up to its call or to its `=`.
     pub(super) fn line_before_call(&self) -> &'p str {
-        let text = self.program.text(self.site.whole.file);
-        let at = self.site.whole.start as usize;
-        let before = text[text[..at].rfind('\n').map_or(0, |end| end + 1)..at].trim();
+        let [before, ..] = self.program.code_around(self.site.whole);
+        let before = before.rsplit('\n').next().unwrap_or_default().trim();
         if before.is_empty() {
             self.program
-                .source(self.site.whole)
+                .code(self.site.whole)
                 .split(['=', '(', '\n'])
                 .next()
                 .unwrap_or_default()

@@ -13,7 +13,7 @@ use crate::frontend::ir::{Function, Path};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::simulate::vocabulary::vocabulary;
 
-const LONGEST_SETUP: usize = 6_000;
+const LONGEST_SETUP: u32 = 520;
 const INITIALIZER_FUEL: u32 = 1_000;
 
 #[derive(Default)]
@@ -246,7 +246,7 @@ impl<'p> Machine<'p> {
 
 /// Whether a function is short enough to be run only for something that it sets up.
 pub fn is_setup(program: &Program, function: DefId) -> bool {
-    program.source(program.span(function)).len() <= LONGEST_SETUP
+    program.size(function) <= LONGEST_SETUP
 }
 
 pub fn plain_closure(function: &Function, scope: DefId) -> Value<'_> {

@@ -397,7 +397,7 @@ impl<'p> Machine<'p> {
     }
 
     pub fn has_setting_parameter(&self, function: DefId) -> bool {
-        let source = self.program.source(self.program.span(function));
+        let source = self.program.code(self.program.span(function));
         let signature = source
             .split_once(if self.is_rust() { "fn " } else { "def " })
             .and_then(|(_, rest)| rest.split_once('('))
@@ -444,7 +444,7 @@ impl<'p> Machine<'p> {
             return true;
         };
         !vocabulary().settings.is_in(name)
-            || self.program.text(ty.file).contains(&format!("{name}.push"))
+            || self.program.has_code(ty.file, &format!("{name}.push"))
     }
 
     /// A copy of an instance may be set up later in the same ways.
@@ -501,7 +501,7 @@ impl<'p> Machine<'p> {
         let type_name = &self.program.def(ty).name;
         let mut found = self.program.members(ty);
         found.retain(|def| {
-            let source = self.program.source(self.program.span(*def));
+            let source = self.program.code(self.program.span(*def));
             let signature = source
                 .split_once("fn ")
                 .map_or("", |(_, rest)| rest.split('{').next().unwrap_or(rest));
@@ -575,7 +575,8 @@ impl<'p> Machine<'p> {
             };
             let def = program
                 .def_at(file, offset)
-                .filter(|def| is_construction && !program.def(*def).is_test);
+                .filter(|def| is_construction && !program.def(*def).is_test)
+                .filter(|_| program.is_outside_comments(file, offset));
             builders.extend(def.filter(|def| {
                 !builders.contains(def)
                     && super::globals::is_setup(program, *def)
@@ -631,7 +632,7 @@ impl<'p> Machine<'p> {
             }
         }
         methods.retain(|def| {
-            let source = self.program.source(self.program.span(*def));
+            let source = self.program.code(self.program.span(*def));
             self.program.def(*def).name != "__init__"
                 && assignments
                     .iter()

@@ -61,10 +61,8 @@ impl<'p> Machine<'p> {
                 let items = self.eval(items, &mut state, frame);
                 self.thrown = None;
                 let items = if items.is_later()
-                    && select::may_retry(
-                        self.program.source(body.header),
-                        self.program.source(span),
-                    ) {
+                    && select::may_retry(self.program.code(body.header), self.program.code(span))
+                {
                     self.force(items)
                 } else {
                     self.force_if_deciding(items, &state)

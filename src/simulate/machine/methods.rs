@@ -337,7 +337,7 @@ impl<'p> Machine<'p> {
             index: program.def(scope).parent?,
             ..scope
         };
-        let (header, _) = program.source(program.span(block)).split_once('{')?;
+        let (header, _) = program.code(program.span(block)).split_once('{')?;
         let (_, bounds) = header.split_once(": ")?;
         let mut owners = program
             .methods_named(scope.file, name)
@@ -390,8 +390,8 @@ impl<'p> Machine<'p> {
 
     pub fn is_abstract(&mut self, method: DefId) -> bool {
         // An abstract method is short, so a long one need not be parsed to tell.
-        let source = self.program.source(self.program.span(method));
-        let may_be = source.len() < 200
+        let source = self.program.code(self.program.span(method));
+        let may_be = self.program.size(method) < 30
             || source.contains("abstractmethod")
             || source.contains("NotImplementedError");
         if Program::is_model(method.file)

@@ -401,7 +401,7 @@ impl<'p> Machine<'p> {
             (Value::Unknown(_), Value::Number(status))
                 if status.exact() == Some(200.0)
                     && self.watch.is_in_subject()
-                    && !vocabulary().accepting.is_in(self.program.source(span)) =>
+                    && !vocabulary().accepting.is_in(self.program.code(span)) =>
             {
                 Some(false)
             }

@@ -209,8 +209,7 @@ impl<'p> Machine<'p> {
 
     /// `as_str` gives an option on a JSON value and plain text on a string, and only the source tells which.
     fn is_json_read(&self) -> bool {
-        let source = self.program.source(self.site.whole);
-        let after = &self.program.text(self.site.whole.file)[self.site.whole.end as usize..];
+        let [_, source, after] = self.program.code_around(self.site.whole);
         let is_unwrapped = after
             .trim_start()
             .strip_prefix('.')
@@ -240,17 +239,13 @@ impl<'p> Machine<'p> {
     fn is_shared(&self, ty: DefId) -> bool {
         let (name, source) = (
             &self.program.def(ty).name,
-            self.program.source(self.program.span(ty)),
+            self.program.code(self.program.span(ty)),
         );
         if Program::is_model(ty.file) {
             return name == "Cell";
         }
         let is_locked = |lock: &&str| {
-            source.contains(lock)
-                || self
-                    .program
-                    .text(ty.file)
-                    .contains(&format!("{lock}{name}"))
+            source.contains(lock) || self.program.has_code(ty.file, &format!("{lock}{name}"))
         };
         !source.contains("Clone")
             || ["Mutex<", "RwLock<", "Cell<", "Mutex::new("]

@@ -87,7 +87,7 @@ impl<'p> Machine<'p> {
 
     /// A Rust macro that logs plain words, none of which tells of a failure.
     fn is_good_news(&self) -> bool {
-        let source = self.program.source(self.site.whole);
+        let source = self.program.code(self.site.whole);
         let is_log = source
             .split_once('(')
             .is_some_and(|(callee, _)| callee.ends_with('!'));
@@ -102,7 +102,7 @@ impl<'p> Machine<'p> {
                 .subject_loop()
                 .is_some_and(|running| running.depth == self.stack.len());
             state.trace.is_escapable |=
-                is_own && vocabulary().pausing.is_in(self.program.source(span));
+                is_own && vocabulary().pausing.is_in(self.program.code(span));
         }
     }
 
@@ -223,7 +223,7 @@ impl<'p> Machine<'p> {
                 Flow::Return(Value::Wrapped(Wrapper::Ok, value), Some(span))
                     if !fell_out.has_called
                         && (matches!(**value, Value::Unit)
-                            || is_unfilled(value, self.program.source(*span), state)) =>
+                            || is_unfilled(value, self.program.code(*span), state)) =>
                 {
                     Some(Swallowed::ClaimsSuccess(*span))
                 }

@@ -63,7 +63,7 @@ impl<'p> Machine<'p> {
             running.kind.is_some() || running.origin.extent.contains(self.site.whole)
         });
         let size = around
-            .filter(|running| !is_paced(self.program.source(running.origin.extent)))
+            .filter(|running| !is_paced(self.program.code(running.origin.extent)))
             .map_or((Marks::NONE, None), |running| running.size);
         self.fanned_out(size, |machine, is_idle| {
             if is_idle {
@@ -128,7 +128,7 @@ impl<'p> Machine<'p> {
     pub fn note_unknown_context(&mut self, state: &mut State<'p>) {
         let header = self
             .program
-            .source(self.site.whole)
+            .code(self.site.whole)
             .lines()
             .next()
             .unwrap_or_default();

@@ -92,7 +92,7 @@ impl<'p> Machine<'p> {
     fn names_status(&self, code: Span) -> bool {
         vocabulary()
             .transient_statuses
-            .is_in(&without_prose(self.program.source(code), self.language))
+            .is_in(&without_prose(self.program.code(code), self.language))
     }
 
     /// A Rust layer that names a status, and that no bad status ever reaches the test of.
@@ -109,7 +109,7 @@ impl<'p> Machine<'p> {
         }
         match limited.returned_error {
             Some(site) => (limited.origin.form == Form::Loop
-                && self.program.source(site).ends_with('?'))
+                && self.program.code(site).ends_with('?'))
             .then_some(Defect::LeavesFirst(site)),
             None => limited
                 .progress
@@ -137,7 +137,7 @@ impl<'p> Machine<'p> {
             .iter()
             .rev()
             .find(|call| !crate::frontend::Program::is_model(call.frame.scope.file));
-        let source = own.map_or("", |call| self.program.source(call.frame.function.extent));
+        let source = own.map_or("", |call| self.program.code(call.frame.function.extent));
         if let Some(running) = self.watch.subject_loop().filter(|_| {
             ["429", "500", "503"]
                 .iter()
@@ -183,7 +183,7 @@ impl<'p> Machine<'p> {
                     && seen.progress.first.handler.is_some()
                     && origin.form == Form::Loop)
         });
-        let source = self.program.source(origin.extent);
+        let source = self.program.code(origin.extent);
         let is_meant = match &origin.form {
             Form::Library(library) => library.kind == LibraryKind::Retry,
             _ => vocabulary().retry.is_in(source),
@@ -224,7 +224,7 @@ impl<'p> Machine<'p> {
                     && seen.progress.first.interceptor.is_none()
                     && seen.progress.first.handler.is_none()
             });
-        let chain = self.program.text(origin.extent.file)[origin.extent.end as usize..]
+        let chain = self.program.code_around(origin.extent)[2]
             .split([';', '}'])
             .next()
             .unwrap_or_default();
@@ -273,7 +273,7 @@ impl<'p> Machine<'p> {
 
     /// Whether the handler at `header` ends in a plain `raise` of the error that it took.
     fn reraises(&self, header: Span) -> bool {
-        let rest = &self.program.text(header.file)[header.end as usize..];
+        let [.., rest] = self.program.code_around(header);
         let raised = rest
             .lines()
             .map(str::trim)

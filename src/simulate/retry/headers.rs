@@ -170,7 +170,7 @@ impl<'p> Machine<'p> {
             && !own.rev().take(2).any(|call| {
                 vocabulary()
                     .reset_parsers
-                    .is_in(self.program.source(call.frame.function.extent))
+                    .is_in(self.program.code(call.frame.function.extent))
             })
         {
             self.note_header_fault(
@@ -201,8 +201,7 @@ impl<'p> Machine<'p> {
         let kind = match self.watch.pass.forced_wait {
             Some(ServerWait::Date)
                 if reads.has_misread
-                    && (marks.has(Marks::SERVER)
-                        || self.program.source(span).contains(".parse")) =>
+                    && (marks.has(Marks::SERVER) || self.program.code(span).contains(".parse")) =>
             {
                 HeaderFaultKind::HttpDate
             }

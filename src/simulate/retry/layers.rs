@@ -138,9 +138,7 @@ impl<'p> Machine<'p> {
         ) {
             (Some(_), _) if may_retry => self.library_origin(frame, state).unwrap_or(own),
             // A generator of pauses only counts; the layer is the loop that uses it.
-            (None, Some((driver, extent)))
-                if !self.program.source(own.extent).contains("except") =>
-            {
+            (None, Some((driver, extent))) if !self.program.code(own.extent).contains("except") => {
                 Origin {
                     site: driver.header,
                     extent,
@@ -154,8 +152,8 @@ impl<'p> Machine<'p> {
             && library != Some(LibraryKind::Client);
         self.watch.run.has_reached_loop |= self.watch.subject.contains(extent)
             && crate::simulate::select::may_retry(
-                self.program.source(body.header),
-                self.program.source(extent),
+                self.program.code(body.header),
+                self.program.code(extent),
             );
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
@@ -309,7 +307,7 @@ impl<'p> Machine<'p> {
             && !self.is_rust()
             && !exits.is_empty()
             && exits.iter().all(is_unstarted)
-            && self.program.source(active.origin.extent).contains("except")
+            && self.program.code(active.origin.extent).contains("except")
             && let Some(applied_at) = self.applied_at(active)
         {
             self.watch
@@ -336,7 +334,7 @@ impl<'p> Machine<'p> {
         let is_per_item = self.watch.place.loops.last().is_some_and(|running| {
             running.depth == latest + 1
                 && !running.is_subject
-                && self.program.source(running.origin.site).starts_with("for")
+                && self.program.code(running.origin.site).starts_with("for")
         });
         if is_per_item
             || failures

@@ -71,14 +71,11 @@ impl<'p> Machine<'p> {
         is_counted
             && (is_model
                 || is_generator
-                || select::may_retry(
-                    self.program.source(body.header),
-                    self.program.source(extent),
-                ))
+                || select::may_retry(self.program.code(body.header), self.program.code(extent)))
     }
 
     fn is_about_retries(&self, body: &Loop) -> bool {
-        let header = self.program.source(body.header);
+        let header = self.program.code(body.header);
         // Numbering the items as attempts does not make them tries of one thing.
         let header = header
             .split_once("enumerate(")
@@ -212,7 +209,7 @@ impl<'p> Machine<'p> {
                 .unwrap_or(Verdict::Retry);
         }
         let (words, name) = (vocabulary(), &*active.function.name);
-        let source = self.program.source(active.origin.extent);
+        let source = self.program.code(active.origin.extent);
         // A request whose answer is thrown away only asks whether something is there.
         let is_probe = || {
             words.waiting.is_in(source)
@@ -257,11 +254,11 @@ impl<'p> Machine<'p> {
     fn retries_among_other_work(&self, active: &Active<'p>) -> bool {
         let (words, success) = (vocabulary(), &active.success);
         let [header, source] =
-            [active.origin.site, active.origin.extent].map(|span| self.program.source(span));
+            [active.origin.site, active.origin.extent].map(|span| self.program.code(span));
         let asks_model = self.watch.run.groups.iter().any(|group| {
             group.serial > active.id
                 && group.request.target.is_llm()
-                && !self.program.source(group.site.whole).contains("retrieve")
+                && !self.program.code(group.site.whole).contains("retrieve")
         });
         if asks_model {
             let is_until_answered = header.starts_with("while")
@@ -285,7 +282,7 @@ impl<'p> Machine<'p> {
 
     /// Whether the loop's request opens something that is then read for a long time.
     fn holds_connection(&self, active: &Active<'p>) -> bool {
-        let source = self.program.source(active.origin.extent);
+        let source = self.program.code(active.origin.extent);
         let is_open_ended = !source.starts_with("for") && !source.starts_with("async for");
         let requests = self
             .watch

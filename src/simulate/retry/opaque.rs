@@ -140,7 +140,7 @@ impl<'p> Machine<'p> {
                 .as_text()
                 .filter(|text| text.starts_with("http://") || text.starts_with("https://"))
         });
-        let source = self.program.source(site);
+        let source = self.program.code(site);
         let chain = source.split('(').next().unwrap_or(source);
         let is_http = HTTP_METHODS.contains(&name)
             && (url.is_some()
@@ -205,9 +205,9 @@ impl<'p> Machine<'p> {
                     .any(|call| call.contains('.') && chain.ends_with(call.as_str()))
             });
         // Many libraries copy OpenAI's calls, and a messaging service has `messages.create` too.
-        let imported = self.program.text(self.site.whole.file);
+        let is_named = |name| self.program.has_code(self.site.whole.file, name);
         let found: Vec<_> = found
-            .filter(|library| chain.contains("completions") || imported.contains(&library.name))
+            .filter(|library| chain.contains("completions") || is_named(&library.name))
             .collect();
         found
             .iter()
@@ -256,7 +256,7 @@ impl<'p> Machine<'p> {
             .iter()
             .filter(|call| call.layer == layer && (call.is_guarded || call.has_status));
         // A call that shows nothing of what it does counts only in code that calls itself a retry.
-        let source = self.program.source(self.watch.subject);
+        let source = self.program.code(self.watch.subject);
         let is_meant = source.contains("sleep") || vocabulary().retry.is_in(source);
         let calls = calls.filter(|call| {
             call.talks_to.is_some()

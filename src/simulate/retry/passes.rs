@@ -289,7 +289,7 @@ impl<'p> Machine<'p> {
         let closures = &mut self.watch.run.closures;
         match closure {
             Value::Closure(made) if made.function.header == span => {
-                let source = self.program.source(made.function.extent);
+                let source = self.program.code(made.function.extent);
                 if !made.function.name.is_empty()
                     || ["loop", "while", "for ", "retry", "Retry"]
                         .iter()

@@ -178,7 +178,7 @@ impl<'p> Machine<'p> {
             timeout,
             has_stable_key: false,
         };
-        let starts_server = || program.source(self.watch.subject).contains(".spawn()");
+        let starts_server = || program.code(self.watch.subject).contains(".spawn()");
         let is_probe = url.is_some_and(|url| {
             vocabulary().probe_paths.is_in(url)
                 || (vocabulary().loopback.is_in(url) && starts_server())
@@ -266,7 +266,7 @@ impl<'p> Machine<'p> {
         if request.library.is_some() {
             request.provider.hash(&mut hasher);
         }
-        let before = &self.program.text(request.site.file)[..request.site.start as usize];
+        let [before, ..] = self.program.code_around(request.site);
         let is_statement = matches!(
             before[before.rfind('\n').map_or(0, |end| end + 1)..].trim(),
             "" | "await"

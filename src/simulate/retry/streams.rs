@@ -17,7 +17,7 @@ const CHUNK: [Marks; 2] = [Marks::FIRST_CHUNK, Marks::LATER_CHUNK];
 impl<'p> Machine<'p> {
     /// Whether the code at `reader` reads the last answer as it arrives.
     pub fn is_stream(&self, reader: Span, state: &State<'p>) -> bool {
-        let after = self.program.text(reader.file)[reader.end as usize..].trim_start();
+        let after = self.program.code_around(reader)[2].trim_start();
         if self.is_rust() && (after.starts_with(".await") || after.starts_with("=>")) {
             return true;
         }
@@ -32,7 +32,7 @@ impl<'p> Machine<'p> {
         request
             .into_iter()
             .chain([reader])
-            .any(|span| vocabulary().stream.is_in(self.program.source(span)))
+            .any(|span| vocabulary().stream.is_in(self.program.code(span)))
     }
 
     /// Reads from what may be a stream, and gives the error if it breaks here.
@@ -90,7 +90,7 @@ impl<'p> Machine<'p> {
             let mut code = beneath
                 .chain([running.origin.extent])
                 .filter(|code| !Program::is_model(code.file));
-            code.any(|code| vocabulary().reopening.is_in(self.program.source(code)))
+            code.any(|code| vocabulary().reopening.is_in(self.program.code(code)))
         })
     }
 
@@ -148,7 +148,7 @@ impl<'p> Machine<'p> {
         if is_text
             && more.marks().has(Marks::LATER_CHUNK)
             && state.heap.marks(buffer).has(Marks::FIRST_CHUNK)
-            && !self.program.source(self.site.whole).contains("len")
+            && !self.program.code(self.site.whole).contains("len")
         {
             self.record(Event::Hazard(Hazard::Replay(self.site.whole)), state);
         }

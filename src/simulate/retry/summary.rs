@@ -146,7 +146,7 @@ impl<'p> Machine<'p> {
     fn is_meant_as_retry(&self, seen: &Observation, behaviours: &[Behaviour]) -> bool {
         let is_named = vocabulary()
             .retry
-            .is_in(self.program.source(seen.origin.extent))
+            .is_in(self.program.code(seen.origin.extent))
             || vocabulary()
                 .retry
                 .is_in(&self.function_name(seen.origin.site));
