@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Analysis, guarded};
 use crate::frontend::outline::{DefId, DefKind, Outline};
+use crate::frontend::words::occurrences;
 use crate::project::{FileId, Span};
 use crate::simulate::Examined;
 
@@ -48,7 +49,7 @@ impl Analysis {
         };
         let path = &self.program.project.file(file).path;
         let mut is_outdated = |examined: &Examined| {
-            let is_mentioned = |name: &String| affected.iter().any(|text| has_word(text, name));
+            let is_mentioned = |name: &String| affected.iter().any(|text| occurrences(text, name).next().is_some());
             examined.read.iter().any(is_edited)
                 || !new_names.is_empty() && examined.read.iter().any(&mut wants_new_name)
                 || examined.searched.iter().any(is_mentioned)
@@ -181,13 +182,4 @@ fn added_names<'a>(old: &Outline, new: &'a Outline) -> Vec<&'a str> {
     names
         .filter(|name| !name.is_empty() && !known.contains(name))
         .collect()
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    let text = text.as_bytes();
-    let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-    memchr::memmem::find_iter(text, word).any(|at| {
-        !text[..at].last().is_some_and(is_name_byte)
-            && !text.get(at + word.len()).is_some_and(is_name_byte)
-    })
 }

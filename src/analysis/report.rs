@@ -168,7 +168,9 @@ impl Analysis {
         mut findings: Vec<Finding>,
         problems: &[Problem],
     ) -> Vec<(Finding, bool)> {
-        if findings.is_empty() && !self.is_reported(file) {
+        let is_mentioned = |word: &&str| self.program.may_mention(file, word);
+        let may_suppress = || suppression::SPELLINGS.iter().any(is_mentioned);
+        if findings.is_empty() && !(self.is_reported(file) && may_suppress()) {
             return Vec::new();
         }
         let (policy, source) = (self.policy(file), self.project().file(file));

@@ -2,11 +2,13 @@
 
 mod code;
 pub(crate) mod ir;
+mod memo;
 pub(crate) mod outline;
 mod program;
 pub(crate) mod prose;
 mod python;
 mod rust;
+pub(crate) mod words;
 
 pub(crate) use program::{Model, Program};
 

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::ir::{Name, Path};
+use super::memo::Memo;
 use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
+use super::words::{Probe, WordFilter, is_whole_word};
 use super::{front_end, python, rust};
 use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
 use crate::tables::Tables;
@@ -19,6 +21,8 @@ pub(crate) struct Program {
     pub(crate) project: Arc<Project>,
     pub(crate) tables: Arc<Tables>,
     outlines: Arc<[OnceLock<Outline>]>,
+    words: Arc<[OnceLock<WordFilter>]>,
+    mentions: Memo<(Language, Name), Vec<(FileId, u32)>>,
     models: Arc<boxcar::Vec<Model>>,
     model_ids: Arc<Mutex<FxHashMap<(PackageId, Name), FileId>>>,
     /// The files whose text is not the project's, in a program that tries out a fix.
@@ -42,6 +46,8 @@ impl Program {
     pub(crate) fn new(project: Project, tables: Arc<Tables>) -> Self {
         Self {
             outlines: project.files.iter().map(|_| OnceLock::new()).collect(),
+            words: project.files.iter().map(|_| OnceLock::new()).collect(),
+            mentions: Memo::default(),
             project: Arc::new(project),
             tables,
             models: Arc::default(),
@@ -62,6 +68,8 @@ impl Program {
             project: Arc::clone(&self.project),
             tables: Arc::clone(&self.tables),
             outlines: Arc::clone(&self.outlines),
+            words: Arc::clone(&self.words),
+            mentions: Memo::default(),
             models: Arc::clone(&self.models),
             model_ids: Arc::clone(&self.model_ids),
             edited: outlined.collect(),
@@ -76,6 +84,8 @@ impl Program {
 
     /// Forgets the outline, and all that was lowered, of a file whose text is to change.
     pub(crate) fn take_outline(&mut self, file: FileId) -> Option<Outline> {
+        Arc::get_mut(&mut self.words)?[file.0 as usize].take();
+        self.mentions = Memo::default();
         Arc::get_mut(&mut self.outlines)?[file.0 as usize].take()
     }
 
@@ -277,17 +287,36 @@ impl Program {
 
     /// Each place outside test code where `word` stands as a whole identifier, in file order.
     pub(crate) fn mentions(&self, language: Language, word: &str) -> Vec<(FileId, u32)> {
-        let finder = memchr::memmem::Finder::new(word);
-        let is_name_byte = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-        let mut places = Vec::new();
-        for file in self.files(language) {
-            let text = self.text(file).as_bytes();
-            let whole = finder.find_iter(text).filter(|&at| {
-                !text[..at].last().is_some_and(is_name_byte)
-                    && !text.get(at + word.len()).is_some_and(is_name_byte)
-            });
-            places.extend(whole.map(|at| (file, at as u32)));
-        }
-        places
+        self.mentions.get((language, Name::new(word)), || {
+            let finder = memchr::memmem::Finder::new(word);
+            let mut places = Vec::new();
+            for file in self.files_that_may_mention(language, word) {
+                let text = self.text(file);
+                let found = finder.find_iter(text.as_bytes());
+                let whole = found.filter(|&at| is_whole_word(text, at, word.len()));
+                places.extend(whole.map(|at| (file, at as u32)));
+            }
+            places
+        })
+    }
+
+    /// False only if `word` is nowhere a whole identifier in the file.
+    pub(crate) fn may_mention(&self, file: FileId, word: &str) -> bool {
+        Self::is_model(file) || self.may_hold(file, Probe::new(word))
+    }
+
+    pub(crate) fn files_that_may_mention(
+        &self,
+        language: Language,
+        word: &str,
+    ) -> impl Iterator<Item = FileId> {
+        let probe = Probe::new(word);
+        (self.files(language)).filter(move |&file| self.may_hold(file, probe))
+    }
+
+    fn may_hold(&self, file: FileId, probe: Probe) -> bool {
+        let filter = || WordFilter::new(self.text(file));
+        self.edited.iter().any(|(edited, ..)| *edited == file)
+            || (self.words[file.0 as usize].get_or_init(filter)).may_hold(probe)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::packed::Searcher;
 use serde::Deserialize;
 
 use crate::layer::Failure;
@@ -59,7 +59,7 @@ pub struct ErrorRow {
 pub struct Words {
     list: Vec<String>,
     #[serde(skip)]
-    searcher: OnceLock<AhoCorasick>,
+    searcher: OnceLock<Option<Searcher>>,
 }
 
 pub fn vocabulary() -> &'static Vocabulary {
@@ -71,19 +71,36 @@ pub fn vocabulary() -> &'static Vocabulary {
 }
 
 impl Words {
-    pub fn is_in(&self, text: &str) -> bool {
-        // Building a searcher costs more than looking through a name.
-        if text.len() < 48 {
-            let text = text.to_ascii_lowercase();
-            return self.list.iter().any(|word| text.contains(word));
+    /// The words must be in lower case.
+    pub fn new<'a>(list: impl IntoIterator<Item = &'a &'a str>) -> Self {
+        Self {
+            list: list.into_iter().map(|word| (*word).to_owned()).collect(),
+            searcher: OnceLock::new(),
         }
-        let build = || {
-            AhoCorasick::builder()
-                .ascii_case_insensitive(true)
-                .build(&self.list)
-                .expect("the words are few")
-        };
-        self.searcher.get_or_init(build).is_match(text)
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        let text = text.to_ascii_lowercase();
+        match self.searcher() {
+            Some(searcher) => searcher.find(&text).is_some(),
+            None => self.list.iter().any(|word| text.contains(word)),
+        }
+    }
+
+    /// Where the words start, in no order.
+    pub fn places(&self, text: &str) -> Vec<usize> {
+        let text = text.to_ascii_lowercase();
+        match self.searcher() {
+            Some(searcher) => searcher.find_iter(&text).map(|it| it.start()).collect(),
+            None => (self.list.iter())
+                .flat_map(|word| text.match_indices(word).map(|(at, _)| at))
+                .collect(),
+        }
+    }
+
+    /// `None` on a processor without the vector instructions for it.
+    fn searcher(&self) -> Option<&Searcher> {
+        (self.searcher.get_or_init(|| Searcher::new(&self.list))).as_ref()
     }
 }
 

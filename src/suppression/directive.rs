@@ -1,14 +1,13 @@
 //! Reads `retrylint: ignore[rule, rule] why` out of a file's comments.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use aho_corasick::AhoCorasick;
 
 use crate::frontend::prose::{line_comments, marker};
 use crate::project::Language;
 
 const PREFIX: &str = "retrylint";
+/// A file with none of these words has no directive.
+pub(crate) const SPELLINGS: [&str; 4] = [PREFIX, "Retrylint", "RetryLint", "RETRYLINT"];
 
 #[derive(Debug)]
 pub(super) struct Directive<'a> {
@@ -25,11 +24,7 @@ pub(super) struct Directive<'a> {
 }
 
 pub(super) fn find(text: &str, language: Language) -> Vec<Directive<'_>> {
-    static MENTION: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        let spellings = [PREFIX, "Retrylint", "RetryLint", "RETRYLINT"];
-        AhoCorasick::new(spellings).expect("four short words should fit")
-    });
-    if !MENTION.is_match(text) {
+    if !SPELLINGS.iter().any(|it| text.contains(it)) {
         return Vec::new();
     }
     let marker = marker(language);

@@ -5,6 +5,7 @@ mod directive;
 use crate::config::find_rule;
 use crate::finding::{Edit, Finding, Fix, Severity};
 use crate::project::{FileId, Language, Span};
+pub(crate) use directive::SPELLINGS;
 use directive::{Directive, line_start};
 
 pub(crate) const UNUSED: &str = "unused-suppression";

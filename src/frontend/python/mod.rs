@@ -65,6 +65,6 @@ impl FrontEnd for Python {
     }
 
     fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId> {
-        search::subtypes(program, ty)
+        (Index::of(program).subtypes).get(ty, || search::subtypes(program, ty))
     }
 }

@@ -1,12 +1,14 @@
 //! The folders of a project as Python's import system sees them.
 
-use std::sync::Mutex;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::names::{Names, Target};
+use super::resolve::Found;
 use crate::frontend::Program;
 use crate::frontend::ir::Name;
+use crate::frontend::memo::Memo;
 use crate::frontend::outline::DefId;
 use crate::project::{FileId, Language, Project};
 
@@ -18,7 +20,10 @@ pub(in crate::frontend) struct Index {
     /// The packages that are inside no other, which a workspace may install side by side.
     top_packages: FxHashMap<Name, FileId>,
     /// The answers of [`Program::library_setting`], each of which costs a search of the project.
-    pub(super) settings: Mutex<FxHashMap<DefId, Option<DefId>>>,
+    pub(super) settings: Memo<DefId, Option<DefId>>,
+    pub(super) subtypes: Memo<DefId, Vec<DefId>>,
+    /// The modules that each file imports `*` from, the last first.
+    pub(super) stars: Memo<FileId, Arc<[Found]>>,
 }
 
 #[derive(Debug, Default)]

@@ -1,11 +1,14 @@
 //! Follows a name through imports to the project, a library's model, or neither.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 use smol_str::format_smolstr;
 
 use super::imports::Import;
 use super::modules::{Index, Module};
 use super::names::{Names, Target};
+use super::search;
 use crate::frontend::Program;
 use crate::frontend::ir::{Name, Path, PathRoot};
 use crate::frontend::outline::{DefId, DefKind, Symbol};
@@ -22,7 +25,8 @@ pub(super) struct Resolver<'a> {
     hops: u32,
 }
 
-enum Found {
+#[derive(Debug)]
+pub(super) enum Found {
     Def(DefId),
     Module(Module),
     External(Name),
@@ -121,11 +125,13 @@ impl<'a> Resolver<'a> {
     }
 
     fn in_file(&mut self, file: FileId, name: &str) -> Option<Found> {
-        let names = Names::in_file(self.program, file);
-        let target = names.last(None, name);
+        // One `import *` can lead to every file of a project, so few of them are outlined.
+        let target = (self.program.may_mention(file, name))
+            .then(|| Names::in_file(self.program, file).last(None, name))
+            .flatten();
         match target {
             Some(&Target::Def(index)) => return Some(Found::Def(DefId { file, index })),
-            None if names.stars.is_empty() => return None,
+            None if self.stars(file).is_empty() => return None,
             _ => {}
         }
         let key = (file, Name::new(name));
@@ -155,15 +161,22 @@ impl<'a> Resolver<'a> {
     }
 
     fn starred(&mut self, file: FileId, name: &str) -> Option<Found> {
-        let stars = &Names::in_file(self.program, file).stars;
-        stars
-            .iter()
-            .rev()
-            .find_map(|import| match self.imported_module(file, import)? {
-                Found::Module(Module::File(module)) => self.in_file(module, name),
-                Found::External(module) => self.in_file(self.model(&module)?, name),
-                _ => None,
-            })
+        self.stars(file).iter().find_map(|module| match module {
+            &Found::Module(Module::File(module)) => self.in_file(module, name),
+            Found::External(module) => self.in_file(self.model(module)?, name),
+            _ => None,
+        })
+    }
+
+    fn stars(&self, file: FileId) -> Arc<[Found]> {
+        self.index().stars.get(file, || {
+            if !search::may_import_star(self.program.text(file)) {
+                return Arc::default();
+            }
+            let resolver = Self::new(self.program, file);
+            let imports = Names::in_file(self.program, file).stars.iter().rev();
+            (imports.filter_map(|import| resolver.imported_module(file, import))).collect()
+        })
     }
 
     fn imported_module(&self, file: FileId, import: &Import) -> Option<Found> {

@@ -1,7 +1,5 @@
 //! Questions about a whole file or project. Each searches the text first, and outlines only on a hit.
 
-use std::sync::PoisonError;
-
 use memchr::memmem;
 
 use super::imports;
@@ -45,23 +43,16 @@ impl Program {
         if self.def(var).parent.is_some() || self.language(var.file) != Language::Python {
             return None;
         }
-        let settings = || {
-            Index::of(self)
-                .settings
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-        };
-        if let Some(&known) = settings().get(&var) {
-            return known;
-        }
-        let needle = format!(".{}", self.def(var).name);
-        let finder = memmem::Finder::new(&needle);
-        let setting = self.files(Language::Python).find_map(|file| {
-            let hits = finder.find_iter(self.text(file).as_bytes());
-            hits.filter_map(|at| self.setting_at(file, at, var)).last()
-        });
-        settings().insert(var, setting);
-        setting
+        Index::of(self).settings.get(var, || {
+            let name = &self.def(var).name;
+            let needle = format!(".{name}");
+            let finder = memmem::Finder::new(&needle);
+            let mut files = self.files_that_may_mention(Language::Python, name);
+            files.find_map(|file| {
+                let hits = finder.find_iter(self.text(file).as_bytes());
+                hits.filter_map(|at| self.setting_at(file, at, var)).last()
+            })
+        })
     }
 
     fn setting_at(&self, file: FileId, dot: usize, var: DefId) -> Option<DefId> {
@@ -95,6 +86,17 @@ impl Program {
         let is_setting = defs[index].name == path.segments.join(".")
             && self.resolve(def, &path) == (Symbol::Def(var), path.segments.len());
         is_setting.then_some(def)
+    }
+
+    /// False only if no import of a Python file starts with the first part of `module`.
+    pub(crate) fn may_import(&self, file: FileId, module: &str) -> bool {
+        let (text, root) = (self.text(file), module.split('.').next().unwrap_or(module));
+        let follows_keyword = |at: usize| {
+            let before = text[..at].trim_end_matches([' ', '\t', '\\', '\r', '\n']);
+            let line = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
+            before.ends_with("from") || line.contains("import") || text[before.len()..at].contains('\\')
+        };
+        self.may_mention(file, root) && words(text, root).any(follows_keyword)
     }
 
     /// What a Python file imports from outside the project, in functions too, sorted.
@@ -156,6 +158,11 @@ pub(super) fn subtypes(program: &Program, ty: DefId) -> Vec<DefId> {
         matches!(program.lowered(class), Lowered::Type(def) if def.bases.iter().any(|base| means(program, class, base, ty)))
     });
     classes
+}
+
+/// False only if the text has no `import *`.
+pub(super) fn may_import_star(text: &str) -> bool {
+    words(text, "import").any(|at| split_word(&text[at..]).1.starts_with('*'))
 }
 
 fn class_with_header_at(program: &Program, file: FileId, at: usize) -> Option<DefId> {

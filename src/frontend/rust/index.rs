@@ -1,22 +1,21 @@
 //! What has been worked out about the project's Rust code so far. Every part is filled on demand.
 
-use std::hash::{BuildHasher, Hash};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use memchr::memmem;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::lexer::{Lexer, is_word_byte};
 use super::modules::Declaration;
 use super::scope::{Detail, Role};
 use crate::frontend::Program;
 use crate::frontend::ir::Name;
+use crate::frontend::memo::Memo;
 use crate::frontend::outline::{DefId, Symbol};
 use crate::project::{FileId, Language, PackageId};
 
 /// The rest of a longer `impl` header is not searched for names.
 const LONGEST_HEADER: usize = 2000;
-const SHARDS: usize = 16;
 
 #[derive(Default)]
 pub(in crate::frontend) struct Index {
@@ -40,29 +39,6 @@ pub(super) struct PackageIndex {
 }
 
 type FilesByWord = FxHashMap<Name, Vec<FileId>>;
-
-/// Answers that are the same whichever thread works them out, so no lock is held meanwhile.
-pub(super) struct Memo<K, V>([Mutex<FxHashMap<K, V>>; SHARDS]);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(std::array::from_fn(|_| Mutex::default()))
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        // The map itself uses the lowest and the highest bits.
-        let shard = &self.0[(FxBuildHasher.hash_one(&key) >> 24) as usize % SHARDS];
-        let lock = || shard.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = lock().get(&key) {
-            return known.clone();
-        }
-        let value = compute();
-        lock().insert(key, value.clone());
-        value
-    }
-}
 
 impl Program {
     pub(super) fn rust_index(&self) -> &Index {

@@ -1,0 +1,32 @@
+//! A cache that all threads share.
+
+use std::hash::{BuildHasher, Hash};
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+const SHARDS: usize = 16;
+
+/// Answers that are the same whichever thread works them out, so no lock is held meanwhile.
+#[derive(Debug)]
+pub(super) struct Memo<K, V>([Mutex<FxHashMap<K, V>>; SHARDS]);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Mutex::default()))
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        // The map itself uses the lowest and the highest bits.
+        let shard = &self.0[(FxBuildHasher.hash_one(&key) >> 24) as usize % SHARDS];
+        let lock = || shard.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = lock().get(&key) {
+            return known.clone();
+        }
+        let value = compute();
+        lock().insert(key, value.clone());
+        value
+    }
+}
