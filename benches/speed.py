@@ -1,0 +1,245 @@
+"""Times retrylint beside Ruff and ast-grep on published packages, and prints each ratio with its goal.
+
+The packages are fetched into a cache on the first run. None of their code is run.
+The exit status is 1 if a goal is missed.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+LITELLM = "pypi--litellm--1.115.1"
+LANGCHAIN = "pypi--langchain-community--0.4.2"
+PYTHON_TREES = [LITELLM, "pypi--transformers--5.27.1", "pypi--openai--3.77.0", LANGCHAIN, "pypi--django--5.2.20"]
+RUST_TREES = ["crate--cargo--0.98.0", "crate--tokio--1.55.1", "crate--rig-core--0.44.0"]
+ONE_FILE = ROOT / "accuracy/cases/measured-python/003-openai"
+RESPONSES = ROOT / "tests/data/responses.jsonl"
+RUFF_ARGUMENTS = ["check", "--isolated", "--no-cache", "--select", "ASYNC251,S113"]
+SLEEP_IN_LOOP = """
+id: sleep-in-loop
+language: rust
+rule:
+  kind: call_expression
+  has: {field: function, regex: 'sleep$'}
+  inside:
+    stopBy: end
+    any: [{kind: loop_expression}, {kind: while_expression}, {kind: for_expression}]
+"""
+HOOK_FILES = 15
+COPIES = 10
+RESPONSE_COUNT = 50_000
+# A run of a few milliseconds is repeated more, since one interruption doubles it.
+SHORT_RUN_FACTOR = 10
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    ours: Cost
+    peer: Cost
+    goal: float | None = None
+    is_memory: bool = False
+
+    def ratio(self) -> float:
+        return self.ours.megabytes / self.peer.megabytes if self.is_memory else self.ours.seconds / self.peer.seconds
+
+    def is_missed(self) -> bool:
+        return self.goal is not None and self.ratio() > self.goal
+
+    def __str__(self) -> str:
+        costs = (self.ours, self.peer)
+        figures = [f"{it.megabytes:.0f} MB" if self.is_memory else f"{it.seconds * 1000:.1f} ms" for it in costs]
+        cpu = "" if self.is_memory else f"{self.ours.cpu_seconds / self.peer.cpu_seconds:.2f}"
+        goal = "" if self.goal is None else f"{self.goal:g}{', missed' if self.is_missed() else ''}"
+        return f"| {' | '.join([self.name, *figures, f'{self.ratio():.2f}', goal, cpu])} |"
+
+
+def main() -> int:
+    groups = {it.__name__: it for it in (python, rust, hook, start, copies, outputs, fix, notebooks, classify)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path, help="a release build of retrylint")
+    parser.add_argument("--only", action="append", choices=groups, help="one group of rows; may be repeated")
+    parser.add_argument("--runs", type=int, default=9, help="runs of each command")
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/retrylint-bench")
+    options = parser.parse_args()
+    for peer in ("ruff", "ast-grep"):
+        if not shutil.which(peer):
+            parser.error(f"{peer} is not on the PATH; run `pip install -r benches/requirements.txt`")
+
+    print("| work | retrylint | peer | ratio | goal | ratio of CPU time |\n|---|--:|--:|--:|--:|--:|")
+    is_missed = False
+    for name in options.only or groups:
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in groups[name](Bench(options.binary.resolve(), options.cache, Path(scratch), options.runs)):
+                print(row, flush=True)
+                is_missed |= row.is_missed()
+    return int(is_missed)
+
+
+@dataclass(frozen=True)
+class Bench:
+    binary: Path
+    cache: Path
+    scratch: Path
+    runs: int
+
+    def tree(self, package: str) -> Path:
+        subprocess.run([sys.executable, ROOT / "accuracy/fetch.py", "--one", package, self.cache], check=True)
+        return self.cache.resolve() / package
+
+    def check(self, *arguments: str | Path) -> Command:
+        return [self.binary, "check", "--isolated", *arguments]
+
+    def compare(
+        self, ours: Command, peer: Command, factor: int = 1, prepare: Callable[[], object] = lambda: None
+    ) -> tuple[Cost, Cost]:
+        """The medians of runs taken in turn. The first pair only brings the files into memory."""
+        pairs = []
+        for _ in range(1 + self.runs * factor):
+            prepare()
+            pairs.append((measure(peer), measure(ours)))
+        return median([pair[1] for pair in pairs[1:]]), median([pair[0] for pair in pairs[1:]])
+
+
+def python(bench: Bench) -> Iterator[Row]:
+    for package in PYTHON_TREES:
+        tree = bench.tree(package)
+        costs = bench.compare(bench.check(tree), ruff(tree))
+        yield Row(f"`check` on {title(package)}, over Ruff", *costs, goal=0.5)
+        if package == LITELLM:
+            yield Row(f"peak memory on {title(package)}, over Ruff", *costs, goal=2, is_memory=True)
+
+
+def rust(bench: Bench) -> Iterator[Row]:
+    for package in RUST_TREES:
+        tree = bench.tree(package)
+        costs = bench.compare(bench.check(tree), ["ast-grep", "scan", "--inline-rules", SLEEP_IN_LOOP, tree])
+        yield Row(f"`check` on {title(package)}, over ast-grep", *costs, goal=0.2)
+
+
+def hook(bench: Bench) -> Iterator[Row]:
+    # A hook runs in a repository, which makes the whole tree one project.
+    tree = shutil.copytree(bench.tree(LITELLM), bench.scratch / "tree")
+    (tree / ".git").mkdir()
+    files = sorted(tree.rglob("*.py"))
+    sample = [files[len(files) * (2 * index + 1) // (2 * HOOK_FILES)] for index in range(HOOK_FILES)]
+    measure(ruff(tree))
+    pairs = [(measure(bench.check(file)), measure(ruff(tree))) for file in sample]
+    ours, peer = [pair[0] for pair in pairs], median([pair[1] for pair in pairs])
+    yield Row(f"one file of litellm, median of {HOOK_FILES}, over Ruff on the tree", median(ours), peer, goal=0.25)
+    yield Row("the slowest of those files", max(ours, key=lambda cost: cost.seconds), peer)
+
+
+def start(bench: Bench) -> Iterator[Row]:
+    # The case is two short modules, and the one with the retry comes last.
+    backend, app = ((ONE_FILE / name).read_text(encoding="utf-8") for name in ("backend.py", "app.py"))
+    lines = [line for line in (backend + app).splitlines(keepends=True) if not line.startswith("from backend ")]
+    file = bench.scratch / "app.py"
+    file.write_text("".join(lines), encoding="utf-8")
+    costs = bench.compare(bench.check(file), ruff(file), factor=SHORT_RUN_FACTOR)
+    yield Row("one file with a retry round an SDK, over Ruff", *costs, goal=1)
+
+
+def copies(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree(LANGCHAIN)
+    for index in range(COPIES):
+        shutil.copytree(tree, bench.scratch / f"many/copy_{index}")
+    one = shutil.copytree(tree, bench.scratch / "one/copy_0").parent
+    costs = bench.compare(bench.check(bench.scratch / "many"), bench.check(one))
+    yield Row(f"{COPIES} copies of {title(LANGCHAIN)}, over one", *costs, goal=11)
+
+
+def outputs(bench: Bench) -> Iterator[Row]:
+    tree, baseline = bench.tree(LITELLM), bench.scratch / "baseline.json"
+    measure(bench.check(tree, "--baseline", baseline, "--write-baseline"))
+    commands: dict[str, Command] = {
+        "`budget`": [bench.binary, "budget", "--isolated", tree],
+        "SARIF output": bench.check(tree, "--format", "sarif"),
+        "a baseline": bench.check(tree, "--baseline", baseline),
+    }
+    for name, command in commands.items():
+        yield Row(f"{name} on litellm, over Ruff", *bench.compare(command, ruff(tree)))
+
+
+def fix(bench: Bench) -> Iterator[Row]:
+    tree, copy = bench.tree(LANGCHAIN), bench.scratch / "tree"
+    costs = bench.compare(
+        bench.check(copy, "--fix", "--unsafe-fixes"),
+        ruff(copy),
+        prepare=lambda: shutil.copytree(tree, copy, dirs_exist_ok=True),
+    )
+    yield Row(f"`--fix` on {title(LANGCHAIN)}, over Ruff", *costs)
+
+
+def notebooks(bench: Bench) -> Iterator[Row]:
+    for index, module in enumerate(sorted(bench.tree(LANGCHAIN).rglob("*.py"))):
+        output = {"output_type": "stream", "name": "stdout", "text": ["a line of output\n"] * 20}
+        cell = {"cell_type": "code", "execution_count": 1, "metadata": {}, "outputs": [output]}
+        parts = module.read_text(encoding="utf-8").split("\n\n\n")
+        cells = [cell | {"source": part.splitlines(keepends=True)} for part in parts]
+        notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
+        (bench.scratch / f"{index}.ipynb").write_text(json.dumps(notebook, indent=1), encoding="utf-8")
+    costs = bench.compare(bench.check(bench.scratch), ruff(bench.scratch))
+    yield Row(f"{title(LANGCHAIN)} as notebooks, over Ruff", *costs)
+
+
+def classify(bench: Bench) -> Iterator[Row]:
+    lines = itertools.cycle(RESPONSES.read_text(encoding="utf-8").splitlines(keepends=True))
+    file = bench.scratch / "responses.jsonl"
+    file.write_text("".join(itertools.islice(lines, RESPONSE_COUNT)), encoding="utf-8")
+    load = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+    costs = bench.compare([bench.binary, "classify", "--isolated", "--jsonl", file], [sys.executable, "-c", load, file])
+    yield Row(f"`classify --jsonl` on {RESPONSE_COUNT:,} responses, over Python only loading them", *costs)
+
+
+def ruff(path: Path) -> Command:
+    return ["ruff", *RUFF_ARGUMENTS, path]
+
+
+def title(package: str) -> str:
+    return " ".join(package.split("--")[1:])
+
+
+def measure(command: Command) -> Cost:
+    arguments = [str(argument) for argument in command]
+    quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+    started = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawnp(arguments[0], arguments, os.environ, file_actions=quiet), 0)
+    seconds = time.perf_counter() - started
+    # Status 1 means findings. Any other failure would pass for a fast run.
+    if (code := os.waitstatus_to_exitcode(status)) not in (0, 1):
+        sys.exit(f"exit status {code} from: {' '.join(arguments)}")
+    megabytes = usage.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        statistics.median(cost.cpu_seconds for cost in costs),
+        statistics.median(cost.megabytes for cost in costs),
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
