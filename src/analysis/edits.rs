@@ -36,7 +36,9 @@ impl Analysis {
         let mut wants_new_name = |def: &DefId| {
             *spells_new_name.entry(*def).or_insert_with(|| {
                 let source = self.program.source(self.program.span(*def));
-                new_names.iter().any(|name| has_word(source, name))
+                new_names
+                    .iter()
+                    .any(|name| occurrences(source, name).next().is_some())
             })
         };
         // The code that a search for a name could find something new in, or miss something in.
@@ -49,7 +51,11 @@ impl Analysis {
         };
         let path = &self.program.project.file(file).path;
         let mut is_outdated = |examined: &Examined| {
-            let is_mentioned = |name: &String| affected.iter().any(|text| occurrences(text, name).next().is_some());
+            let is_mentioned = |name: &String| {
+                affected
+                    .iter()
+                    .any(|text| occurrences(text, name).next().is_some())
+            };
             examined.read.iter().any(is_edited)
                 || !new_names.is_empty() && examined.read.iter().any(&mut wants_new_name)
                 || examined.searched.iter().any(is_mentioned)

@@ -3,6 +3,7 @@
 //! It takes text and settings and returns data: it reads no file and knows nothing of the terminal.
 
 mod edits;
+mod nearby;
 mod report;
 mod spans;
 mod workers;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use nearby::Nearby;
 pub(crate) use report::Report;
 #[cfg(test)]
 pub(crate) use workers::STACK_BYTES;
@@ -27,6 +29,9 @@ use crate::layer::Facts;
 use crate::project::{FileId, Language, Problem, Project};
 use crate::simulate::{self, Examined, Question};
 use crate::tables::Tables;
+
+/// Examining this many takes too little time to be worth choosing among them.
+const FEW_CANDIDATES: usize = 40;
 
 /// A project, and what the simulation has found in it so far.
 ///
@@ -117,11 +122,53 @@ impl Analysis {
         }
     }
 
-    /// Simulates every candidate definition that has no current result, on all cores.
+    /// Simulates the candidate definitions that can bear on the paths given, on all cores.
     ///
-    /// Files outside the paths given are examined too: a helper there may be misused here.
+    /// Some are outside those paths: a helper there may be misused here.
     pub(crate) fn examine(&mut self, progress: &Progress) {
+        self.search(Coverage::Elsewhere);
+        if !self.question.takes_everything {
+            self.forget_distant_candidates();
+        }
         self.examine_until(Redo::Everything, progress, &|| false);
+    }
+
+    fn forget_distant_candidates(&mut self) {
+        let is_elsewhere = |file: &FileState| file.policy.coverage == Coverage::Elsewhere;
+        let elsewhere = self.files.iter().filter(|file| is_elsewhere(file));
+        if elsewhere.map(|file| file.definitions.len()).sum::<usize>() <= FEW_CANDIDATES {
+            return;
+        }
+        let ids = self.policies().map(|(id, _)| id);
+        let reported: Vec<_> = ids.filter(|id| self.is_reported(*id)).collect();
+        let (program, files) = (&self.program, &mut self.files);
+        on_workers(|| {
+            let Some(nearby) = guarded(|| Nearby::new(program, &reported)).flatten() else {
+                return;
+            };
+            let is_near = |it: &Definition| guarded(|| nearby.holds(it.id)) != Some(false);
+            (files.par_iter_mut().filter(|file| is_elsewhere(file)))
+                .for_each(|file| file.definitions.retain(is_near));
+        });
+    }
+
+    /// Finds the candidates of the files that are covered at least this much.
+    fn search(&mut self, least: Coverage) {
+        let languages: Vec<_> = [Language::Python, Language::Rust]
+            .into_iter()
+            .filter(|language| self.reports_on(*language))
+            .collect();
+        let (program, question) = (&self.program, &self.question);
+        let unsearched = self.files.iter_mut().enumerate().filter(|(index, file)| {
+            !file.is_searched
+                && file.policy.coverage >= least
+                && languages.contains(&program.project.files[*index].language)
+        });
+        let unsearched = unsearched.collect::<Vec<_>>().into_par_iter();
+        on_workers(|| {
+            unsearched
+                .for_each(|(index, file)| file.search(program, FileId(index as u32), question));
+        });
     }
 
     /// Starts on no further definition once `should_stop`. The next call goes on from there.
@@ -138,20 +185,9 @@ impl Analysis {
             Redo::Outdated => Coverage::Reported,
             Redo::Everything => Coverage::Elsewhere,
         };
-        let languages: Vec<_> = [Language::Python, Language::Rust]
-            .into_iter()
-            .filter(|language| self.reports_on(*language))
-            .collect();
+        self.search(least);
         let (program, question, files) = (&self.program, &self.question, &mut self.files);
         on_workers(|| {
-            let unsearched = files.iter_mut().enumerate().filter(|(index, file)| {
-                !file.is_searched
-                    && file.policy.coverage >= least
-                    && languages.contains(&program.project.files[*index].language)
-            });
-            (unsearched.collect::<Vec<_>>().into_par_iter())
-                .for_each(|(index, file)| file.search(program, FileId(index as u32), question));
-
             let mut pending: Vec<&mut Definition> = (files.iter_mut())
                 .flat_map(|file| {
                     let is_wanted = file.policy.coverage >= least;

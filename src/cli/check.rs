@@ -77,6 +77,9 @@ pub(super) struct Args {
     /// Report the findings that the baseline covers too
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"], help_heading = "Baseline")]
     no_baseline: bool,
+    /// Simulate every function, to test that picking candidates loses no finding
+    #[arg(long, hide = true)]
+    exhaustive: bool,
     #[command(flatten)]
     fixing: fix::Args,
     #[command(flatten)]
@@ -94,7 +97,11 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     );
     let mut workspace = args.inputs.workspace(args.options())?;
     workspace.baseline_use = args.baseline_use();
-    let analyses = args.inputs.examine(&mut workspace, &Question::default())?;
+    let question = Question {
+        takes_everything: args.exhaustive,
+        ..Question::default()
+    };
+    let analyses = args.inputs.examine(&mut workspace, &question)?;
     let with_reports = analyses.into_iter().map(|analysis| {
         let report = analysis.report();
         (analysis, report)

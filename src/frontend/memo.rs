@@ -1,7 +1,7 @@
 //! A cache that all threads share.
 
 use std::hash::{BuildHasher, Hash};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -19,14 +19,21 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        // The map itself uses the lowest and the highest bits.
-        let shard = &self.0[(FxBuildHasher.hash_one(&key) >> 24) as usize % SHARDS];
-        let lock = || shard.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = lock().get(&key) {
+        if let Some(known) = self.shard(&key).get(&key) {
             return known.clone();
         }
         let value = compute();
-        lock().insert(key, value.clone());
+        self.shard(&key).insert(key, value.clone());
         value
+    }
+
+    pub(super) fn forget(&self, key: &K) {
+        self.shard(key).remove(key);
+    }
+
+    fn shard(&self, key: &K) -> MutexGuard<'_, FxHashMap<K, V>> {
+        // The map itself uses the lowest and the highest bits.
+        let shard = &self.0[(FxBuildHasher.hash_one(key) >> 24) as usize % SHARDS];
+        shard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

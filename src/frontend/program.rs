@@ -22,6 +22,8 @@ pub(crate) struct Program {
     pub(crate) tables: Arc<Tables>,
     outlines: Arc<[OnceLock<Outline>]>,
     words: Arc<[OnceLock<WordFilter>]>,
+    /// The libraries that each file names.
+    pub(super) imports: Memo<FileId, Vec<Name>>,
     mentions: Memo<(Language, Name), Vec<(FileId, u32)>>,
     models: Arc<boxcar::Vec<Model>>,
     model_ids: Arc<Mutex<FxHashMap<(PackageId, Name), FileId>>>,
@@ -47,6 +49,7 @@ impl Program {
         Self {
             outlines: project.files.iter().map(|_| OnceLock::new()).collect(),
             words: project.files.iter().map(|_| OnceLock::new()).collect(),
+            imports: Memo::default(),
             mentions: Memo::default(),
             project: Arc::new(project),
             tables,
@@ -69,6 +72,7 @@ impl Program {
             tables: Arc::clone(&self.tables),
             outlines: Arc::clone(&self.outlines),
             words: Arc::clone(&self.words),
+            imports: Memo::default(),
             mentions: Memo::default(),
             models: Arc::clone(&self.models),
             model_ids: Arc::clone(&self.model_ids),
@@ -85,6 +89,7 @@ impl Program {
     /// Forgets the outline, and all that was lowered, of a file whose text is to change.
     pub(crate) fn take_outline(&mut self, file: FileId) -> Option<Outline> {
         Arc::get_mut(&mut self.words)?[file.0 as usize].take();
+        self.imports.forget(&file);
         self.mentions = Memo::default();
         Arc::get_mut(&mut self.outlines)?[file.0 as usize].take()
     }

@@ -5,6 +5,7 @@ mod machine;
 mod native;
 mod retry;
 mod select;
+mod skim;
 mod vocabulary;
 
 pub(crate) use select::candidates;

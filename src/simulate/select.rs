@@ -2,15 +2,20 @@
 //!
 //! It may take too much, never too little: a test holds its findings equal to those of taking everything.
 
+use std::cell::LazyCell;
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 
 use super::Question;
-use super::vocabulary::vocabulary;
+use super::skim::{
+    Keyword, indentation, indented_block, keywords, statement, up_to_code, without_prose,
+};
+use super::vocabulary::{Words, vocabulary};
 use crate::frontend::Program;
-use crate::frontend::outline::{DefId, DefKind};
+use crate::frontend::outline::{Def, DefId, DefKind};
+use crate::frontend::words::occurrences;
 use crate::project::{FileId, Language};
 
 /// Why a definition is a candidate.
@@ -24,16 +29,9 @@ pub struct Reasons {
     pub makes_request: bool,
 }
 
-fn searcher(words: &[&str]) -> AhoCorasick {
-    AhoCorasick::builder()
-        .ascii_case_insensitive(true)
-        .build(words)
-        .expect("the words are few")
-}
-
 /// Code that can tell that a call has failed has one of these.
-static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    searcher(&[
+static HANDLING: LazyLock<Words> = LazyLock::new(|| {
+    Words::new(&[
         "except",
         "suppress",
         ".status",
@@ -52,15 +50,15 @@ static HANDLING: LazyLock<AhoCorasick> = LazyLock::new(|| {
     ])
 });
 /// A `for` over counts or pauses has one of these in its header.
-static COUNTING: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    searcher(&[
+static COUNTING: LazyLock<Words> = LazyLock::new(|| {
+    Words::new(&[
         "range(", "..", "count(", "chain(", "repeat(", "islice(", "attempt", "delay", "backoff",
         "retries", "retrying", "tries", "wait", "sleep", "pause", "interval", "schedule",
     ])
 });
 /// A loop with one of these in its header walks through data.
-static WALKING: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    searcher(&[
+static WALKING: LazyLock<Words> = LazyLock::new(|| {
+    Words::new(&[
         "len(",
         ".next()",
         ".pop",
@@ -72,44 +70,75 @@ static WALKING: LazyLock<AhoCorasick> = LazyLock::new(|| {
         ".size(",
     ])
 });
-static JOINING: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    searcher(&[
-        "gather(",
-        "as_completed(",
-        "join_all(",
-        "FuturesUnordered",
-        "FuturesOrdered",
-    ])
-});
-static SPAWNING: LazyLock<AhoCorasick> =
-    LazyLock::new(|| searcher(&["create_task(", "ensure_future(", "start_soon(", "spawn("]));
-static HEADERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    searcher(&[
-        "\"retry-after\"",
-        "'retry-after'",
-        "header::RETRY_AFTER",
-        "(RETRY_AFTER",
-        "[RETRY_AFTER",
-        "-reset\"",
-        "-reset'",
-        "ratelimit-reset-",
-    ])
-});
+const JOINING: [&str; 5] = [
+    "gather(",
+    "as_completed(",
+    "join_all(",
+    "futuresunordered",
+    "futuresordered",
+];
+const SPAWNING: [&str; 4] = ["create_task(", "ensure_future(", "start_soon(", "spawn("];
+const HEADERS: [&str; 8] = [
+    "\"retry-after\"",
+    "'retry-after'",
+    "header::retry_after",
+    "(retry_after",
+    "[retry_after",
+    "-reset\"",
+    "-reset'",
+    "ratelimit-reset-",
+];
+/// Few definitions have any of these, so they are all looked for at once.
+static RARE: LazyLock<Words> =
+    LazyLock::new(|| Words::new(JOINING.iter().chain(&SPAWNING).chain(&HEADERS)));
+
+static FOR: Keyword = Keyword::new(|| Finder::new("for"));
+static WHILE: Keyword = Keyword::new(|| Finder::new("while"));
+static LOOP: Keyword = Keyword::new(|| Finder::new("loop"));
+static DEF: Keyword = Keyword::new(|| Finder::new("def"));
+static FN: Keyword = Keyword::new(|| Finder::new("fn"));
+static EXCEPT: Keyword = Keyword::new(|| Finder::new("except "));
+static STATUS_CODE: Keyword = Keyword::new(|| Finder::new("status_code"));
+static RETURN: Keyword = Keyword::new(|| Finder::new("return "));
 
 pub fn candidates(program: &Program, file: FileId, question: &Question) -> Vec<DefId> {
     let is_test = program.project.file(file).is_test;
     if !is_test && program.language(file) == Language::Rust && program.is_test_module(file) {
         return Vec::new();
     }
+    let (text, language) = (program.text(file), program.language(file));
     let words = library_words(program, file, question);
+    let mut cues = RARE.places(text);
+    cues.extend((words.layers.iter().chain(&words.calls)).flat_map(|word| occurrences(text, word)));
+    // Indentation shows where a Python statement ends, so most files need no outline.
+    if language == Language::Python {
+        cues.extend(retry_loops(text, language).chain(recursions(text, language)));
+        if cues.is_empty() && !question.takes_everything {
+            return Vec::new();
+        }
+    }
+    cues.sort_unstable();
+    let has_cue = |def: &Def| {
+        let (start, end) = (def.start as usize, def.end as usize);
+        let next = cues.get(cues.partition_point(|&at| at < start));
+        let mut in_rust = (language == Language::Rust)
+            .then(|| &text[start..end])
+            .into_iter();
+        next.is_some_and(|&at| at < end)
+            || in_rust.any(|source| has_loop(source, language) || may_recurse(source, language))
+    };
     let defs = program.outline(file).defs.iter().zip(0..);
     defs.filter(|(def, _)| {
         !matches!(def.kind, DefKind::Type | DefKind::Group)
             && def.start < def.end
             && (is_test || !def.is_test)
     })
-    .map(|(_, index)| DefId { file, index })
-    .filter(|def| question.takes_everything || judge(program, *def, &words) != Reasons::default())
+    .map(|(def, index)| (def, DefId { file, index }))
+    .filter(|&(def, id)| {
+        question.takes_everything
+            || has_cue(def) && judge(program, id, &words) != Reasons::default()
+    })
+    .map(|(_, id)| id)
     .collect()
 }
 
@@ -125,32 +154,33 @@ struct LibraryWords<'p> {
 
 fn library_words<'p>(program: &'p Program, file: FileId, question: &Question) -> LibraryWords<'p> {
     let (libraries, language) = (&program.tables.libraries, program.language(file));
-    let imported = match language {
+    let imported = LazyCell::new(|| match language {
         Language::Python => program.imported_modules(file),
         Language::Rust => program.named_crates(file),
-    };
+    });
     let is_imported = |module: &str| {
-        imported.iter().any(|name| {
-            name.strip_prefix(module)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        })
+        (language == Language::Rust || program.may_import(file, module))
+            && imported.iter().any(|name| {
+                name.strip_prefix(module)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            })
     };
     let mut layers: Vec<_> = libraries
         .layer_words(language)
-        .filter(|(module, _)| is_imported(module))
+        .filter(|(module, word)| program.may_mention(file, word) && is_imported(module))
         .map(|(_, word)| word)
         .collect();
     // A task queue's app is usually imported from the project, which hides the library.
     layers.extend(
         ["autoretry_for", "self.retry"]
             .into_iter()
-            .filter(|_| language == Language::Python),
+            .filter(|word| language == Language::Python && program.may_mention(file, word)),
     );
-    let mut calls: Vec<_> = libraries
-        .call_words(language)
-        .map(|(_, word)| word)
-        .filter(|_| question.bare_calls)
-        .collect();
+    let mut calls = Vec::new();
+    if question.bare_calls {
+        let words = libraries.call_words(language).map(|(_, word)| word);
+        calls.extend(words.filter(|word| program.may_mention(file, word)));
+    }
     for words in [&mut layers, &mut calls] {
         words.sort_unstable();
         words.dedup();
@@ -161,131 +191,61 @@ fn library_words<'p>(program: &'p Program, file: FileId, question: &Question) ->
 fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
     let source = program.source(program.span(def));
     let language = program.language(def.file);
-    let judge_text = |text: &str| {
-        let has_word = |word: &&str| occurrences(text, word).next().is_some();
-        Reasons {
-            has_loop: has_loop(text, language),
-            may_recurse: may_recurse(text, language),
-            uses_library: words.layers.iter().any(has_word),
-            fans_out: fans_out(text, language),
-            reads_header: false,
-            makes_request: words.calls.iter().any(has_word),
-        }
-    };
-    // Prose can only add to what is found, so most definitions need no closer look.
-    let rough = judge_text(source);
-    let exact = if rough == Reasons::default() {
-        rough
-    } else {
-        judge_text(&without_prose(source, language))
-    };
+    let code = &without_prose(source, language);
+    let has_word = |word: &&str| occurrences(code, word).next().is_some();
+    let lower_case = source.to_ascii_lowercase();
     Reasons {
-        reads_header: HEADERS.is_match(source),
-        ..exact
+        has_loop: has_loop(code, language),
+        may_recurse: may_recurse(code, language),
+        uses_library: words.layers.iter().any(has_word),
+        fans_out: fans_out(code, language),
+        reads_header: HEADERS.iter().any(|word| lower_case.contains(word)),
+        makes_request: words.calls.iter().any(has_word),
     }
-}
-
-/// The source with the inside of its comments and strings left out.
-pub fn without_prose(source: &str, language: Language) -> String {
-    let marks: &[(&str, &str)] = match language {
-        Language::Python => &[
-            ("#", "\n"),
-            ("\"\"\"", "\"\"\""),
-            ("'''", "'''"),
-            ("\"", "\""),
-            ("'", "'"),
-        ],
-        Language::Rust => &[
-            ("//", "\n"),
-            ("/*", "*/"),
-            ("'\"'", ""),
-            ("'\\\"'", ""),
-            ("r#\"", "\"#"),
-            ("\"", "\""),
-        ],
-    };
-    let (mut code, mut rest) = (String::with_capacity(source.len()), source);
-    while let Some(at) = rest.find(['#', '"', '\'', '/']) {
-        let at = at
-            - usize::from(
-                rest[..at].ends_with('r')
-                    && rest[at..].starts_with("#\"")
-                    && language == Language::Rust,
-            );
-        let Some((open, close)) = marks.iter().find(|(open, _)| rest[at..].starts_with(open))
-        else {
-            code.push_str(&rest[..=at]);
-            rest = &rest[at + 1..];
-            continue;
-        };
-        code.push_str(&rest[..at]);
-        let inside = &rest[at + open.len()..];
-        let has_escapes = open.starts_with(['"', '\'']);
-        let is_escaped = |end: usize| {
-            has_escapes
-                && inside[..end]
-                    .bytes()
-                    .rev()
-                    .take_while(|byte| *byte == b'\\')
-                    .count()
-                    % 2
-                    == 1
-        };
-        let end = inside
-            .match_indices(close)
-            .map(|(end, _)| end)
-            .find(|end| !is_escaped(*end));
-        code.push_str(if *close == "\n" { "\n" } else { "\"\"" });
-        rest = end.map_or("", |end| &inside[end + close.len()..]);
-    }
-    code + rest
-}
-
-/// Where `word` stands as a whole identifier.
-fn occurrences<'a>(source: &'a str, word: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let bytes = source.as_bytes();
-    let is_name =
-        |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-    memmem::find_iter(bytes, word)
-        .filter(move |&at| !is_name(bytes[..at].last()) && !is_name(bytes.get(at + word.len())))
 }
 
 fn has_loop(source: &str, language: Language) -> bool {
-    let keywords: &[&str] = if language == Language::Rust {
-        &["for", "while", "loop"]
-    } else {
-        &["for", "while"]
-    };
-    keywords.iter().any(|keyword| {
-        occurrences(source, keyword).any(|at| {
+    retry_loops(source, language).next().is_some()
+}
+
+/// Where the loops that may be retries start.
+fn retry_loops(source: &str, language: Language) -> impl Iterator<Item = usize> {
+    let endless = (language == Language::Rust).then_some(&LOOP);
+    ([&FOR, &WHILE].into_iter().chain(endless))
+        .flat_map(|keyword| keywords(source, keyword))
+        .filter(move |&at| {
             statement(source, at, language).is_some_and(|(header, whole)| may_retry(header, whole))
         })
-    })
 }
 
 /// Whether a task may be started for each item of a collection.
 fn fans_out(source: &str, language: Language) -> bool {
-    let is_spread = |found: aho_corasick::Match| {
-        !source[found.range()].starts_with("gather")
-            || source[found.end()..].trim_start().starts_with('*')
+    let lower_case = &source.to_ascii_lowercase();
+    let find = |word: &'static str| {
+        memmem::find_iter(lower_case.as_bytes(), word).map(move |at| at..at + word.len())
     };
-    let is_repeated = |found: aho_corasick::Match| {
-        let line_end = source[found.end()..]
+    let is_spread = |found: Range<usize>| {
+        !source[found.clone()].starts_with("gather")
+            || source[found.end..].trim_start().starts_with('*')
+    };
+    let is_repeated = |found: Range<usize>| {
+        let line_end = source[found.end..]
             .find([']', ';'])
-            .map_or(source.len(), |end| found.end() + end);
+            .map_or(source.len(), |end| found.end + end);
         let is_in_loop = |at: usize| {
             statement(source, at, language)
-                .is_some_and(|(_, whole)| (at..at + whole.len()).contains(&found.start()))
+                .is_some_and(|(_, whole)| (at..at + whole.len()).contains(&found.start))
         };
-        occurrences(source, "for").any(|at| {
+        keywords(source, &FOR).any(|at| {
             is_in_loop(at)
-                || ((found.end()..line_end).contains(&at)
-                    && source[..found.start()]
+                || ((found.end..line_end).contains(&at)
+                    && source[..found.start]
                         .trim_end_matches(|c: char| c != '[' && c != '=')
                         .ends_with('['))
-        }) || (language == Language::Rust && source[..found.start()].contains(".map("))
+        }) || (language == Language::Rust && source[..found.start].contains(".map("))
     };
-    JOINING.find_iter(source).any(is_spread) || SPAWNING.find_iter(source).any(is_repeated)
+    JOINING.into_iter().flat_map(find).any(is_spread)
+        || SPAWNING.into_iter().flat_map(find).any(is_repeated)
 }
 
 /// Whether a loop's text allows it to be a retry.
@@ -293,8 +253,8 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
     let is_named = || vocabulary().retry.is_in(whole) || whole.contains("sleep");
     if !header.starts_with("for") && !header.starts_with("async") {
         return is_named()
-            || ((!WALKING.is_match(header) || header.contains("err") || header.contains("fail"))
-                && (HANDLING.is_match(whole) || header.contains("None")));
+            || ((!WALKING.is_in(header) || header.contains("err") || header.contains("fail"))
+                && (HANDLING.is_in(whole) || header.contains("None")));
     }
     let (names, items) = header.split_once(" in ").unwrap_or((header, ""));
     let is_listed = items
@@ -302,89 +262,37 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
         .starts_with(|c: char| c.is_ascii_digit())
         || items.contains("True")
         || items.contains("False");
-    let can_leave = ["return", "break", "yield"]
-        .iter()
-        .any(|word| whole.contains(word))
-        || vocabulary().retry.is_in(header);
-    let sleeps_item = whole.contains(&format!(
-        "sleep({})",
-        names.rsplit(' ').next().unwrap_or_default()
-    ));
-    let is_counted = sleeps_item
-        || COUNTING.is_match(header)
-        || is_listed
-        || whole.split("sleep(").skip(1).any(|pause| {
-            pause
-                .split([')', ' '])
-                .next()
-                .is_some_and(|name| !name.is_empty() && occurrences(names, name).next().is_some())
-        })
-        || (whole.contains("sleep") && items.contains(char::is_uppercase));
-    is_counted
-        && can_leave
-        && (is_named()
-            || (!WALKING.is_match(header) && (HANDLING.is_match(whole) || names.ends_with('_'))))
-}
-
-/// The header and the whole text of the statement that starts at `at`.
-fn statement(source: &str, at: usize, language: Language) -> Option<(&str, &str)> {
-    let rest = &source[at..];
-    if language == Language::Python {
-        let before = &source[source[..at].rfind('\n').map_or(0, |end| end + 1)..at];
-        let whole = matches!(before.trim(), "" | "async")
-            .then(|| indented_block(rest, before.len() - before.trim_start().len()))?;
-        let end = whole
-            .find(":\n")
-            .or_else(|| whole.find(":\r"))
-            .or_else(|| whole.find(':'))?;
-        return Some((&whole[..end], whole));
-    }
-    let (open, mut depth) = (rest.find('{')?, 0);
-    let closes = |(_, byte): &(usize, u8)| {
-        depth += i32::from(*byte == b'{') - i32::from(*byte == b'}');
-        depth == 0
+    let can_leave = || {
+        ["return", "break", "yield"]
+            .iter()
+            .any(|word| whole.contains(word))
+            || vocabulary().retry.is_in(header)
     };
-    // A brace in the header, or one that prose hides, makes the body look shorter than it is.
-    let end = rest
-        .bytes()
-        .enumerate()
-        .skip(open)
-        .find(closes)
-        .map(|(end, _)| end)
-        .filter(|end| {
-            !rest[end + 1..]
-                .trim_start()
-                .starts_with(['=', ')', '{', '.'])
-        });
-    Some((&rest[..open], &rest[..end.unwrap_or(rest.len())]))
-}
-
-/// A Python statement with the lines indented beneath it.
-fn indented_block(from: &str, indent: usize) -> &str {
-    let mut end = 0;
-    for line in from.split_inclusive('\n') {
-        let code = line.trim_start();
-        let is_outside = line.len() - code.len() <= indent
-            && code.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && !code.starts_with("else");
-        // A string may hold lines at any indentation.
-        if end > 0 && is_outside && from[..end].matches("\"\"\"").count().is_multiple_of(2) {
-            break;
-        }
-        end += line.len();
-    }
-    &from[..end]
+    let is_counted = COUNTING.is_in(header)
+        || is_listed
+        || whole.contains("sleep")
+            && (whole.split("sleep(").skip(1).any(|pause| {
+                pause.split([')', ' ']).next().is_some_and(|name| {
+                    !name.is_empty() && occurrences(names, name).next().is_some()
+                })
+            }) || items.contains(char::is_uppercase));
+    is_counted
+        && can_leave()
+        && (is_named()
+            || (!WALKING.is_in(header) && (HANDLING.is_in(whole) || names.ends_with('_'))))
 }
 
 /// Whether a failure is passed to another function, which may call this one again.
 fn hands_on_failure(body: &str) -> bool {
-    let Some((_, handling)) = body
-        .split_once("except ")
-        .or_else(|| body.split_once("status_code"))
+    let find = |word: &Keyword| word.find(body.as_bytes());
+    let Some(handling) = find(&EXCEPT)
+        .or_else(|| find(&STATUS_CODE))
+        .map(|at| &body[at..])
     else {
         return false;
     };
-    handling.split("return ").skip(1).any(|rest| {
+    RETURN.find_iter(handling.as_bytes()).any(|at| {
+        let rest = &handling[at + RETURN.needle().len()..];
         let call = rest
             .trim_start_matches("await ")
             .lines()
@@ -399,43 +307,52 @@ fn hands_on_failure(body: &str) -> bool {
 }
 
 fn may_recurse(source: &str, language: Language) -> bool {
-    let keyword = if language == Language::Rust {
-        "fn"
-    } else {
-        "def"
+    recursions(source, language).next().is_some()
+}
+
+/// Where the functions that may call themselves after a failure start.
+fn recursions(source: &str, language: Language) -> impl Iterator<Item = usize> {
+    let is_rust = language == Language::Rust;
+    let keyword = if is_rust { &FN } else { &DEF };
+    let starts: Vec<_> = keywords(source, keyword)
+        .filter_map(|at| Some((at, if is_rust { 0 } else { indentation(source, at)? })))
+        .collect();
+    (0..starts.len()).filter_map(move |index| {
+        let (at, indent) = starts[index];
+        let rest = source[at + keyword.needle().len()..].trim_start();
+        let is_after_name = |c: char| !c.is_alphanumeric() && c != '_';
+        let (name, mut body) = rest.split_at(rest.find(is_after_name).filter(|&end| end > 0)?);
+        if !is_rust {
+            // The next function is much quicker to find than the last line, and rules out most.
+            let later = starts[index + 1..].iter().filter(|next| next.1 <= indent);
+            let offset = source.len() - body.len();
+            body = up_to_code(body, later.filter_map(|next| next.0.checked_sub(offset)));
+            let may_matter = body.contains(name) || hands_on_failure(body);
+            body = indented_block(may_matter.then_some(body)?, indent);
+        }
+        (calls_itself(name, body) || !is_rust && hands_on_failure(body)).then_some(at)
+    })
+}
+
+fn calls_itself(name: &str, body: &str) -> bool {
+    if !body.contains(name) {
+        return false;
+    }
+    let is_method = body
+        .trim_start_matches(['(', ' ', '\n', '\r', '&'])
+        .starts_with("self");
+    let is_call = |&at: &usize| {
+        let before = body[..at].trim_end();
+        let is_own = match before.strip_suffix('.') {
+            Some(owner) => ["self", "cls"]
+                .iter()
+                .any(|own| owner.trim_end().ends_with(own)),
+            None => before.ends_with("Self::") || (!before.ends_with("::") && !is_method),
+        };
+        is_own && body[at + name.len()..].starts_with('(')
     };
-    occurrences(source, keyword).any(|at| {
-        let rest = source[at + keyword.len()..].trim_start();
-        let (name, body) = rest.split_at(
-            rest.find(|c: char| !c.is_alphanumeric() && c != '_')
-                .unwrap_or(0),
-        );
-        let line = &source[source[..at].rfind('\n').map_or(0, |end| end + 1)..at];
-        let is_nested = language == Language::Python && source[..at].contains("def ");
-        let body = if is_nested {
-            indented_block(body, line.len() - line.trim_start().len())
-        } else {
-            body
-        };
-        let is_method = body
-            .trim_start_matches(['(', ' ', '\n', '\r', '&'])
-            .starts_with("self");
-        let is_retry = |at: usize| {
-            let before = body[..at].trim_end();
-            let is_own = match before.strip_suffix('.') {
-                Some(owner) => ["self", "cls"]
-                    .iter()
-                    .any(|own| owner.trim_end().ends_with(own)),
-                None => before.ends_with("Self::") || (!before.ends_with("::") && !is_method),
-            };
-            is_own
-                && body[at + name.len()..].starts_with('(')
-                && (HANDLING.is_match(before)
-                    || before.contains("sleep")
-                    || vocabulary().retry.is_in(before))
-        };
-        !name.is_empty()
-            && (occurrences(body, name).any(is_retry)
-                || (language == Language::Python && hands_on_failure(body)))
+    let last_call = occurrences(body, name).filter(is_call).last();
+    last_call.map(|at| &body[..at]).is_some_and(|before| {
+        HANDLING.is_in(before) || before.contains("sleep") || vocabulary().retry.is_in(before)
     })
 }

@@ -80,11 +80,18 @@ impl Words {
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        let text = text.to_ascii_lowercase();
-        match self.searcher() {
-            Some(searcher) => searcher.find(&text).is_some(),
-            None => self.list.iter().any(|word| text.contains(word)),
-        }
+        let Some(searcher) = self.searcher() else {
+            let text = text.to_ascii_lowercase();
+            return self.list.iter().any(|word| text.contains(word));
+        };
+        // Most texts are names. With padding they need no allocation, and get the vector search.
+        let mut padded = [0; 48];
+        let Some(start) = padded.get_mut(..text.len()) else {
+            return searcher.find(&text.to_ascii_lowercase()).is_some();
+        };
+        start.copy_from_slice(text.as_bytes());
+        padded.make_ascii_lowercase();
+        searcher.find(&padded).is_some()
     }
 
     /// Where the words start, in no order.

@@ -94,20 +94,25 @@ impl Case {
 
     /// What `check --format json` prints in the folder from [`Case::write`].
     pub(crate) fn check(&self, folder: &Path) -> Result<Value, String> {
+        self.check_with(folder, &["."])
+    }
+
+    /// Like [`Case::check`], with these paths and flags.
+    pub(crate) fn check_with(&self, folder: &Path, arguments: &[&str]) -> Result<Value, String> {
         let rules = self.rules.join(",");
         let select = if rules.is_empty() {
             &[][..]
         } else {
             &["--select", &rules]
         };
-        self.run(folder, "check", select)
+        self.run(folder, "check", &[arguments, select].concat())
     }
 
     /// A complaint for each request count that `budget` gets wrong.
     pub(crate) fn wrong_counts(&self, folder: &Path) -> Result<Vec<String>, String> {
         let mut complaints = Vec::new();
         for (failure, sent) in &self.requests {
-            let budget = self.run(folder, "budget", &["--on", failure])?;
+            let budget = self.run(folder, "budget", &[".", "--on", failure])?;
             // The worst path comes first, and a call with no retries has none.
             let said = budget["paths"]
                 .get(0)
@@ -127,7 +132,7 @@ impl Case {
         };
         let output = Command::new(env!("CARGO_BIN_EXE_retrylint"))
             .current_dir(folder)
-            .args([command, config, "--format", "json", "."])
+            .args([command, config, "--format", "json"])
             .args(options)
             .output()
             .unwrap();

@@ -10,6 +10,7 @@ mod cli;
 mod common;
 mod fix;
 mod fixtures;
+mod on_demand;
 mod robustness;
 mod server;
 mod server_client;

@@ -1,7 +1,8 @@
 //! Prepares code for the parser.
 //!
-//! The parser sees the code without comments, the contents of plain strings, type parameters and line
-//! breaks inside brackets. That is faster, and avoids the valid code that its grammar rejects.
+//! The parser sees the code without comments, the contents of plain strings, the spelling of names, type
+//! parameters and line breaks inside brackets. That is faster, and avoids the valid code that its
+//! grammar rejects.
 
 use std::ops::Range;
 
@@ -92,6 +93,12 @@ impl Compact {
                     return open + inner.len() + 2;
                 }
             }
+            // Names are read from the file, so the parser needs only their two ends.
+            _ if is_plain_name(word, &text.as_bytes()[..at]) => {
+                self.push(b'_', at);
+                self.push(b'_', end - 1);
+                return end;
+            }
             _ => {}
         }
         self.copy(text.as_bytes(), at..end);
@@ -169,4 +176,18 @@ impl Compact {
     pub(super) fn origin(&self, offset: usize) -> u32 {
         self.origins[offset.min(self.origins.len() - 1)]
     }
+}
+
+/// Whether a word is too long for a string's prefix, and is neither a keyword nor part of a number.
+fn is_plain_name(word: &str, before: &[u8]) -> bool {
+    const KEYWORDS: [&str; 33] = [
+        "False", "None", "True", "and", "assert", "async", "await", "break", "case", "class",
+        "continue", "def", "del", "elif", "else", "except", "finally", "for", "from", "global",
+        "import", "lambda", "match", "nonlocal", "not", "pass", "raise", "return", "try", "type",
+        "while", "with", "yield",
+    ];
+    word.len() > 2
+        && !word.as_bytes()[0].is_ascii_digit()
+        && !matches!(before, [.., b'0'..=b'9', b'.'])
+        && !KEYWORDS.contains(&word)
 }

@@ -10,7 +10,7 @@ use crate::frontend::Program;
 use crate::frontend::ir::Name;
 use crate::frontend::memo::Memo;
 use crate::frontend::outline::DefId;
-use crate::project::{FileId, Language, Project};
+use crate::project::{FileId, Language, PackageId, Project};
 
 /// Where each module of the project is.
 #[derive(Debug, Default)]
@@ -24,6 +24,8 @@ pub(in crate::frontend) struct Index {
     pub(super) subtypes: Memo<DefId, Vec<DefId>>,
     /// The modules that each file imports `*` from, the last first.
     pub(super) stars: Memo<FileId, Arc<[Found]>>,
+    /// What a name of a file leads to, for code in a package, and whether that code is a test.
+    pub(super) followed: Memo<(FileId, Name, PackageId, bool), Option<Found>>,
 }
 
 #[derive(Debug, Default)]

@@ -19,6 +19,8 @@ pub(crate) struct Scope {
     pub(super) compounds: Vec<Range<u32>>,
     pub(super) has_main_block: bool,
     pub(super) names: OnceLock<Names>,
+    /// Where each `global` statement starts.
+    pub(super) global_statements: OnceLock<Vec<usize>>,
 }
 
 #[derive(Debug)]

@@ -25,7 +25,7 @@ pub(super) struct Resolver<'a> {
     hops: u32,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Found {
     Def(DefId),
     Module(Module),
@@ -125,6 +125,17 @@ impl<'a> Resolver<'a> {
     }
 
     fn in_file(&mut self, file: FileId, name: &str) -> Option<Found> {
+        if self.hops > 0 {
+            return self.search_file(file, name);
+        }
+        // Only a search from the start is free of the look-ups that are under way.
+        let (program, from) = (self.program, self.from);
+        let is_test = !Program::is_model(from) && program.project.file(from).is_test;
+        let key = (file, Name::new(name), program.package(from), is_test);
+        (self.index().followed).get(key, || Self::new(program, from).search_file(file, name))
+    }
+
+    fn search_file(&mut self, file: FileId, name: &str) -> Option<Found> {
         // One `import *` can lead to every file of a project, so few of them are outlined.
         let target = (self.program.may_mention(file, name))
             .then(|| Names::in_file(self.program, file).last(None, name))

@@ -18,7 +18,8 @@ impl Program {
     /// The functions of a Python variable's module that declare it `global`.
     pub(crate) fn assigned_by(&self, var: DefId) -> Vec<DefId> {
         let (def, text) = (self.def(var), self.text(var.file));
-        if def.parent.is_some() || self.language(var.file) != Language::Python {
+        let is_python = self.language(var.file) == Language::Python;
+        if def.parent.is_some() || !is_python || !self.may_mention(var.file, "global") {
             return Vec::new();
         }
         let declares = |&at: &usize| {
@@ -27,8 +28,15 @@ impl Program {
                 .map_or("", |line| &text[at..at + line.end]);
             scan::split(split_word(statement).1, b',').any(|name| split_word(name).0 == def.name)
         };
-        let mut functions: Vec<_> = words(text, "global")
-            .filter(|&at| starts_statement(text, at))
+        let statements = self
+            .outline(var.file)
+            .python
+            .global_statements
+            .get_or_init(|| {
+                let keywords = words(text, "global");
+                keywords.filter(|&at| starts_statement(text, at)).collect()
+            });
+        let mut functions: Vec<_> = (statements.iter().copied())
             .filter(declares)
             .filter_map(|at| self.def_at(var.file, at as u32))
             .filter(|&function| self.def(function).kind == DefKind::Function)
@@ -94,7 +102,9 @@ impl Program {
         let follows_keyword = |at: usize| {
             let before = text[..at].trim_end_matches([' ', '\t', '\\', '\r', '\n']);
             let line = &before[before.rfind('\n').map_or(0, |end| end + 1)..];
-            before.ends_with("from") || line.contains("import") || text[before.len()..at].contains('\\')
+            before.ends_with("from")
+                || line.contains("import")
+                || text[before.len()..at].contains('\\')
         };
         self.may_mention(file, root) && words(text, root).any(follows_keyword)
     }
@@ -102,6 +112,10 @@ impl Program {
     /// What a Python file imports from outside the project, in functions too, sorted.
     /// `from google import genai` gives both `google` and `google.genai`.
     pub(crate) fn imported_modules(&self, file: FileId) -> Vec<Name> {
+        self.imports.get(file, || self.find_imported_modules(file))
+    }
+
+    fn find_imported_modules(&self, file: FileId) -> Vec<Name> {
         let text = self.text(file);
         let is_own = |name: &Name| {
             matches!(

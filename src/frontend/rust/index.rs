@@ -24,7 +24,6 @@ pub(in crate::frontend) struct Index {
     pub(super) resolved: Memo<(DefId, Vec<Name>), (Symbol, usize)>,
     pub(super) members: Memo<(Symbol, PackageId), Arc<[DefId]>>,
     pub(super) implementors: Memo<DefId, Vec<DefId>>,
-    pub(super) named_crates: Memo<FileId, Vec<Name>>,
     packages: OnceLock<Vec<PackageIndex>>,
 }
 

@@ -90,7 +90,7 @@ impl Program {
         if self.language(file) != Language::Rust {
             return Vec::new();
         }
-        self.rust_index().named_crates.get(file, || {
+        self.imports.get(file, || {
             let (text, outline) = (self.text(file), self.outline(file));
             let imports = outline.rust.imports(text);
             let mut heads = heads_in(text);

@@ -7,7 +7,7 @@ use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::State;
 use crate::simulate::machine::value::{Marks, Value};
-use crate::simulate::select::without_prose;
+use crate::simulate::skim::without_prose;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 

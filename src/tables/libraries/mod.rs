@@ -6,8 +6,9 @@ mod render;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
+use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use crate::project::Language;
@@ -29,11 +30,7 @@ impl Libraries {
     pub(crate) fn by_module(&self, language: Language, module: &str) -> Option<&Library> {
         self.added(language)
             .find(|library| library.modules.iter().any(|name| name == module))
-            .or_else(|| {
-                built_in(language)
-                    .find(|entry| entry.modules.contains(&module))
-                    .map(BuiltIn::library)
-            })
+            .or_else(|| Some(BY_MODULE[language as usize].get(module)?.library()))
     }
 
     /// The library whose table has this name.
@@ -248,6 +245,18 @@ struct BuiltIn {
 }
 
 include!(concat!(env!("OUT_DIR"), "/libraries.rs"));
+
+static BY_MODULE: LazyLock<[FxHashMap<&str, &BuiltIn>; 2]> = LazyLock::new(|| {
+    [Language::Python, Language::Rust].map(|language| {
+        let mut by_module = FxHashMap::default();
+        for entry in built_in(language) {
+            for module in entry.modules {
+                by_module.entry(*module).or_insert(entry);
+            }
+        }
+        by_module
+    })
+});
 
 impl BuiltIn {
     fn library(&self) -> &Library {

@@ -1,0 +1,151 @@
+//! Finds keywords and the extent of statements in code that has not been parsed.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use crate::frontend::words::is_whole_word;
+use crate::project::Language;
+
+static TRIPLE_QUOTES: [Keyword; 2] = [
+    Keyword::new(|| Finder::new("\"\"\"")),
+    Keyword::new(|| Finder::new("'''")),
+];
+
+pub type Keyword = LazyLock<Finder<'static>>;
+
+/// The header and the whole text of the statement that starts at `at`.
+pub fn statement(source: &str, at: usize, language: Language) -> Option<(&str, &str)> {
+    let rest = &source[at..];
+    if language == Language::Python {
+        let whole = indented_block(rest, indentation(source, at)?);
+        let bytes = whole.as_bytes();
+        let colons = || memchr::memchr_iter(b':', bytes);
+        let end = colons()
+            .find(|at| matches!(bytes.get(at + 1), Some(b'\n' | b'\r')))
+            .or_else(|| colons().next())?;
+        return Some((&whole[..end], whole));
+    }
+    let (open, mut depth) = (rest.find('{')?, 0);
+    let closes = |(_, byte): &(usize, u8)| {
+        depth += i32::from(*byte == b'{') - i32::from(*byte == b'}');
+        depth == 0
+    };
+    // A brace in the header, or one that prose hides, makes the body look shorter than it is.
+    let end = rest
+        .bytes()
+        .enumerate()
+        .skip(open)
+        .find(closes)
+        .map(|(end, _)| end)
+        .filter(|end| {
+            !rest[end + 1..]
+                .trim_start()
+                .starts_with(['=', ')', '{', '.'])
+        });
+    Some((&rest[..open], &rest[..end.unwrap_or(rest.len())]))
+}
+
+/// The indentation of the Python statement whose keyword is at `at`, if one starts there.
+pub fn indentation(source: &str, at: usize) -> Option<usize> {
+    let is_space = |byte: &&u8| matches!(byte, b' ' | b'\t' | b'\x0c');
+    let spaces = |bytes: &[u8]| bytes.iter().rev().take_while(is_space).count();
+    let before = &source.as_bytes()[..at];
+    let before = (before[..at - spaces(before)].strip_suffix(b"async")).unwrap_or(before);
+    let indent = spaces(before);
+    matches!(before[..before.len() - indent], [] | [.., b'\n']).then_some(indent)
+}
+
+/// A Python statement with the lines indented beneath it.
+pub fn indented_block(from: &str, indent: usize) -> &str {
+    let bytes = from.as_bytes();
+    let outside = memchr::memchr_iter(b'\n', bytes)
+        .map(|at| at + 1)
+        .filter(|&start| {
+            let mut line = bytes[start..].iter().take(indent + 1);
+            line.position(|byte| !matches!(byte, b' ' | b'\t'))
+                .is_some_and(|spaces| {
+                    let code = &from[start + spaces..];
+                    code.starts_with(|c: char| c.is_alphabetic() || c == '_')
+                        && !code.starts_with("else")
+                })
+        });
+    up_to_code(from, outside)
+}
+
+/// The text up to the first of `ends` that is not inside a string, which may hold any lines.
+pub fn up_to_code(text: &str, mut ends: impl Iterator<Item = usize>) -> &str {
+    let (mut counted, mut is_open) = (0, [false; 2]);
+    let end = ends.find(|&end| {
+        let piece = &text.as_bytes()[std::mem::replace(&mut counted, end)..end];
+        for (is_open, quotes) in is_open.iter_mut().zip(&TRIPLE_QUOTES) {
+            *is_open ^= quotes.find_iter(piece).count() % 2 == 1;
+        }
+        is_open == [false; 2]
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
+/// The source with the inside of its comments and strings left out.
+pub fn without_prose(source: &str, language: Language) -> String {
+    let marks: &[(&str, &str)] = match language {
+        Language::Python => &[
+            ("#", "\n"),
+            ("\"\"\"", "\"\"\""),
+            ("'''", "'''"),
+            ("\"", "\""),
+            ("'", "'"),
+        ],
+        Language::Rust => &[
+            ("//", "\n"),
+            ("/*", "*/"),
+            ("'\"'", ""),
+            ("'\\\"'", ""),
+            ("r#\"", "\"#"),
+            ("\"", "\""),
+        ],
+    };
+    let (mut code, mut rest) = (String::with_capacity(source.len()), source);
+    while let Some(at) = rest.find(['#', '"', '\'', '/']) {
+        let at = at
+            - usize::from(
+                rest[..at].ends_with('r')
+                    && rest[at..].starts_with("#\"")
+                    && language == Language::Rust,
+            );
+        let Some((open, close)) = marks.iter().find(|(open, _)| rest[at..].starts_with(open))
+        else {
+            code.push_str(&rest[..=at]);
+            rest = &rest[at + 1..];
+            continue;
+        };
+        code.push_str(&rest[..at]);
+        let inside = &rest[at + open.len()..];
+        let has_escapes = open.starts_with(['"', '\'']);
+        let is_escaped = |end: usize| {
+            has_escapes
+                && inside[..end]
+                    .bytes()
+                    .rev()
+                    .take_while(|byte| *byte == b'\\')
+                    .count()
+                    % 2
+                    == 1
+        };
+        let end = inside
+            .match_indices(close)
+            .map(|(end, _)| end)
+            .find(|end| !is_escaped(*end));
+        code.push_str(if *close == "\n" { "\n" } else { "\"\"" });
+        rest = end.map_or("", |end| &inside[end + close.len()..]);
+    }
+    code + rest
+}
+
+pub fn keywords<'a>(
+    source: &'a str,
+    keyword: &'static Keyword,
+) -> impl Iterator<Item = usize> + 'a {
+    let length = keyword.needle().len();
+    (keyword.find_iter(source.as_bytes())).filter(move |&at| is_whole_word(source, at, length))
+}
