@@ -498,7 +498,7 @@ fn repeats_earlier_call(source: &str) -> bool {
     let mut lines = body
         .split(['\n', ';'])
         .map(str::trim)
-        .filter(|line| !line.starts_with("let "));
+        .filter(|line| !line.contains("let "));
     body.lines()
         .next()
         .is_some_and(|header| header.contains("status"))

@@ -23,6 +23,7 @@ pub struct Vocabulary {
     pub limiters: Words,
     pub threads: Words,
     pub timers: Words,
+    pub result_tests: Words,
     pub asking: Words,
     pub reopening: Words,
     pub bad_news: Words,

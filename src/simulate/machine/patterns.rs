@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::operators::{all, any};
-use super::state::State;
+use super::state::{Flow, State};
 use super::statements::{Ends, set_slot};
 use super::value::{Hint, Kind, Marks, Unknown, Value, last_segment};
 use super::{Frame, Machine};
@@ -67,6 +67,12 @@ impl<'p> Machine<'p> {
                 }
             }
             self.merge(&mut unmatched);
+        }
+        if self.is_rust() && arms.len() > 1 && !Program::is_model(self.file()) {
+            // Rust's arms cover every case, so a failure that fits none is not one that the code can meet.
+            let impossible = unmatched.extract_if(.., |(state, ())| state.trace.is_failing);
+            ends.left
+                .extend(impossible.map(|(state, ())| (state, Flow::Panic)));
         }
         ends.done.append(&mut unmatched);
     }

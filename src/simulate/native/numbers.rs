@@ -108,7 +108,7 @@ impl<'p> Machine<'p> {
         };
         // What is built from a power stops growing when that does, so the layer is followed that far.
         if matches!(op, BinaryOp::Pow | BinaryOp::Shl)
-            && result.high < most
+            && result.high < most * 16.0
             && most < f64::from(u32::MAX) + 1.0
         {
             self.note_gap(

@@ -97,6 +97,7 @@ impl<'p> Machine<'p> {
                     .any(|behaviour| !behaviour.inner.is_empty()))
             .then_some(Role::Bare)?
         } else if group.is_probe
+            || self.overlooks_failure(seen)
             || (request.target == Target::Unknown && !self.is_meant_as_retry(first, &behaviours))
         {
             return None;
@@ -140,6 +141,24 @@ impl<'p> Machine<'p> {
             ..self.usage(&first.origin, first.applied_at, request)
         };
         Some(self.wrap(&first.origin, role, usage))
+    }
+
+    /// A Rust loop that goes round only because the failure was passed off as an answer beneath it.
+    fn overlooks_failure(&self, seen: &[&Observation]) -> bool {
+        let Some(first) = seen
+            .first()
+            .filter(|first| self.is_rust() && first.origin.form == Form::Loop)
+        else {
+            return false;
+        };
+        let (words, source) = (vocabulary(), self.program.source(first.origin.extent));
+        let mut retried = seen
+            .iter()
+            .map(|seen| &seen.behaviour)
+            .filter(|behaviour| behaviour.is_retried());
+        !words.retry.is_in(source)
+            && !words.result_tests.is_in(source)
+            && retried.all(|behaviour| behaviour.handler.is_none() && !behaviour.has_pause())
     }
 
     /// With nothing to show that a request is involved, the code must call itself a retry.
