@@ -427,6 +427,9 @@ impl<'p> Machine<'p> {
                         },
                     );
                 }
+                Value::None if self.is_required(instance, key) => {
+                    *item = Value::unknown(Marks::PARAM)
+                }
                 Value::None | Value::Bool(_) if self.instances.doubts_defaults => {
                     *item = Value::unknown(Marks::NONE)
                 }
@@ -434,6 +437,26 @@ impl<'p> Machine<'p> {
             }
         }
         *instance.base.borrow_mut() = Rc::new(content);
+    }
+
+    /// A field that a Rust builder's caller has to set, or that is no setting and so may as well be set.
+    fn is_required(&self, instance: &Object<'p>, field: &Value<'p>) -> bool {
+        let (Kind::Instance(ty, _), Some(name), true) =
+            (&instance.kind, field.as_text(), self.is_rust())
+        else {
+            return false;
+        };
+        let is_demanded = || {
+            let mut uses = self
+                .program
+                .text(ty.file)
+                .split(name)
+                .skip(1)
+                .map(str::trim_start);
+            uses.any(|after| after.starts_with(".ok_or") || after.starts_with(".expect("))
+        };
+        self.program.def(*ty).name.ends_with("Builder")
+            && (!vocabulary().settings.is_in(name) || is_demanded())
     }
 
     /// Rust code that adds to a field says so near the type.
@@ -578,7 +601,9 @@ impl<'p> Machine<'p> {
                 .filter(|def| is_construction && !program.def(*def).is_test)
                 .filter(|_| program.is_outside_comments(file, offset));
             builders.extend(def.filter(|def| {
-                !builders.contains(def)
+                // The header of a type or of its `impl` looks like a construction too.
+                !matches!(program.def(*def).kind, DefKind::Type | DefKind::Group)
+                    && !builders.contains(def)
                     && super::globals::is_setup(program, *def)
                     && (variant.is_some() || program.owner(*def) != Some(ty))
             }));

@@ -101,8 +101,10 @@ impl<'p> Machine<'p> {
                 .watch
                 .subject_loop()
                 .is_some_and(|running| running.depth == self.stack.len());
-            state.trace.is_escapable |=
-                is_own && vocabulary().pausing.is_in(self.program.code(span));
+            if is_own && vocabulary().pausing.is_in(self.program.code(span)) {
+                state.trace.is_escapable = true;
+                state.trace.guess(Marks::NONE);
+            }
         }
     }
 

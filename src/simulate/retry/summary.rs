@@ -4,7 +4,7 @@ use super::layers::Observation;
 use super::requests::{Group, opaque_request};
 use crate::classify::Class;
 use crate::layer::{
-    Behaviour, Count, Defect, Failure, Form, Layer, Origin, Request, Role, ServerWait, Use,
+    Behaviour, Count, Defect, Failure, Form, Layer, Origin, Request, Role, ServerWait, Timeout, Use,
 };
 use crate::project::Span;
 use crate::simulate::FailureChoice;
@@ -63,6 +63,18 @@ impl<'p> Machine<'p> {
     fn layer(&self, seen: &[&Observation], group: &Group) -> Option<Layer> {
         let first = seen.first()?;
         let mut request = group.request.clone();
+        // One branch of a test that cannot be read puts this very request under a timeout.
+        let is_timed = |other: &Group| {
+            other.site == group.site
+                && other.request.client == request.client
+                && other.request.timeout != Timeout::Missing
+        };
+        if self.is_rust()
+            && request.timeout == Timeout::Missing
+            && self.watch.run.groups.iter().any(is_timed)
+        {
+            request.timeout = Timeout::Unknown;
+        }
         request.has_stable_key = seen.iter().any(|seen| seen.progress.has_stable_key);
         let mut behaviours: Vec<Behaviour> = seen.iter().map(|one| refined(one, seen)).collect();
         let retried: Vec<_> = seen
@@ -151,7 +163,7 @@ impl<'p> Machine<'p> {
         else {
             return false;
         };
-        let (words, source) = (vocabulary(), self.program.source(first.origin.extent));
+        let (words, source) = (vocabulary(), self.program.code(first.origin.extent));
         let mut retried = seen
             .iter()
             .map(|seen| &seen.behaviour)
