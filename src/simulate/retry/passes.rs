@@ -295,6 +295,8 @@ impl<'p> Machine<'p> {
                         .iter()
                         .any(|word| source.contains(word))
                 {
+                    // Only the newest are ever run, and each holds on to a whole state.
+                    closures.drain(..closures.len().saturating_sub(MOST_CLOSURES));
                     closures.push((made.function.extent, closure.clone(), state.clone()));
                 }
             }

@@ -69,6 +69,8 @@ fn code_that_nests_too_deeply_is_refused() {
 fn a_function_too_long_to_follow_is_refused() {
     let handler = numbered(20_000, |n| format!("x.note({n})\n"));
     assert_refused("bad.py", &python("", &handler, ""), "too many statements");
+    let functions = numbered(12_000, |n| format!("def inner{n}(): pass\n"));
+    assert_refused("bad.py", &python("", &functions, ""), "too many statements");
 }
 
 #[test]
