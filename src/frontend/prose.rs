@@ -35,6 +35,18 @@ pub(crate) fn line_comments(text: &str, language: Language) -> Vec<Range<usize>>
     comments
 }
 
+/// Each byte outside comments and literals, with its offset.
+pub(crate) fn bytes_of_code(text: &str, language: Language) -> impl Iterator<Item = (usize, u8)> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        while let Some((_, length)) = prose_at(bytes.get(at..)?, language) {
+            at += length;
+        }
+        at += 1;
+        Some((at - 1, *bytes.get(at - 1)?))
+    })
+}
+
 /// The comment or literal that starts here, with its length.
 pub(super) fn prose_at(rest: &[u8], language: Language) -> Option<(Prose, usize)> {
     use Language::{Python, Rust};

@@ -193,7 +193,7 @@ fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
     let language = program.language(def.file);
     let code = &without_prose(source, language);
     let has_word = |word: &&str| occurrences(code, word).next().is_some();
-    let lower_case = source.to_ascii_lowercase();
+    let lower_case = program.code(program.span(def)).to_ascii_lowercase();
     Reasons {
         has_loop: has_loop(code, language),
         may_recurse: may_recurse(code, language),

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use crate::frontend::prose::bytes_of_code;
 use crate::frontend::words::is_whole_word;
 use crate::project::Language;
 
@@ -22,27 +23,26 @@ pub fn statement(source: &str, at: usize, language: Language) -> Option<(&str, &
         let bytes = whole.as_bytes();
         let colons = || memchr::memchr_iter(b':', bytes);
         let end = colons()
-            .find(|at| matches!(bytes.get(at + 1), Some(b'\n' | b'\r')))
+            .find(|at| {
+                whole[at + 1..]
+                    .trim_start_matches([' ', '\t'])
+                    .starts_with(['\n', '\r', '#'])
+            })
             .or_else(|| colons().next())?;
         return Some((&whole[..end], whole));
     }
-    let (open, mut depth) = (rest.find('{')?, 0);
+    let mut braces = bytes_of_code(rest, language).filter(|(_, byte)| b"{}".contains(byte));
+    let ((open, _), mut depth) = (braces.find(|(_, byte)| *byte == b'{')?, 1);
     let closes = |(_, byte): &(usize, u8)| {
-        depth += i32::from(*byte == b'{') - i32::from(*byte == b'}');
+        depth += if *byte == b'{' { 1 } else { -1 };
         depth == 0
     };
-    // A brace in the header, or one that prose hides, makes the body look shorter than it is.
-    let end = rest
-        .bytes()
-        .enumerate()
-        .skip(open)
-        .find(closes)
-        .map(|(end, _)| end)
-        .filter(|end| {
-            !rest[end + 1..]
-                .trim_start()
-                .starts_with(['=', ')', '{', '.'])
-        });
+    // A brace in the header makes the body look shorter than it is.
+    let end = braces.find(closes).map(|(end, _)| end).filter(|end| {
+        !rest[end + 1..]
+            .trim_start()
+            .starts_with(['=', ')', '{', '.'])
+    });
     Some((&rest[..open], &rest[..end.unwrap_or(rest.len())]))
 }
 

@@ -10,7 +10,7 @@ use super::compact::Compact;
 use crate::frontend::outline::SyntaxError;
 
 /// The depth of the lowered code, where each `elif` or chained operator is one level.
-const MAX_DEPTH: usize = 500;
+const MAX_DEPTH: usize = 3000;
 
 #[derive(Debug)]
 pub(super) struct Node {

@@ -66,6 +66,14 @@ fn code_that_nests_too_deeply_is_refused() {
 }
 
 #[test]
+fn a_sum_as_long_as_generated_code_has_is_followed() {
+    assert_checked(
+        "bad.py",
+        &python("", &format!("y = {}1", "x + ".repeat(2900)), ""),
+    );
+}
+
+#[test]
 fn a_function_too_long_to_follow_is_refused() {
     let handler = numbered(20_000, |n| format!("x.note({n})\n"));
     assert_refused("bad.py", &python("", &handler, ""), "too many statements");

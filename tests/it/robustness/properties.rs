@@ -1,7 +1,8 @@
 //! Rewrites that keep a program's meaning keep its findings. `RETRYLINT_SEED` tries other rewrites.
 
+use std::collections::BTreeMap;
 use std::env;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use fastrand::Rng;
 use serde_json::Value;
@@ -74,13 +75,23 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
     cases
 });
 
+/// What is said of each case as it is written, which all the properties compare with.
+static REPORTS: LazyLock<BTreeMap<(String, usize), OnceLock<Checked>>> = LazyLock::new(|| {
+    CASES
+        .iter()
+        .map(|case| (case.place.clone(), OnceLock::new()))
+        .collect()
+});
+
+type Checked = Result<Value, String>;
+
 fn assert_kept(rewrite: fn(&mut Case, &mut Rng)) {
     assert_same(rewrite, findings);
 }
 
 fn assert_same<T: PartialEq + std::fmt::Debug>(
     rewrite: fn(&mut Case, &mut Rng),
-    observe: impl Fn(&Case) -> Result<T, String> + Sync,
+    observe: fn(&Case, &Value) -> T,
 ) {
     let seed: u64 = env::var("RETRYLINT_SEED").map_or(1, |seed| seed.parse().unwrap());
     cases::assert_all(&CASES, |case| {
@@ -89,7 +100,13 @@ fn assert_same<T: PartialEq + std::fmt::Debug>(
             (case.name.bytes()).fold(seed, |seed, byte| seed.wrapping_mul(31) ^ u64::from(byte));
         let mut rewritten = case.clone();
         rewrite(&mut rewritten, &mut Rng::with_seed(seed));
-        let (before, after) = (observe(case)?, observe(&rewritten));
+        let before = observe(
+            case,
+            REPORTS[&case.place]
+                .get_or_init(|| checked(case))
+                .as_ref()?,
+        );
+        let after = checked(&rewritten).map(|report| observe(&rewritten, &report));
         if after.as_ref() == Ok(&before) {
             return Ok(Vec::new());
         }
@@ -103,17 +120,16 @@ fn assert_same<T: PartialEq + std::fmt::Debug>(
 }
 
 /// Each finding's rule and function, wherever it is.
-fn verdicts(case: &Case) -> Result<Vec<String>, String> {
-    let report = checked(case)?;
+fn verdicts(_: &Case, report: &Value) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     let mut verdicts: Vec<_> = findings
         .map(|it| format!("{} in {}", it["rule"], it["function"]))
         .collect();
     verdicts.sort();
-    Ok(verdicts)
+    verdicts
 }
 
-fn checked(case: &Case) -> Result<Value, String> {
+fn checked(case: &Case) -> Checked {
     let report = case.check(case.write().path())?;
     match report["problems"].get(0) {
         Some(problem) => Err(problem.to_string()),
@@ -122,8 +138,7 @@ fn checked(case: &Case) -> Result<Value, String> {
 }
 
 /// Each finding's rule, its file, and how many tokens of code come before it.
-fn findings(case: &Case) -> Result<Vec<(String, String, usize)>, String> {
-    let report = checked(case)?;
+fn findings(case: &Case, report: &Value) -> Vec<(String, String, usize)> {
     let described = report["findings"]
         .as_array()
         .unwrap()
@@ -134,7 +149,7 @@ fn findings(case: &Case) -> Result<Vec<(String, String, usize)>, String> {
             let rule = finding["rule"].as_str().unwrap().to_owned();
             (rule, file.path.clone(), tokens_before(file, finding))
         });
-    Ok(described.collect())
+    described.collect()
 }
 
 fn tokens_before(file: &File, finding: &Value) -> usize {

@@ -243,8 +243,8 @@ fn a_script_finds_its_counter_as_it_was_before_the_loop() {
 fn absurd_code_is_refused() {
     let refusal = |value: String| code(&format!("x = {value}"), "x");
     assert!(refusal("(".repeat(50_000) + &")".repeat(50_000)).contains("more than 200"));
-    assert!(refusal("not ".repeat(5_000) + "a").contains("more than 500"));
-    assert!(refusal("a < ".repeat(5_000) + "a").contains("more than 500"));
+    assert!(refusal("not ".repeat(5_000) + "a").contains("more than 3000"));
+    assert!(refusal("a < ".repeat(5_000) + "a").contains("more than 3000"));
     assert!(refusal(format!("[{}]", "g(),".repeat(66_000))).contains("65,535"));
 }
 
