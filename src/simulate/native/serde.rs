@@ -1,5 +1,6 @@
 //! Parsed JSON, read as the Rust structs and enums that it was deserialized into.
 
+use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::value::{Content, HOLE, Kind, Object, Value};
 
@@ -21,7 +22,12 @@ impl<'p> Machine<'p> {
     fn renamed_key(&mut self, field: &str) -> Option<&'p str> {
         let program = self.program;
         self.mentions(field).iter().find_map(|&(file, offset)| {
-            let before = program.text(file)[..offset as usize].trim_end();
+            let [before, name, _] = program.code_around(Span {
+                file,
+                start: offset,
+                end: offset + field.len() as u32,
+            });
+            let before = (name == field).then_some(before)?.trim_end();
             let attribute = before
                 .trim_end_matches("pub")
                 .trim_end()
