@@ -293,6 +293,18 @@ impl<'p> Machine<'p> {
             || (self.is_rust() && self.is_stored_as_setting())
             || may_send()
             || args.values().any(|arg| self.is_request(arg))
+            || (self.is_rust() && self.returns_request(def))
+    }
+
+    fn returns_request(&self, def: DefId) -> bool {
+        let (signature, _) = self
+            .program
+            .code(self.program.span(def))
+            .split_once('{')
+            .unwrap_or_default();
+        signature
+            .split_once("->")
+            .is_some_and(|(_, result)| result.contains("RequestBuilder"))
     }
 
     /// A request that is still being built, which a helper may hand back or send.
