@@ -214,6 +214,9 @@ impl<'p> Machine<'p> {
         let takes_settings = owner.is_some()
             || self.has_setting_parameter(subject)
             || self.watch.uploads_argument
+            || ["data=", "files=", "content="]
+                .iter()
+                .any(|body| self.program.source(self.watch.subject).contains(body))
             || alone.needs_callers
             || alone.facts.layers.iter().any(has_hidden_count);
         let most = match () {

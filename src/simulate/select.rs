@@ -248,9 +248,14 @@ fn fans_out(source: &str, language: Language) -> bool {
         || SPAWNING.into_iter().flat_map(find).any(is_repeated)
 }
 
+/// A keyword or a variable that is named for sleeping is no pause.
+fn calls_sleep(source: &str) -> bool {
+    source.split("sleep").skip(1).any(|rest| rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').starts_with('('))
+}
+
 /// Whether a loop's text allows it to be a retry.
 pub fn may_retry(header: &str, whole: &str) -> bool {
-    let is_named = || vocabulary().retry.is_in(whole) || whole.contains("sleep");
+    let is_named = || vocabulary().retry.is_in(whole) || calls_sleep(whole);
     if !header.starts_with("for") && !header.starts_with("async") {
         return is_named()
             || ((!WALKING.is_in(header) || header.contains("err") || header.contains("fail"))

@@ -39,6 +39,8 @@ pub struct Vocabulary {
     pub pausing: Words,
     pub sending: Words,
     pub request_verbs: Words,
+    pub wait_phrases: Words,
+    pub queues: Words,
     pub accepting: Words,
     pub commands: Words,
     pub batching: Words,

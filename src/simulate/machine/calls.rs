@@ -258,9 +258,10 @@ impl<'p> Machine<'p> {
         if let Some(decorator) = closure.applied_at {
             self.site = decorator.into();
         }
+        // A callback is told of the work, and is not the work.
+        let operations = args.keywords.iter().filter(|(name, _)| !name.starts_with("on_") && !name.contains("callback") && !name.contains("hook")).map(|(_, value)| value);
         let is_supplied = closure.applied_at.is_some()
-            || args.values().any(|arg| {
-                is_runnable(arg) || (!self.is_rust() && self.method_of(arg, "__call__").is_some())
+            || args.positional.iter().chain(operations).any(|arg| { is_runnable(arg) || (!self.is_rust() && self.method_of(arg, "__call__").is_some())
             });
         let locals = self.allocate(Kind::Frame(closure.parent.clone()), Content::default());
         let frame = Rc::new(Frame {
@@ -300,6 +301,14 @@ impl<'p> Machine<'p> {
         let mut exits = ends.left;
         self.end_function(&frame, is_watched, &mut exits);
         let mut paths = self.collect(exits, &frame);
+        if is_supplied && !self.is_rust() && !Program::is_model(closure.scope.file) {
+            // A decorator that is called by hand is applied at that call.
+            for (_, value) in &mut paths.done {
+                if let Value::Closure(wrapper) = value && wrapper.applied_at.is_none() && function.extent.contains(wrapper.function.extent) {
+                    Rc::make_mut(wrapper).applied_at = Some(outer_site.whole);
+                }
+            }
+        }
         self.stack.pop();
         self.site = outer_site;
         // With one way out, no other path can see what the call made, so no path need carry it.

@@ -61,12 +61,9 @@ impl<'p> Machine<'p> {
                     .is_empty(),
             ),
             "bookmark" => self.bookmark(&first, &mut state),
-            "copy" => match first.as_object() {
-                Some(object) => self.object(
-                    object.kind.clone(),
-                    Content::clone(&state.heap.read(object)),
-                ),
-                None => first,
+            "copy" => match self.force(first) {
+                Value::Object(object) => self.object(object.kind.clone(), Content::clone(&state.heap.read(&object))),
+                plain => plain,
             },
             "search" => self.search(&first, &args.at(1), &state),
             "parse_json" => self.parse_json(&first),
@@ -107,6 +104,10 @@ impl<'p> Machine<'p> {
     /// The groups of a pattern's first match in a failure's text, or `None`. Any other search is unknown.
     fn search(&mut self, pattern: &Value<'p>, text: &Value<'p>, state: &State<'p>) -> Value<'p> {
         let marks = text.marks();
+        let reads_wait = pattern.as_text().is_some_and(|pattern| crate::simulate::vocabulary::vocabulary().wait_phrases.is_in(pattern));
+        if let Some(wait) = (reads_wait && marks.has(Marks::FAILURE)).then(|| self.named_wait(state)).flatten() {
+            return wait;
+        }
         let seen = pattern
             .as_text()
             .zip(text.as_text())

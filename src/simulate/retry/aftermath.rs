@@ -150,6 +150,9 @@ impl<'p> Machine<'p> {
             }
             return;
         }
+        if matches!(name, "put" | "put_nowait") && !state.trace.has_guessed {
+            self.note_requeue();
+        }
         let (site, is_failed) = (
             self.site.whole,
             state.trace.fell_out.is_some() && state.heap.marks(receiver).has(Marks::FAILURE),

@@ -46,14 +46,9 @@ impl<'p> Machine<'p> {
             && (is_headers || state.heap.marks(headers).has(Marks::FAILURE))
             && !Program::is_model(self.file())
         {
-            // It is there whenever the server names a wait, in a form that is not known.
-            self.want(Extra::ServerWaits, state);
-            return self
-                .scenario(state)
-                .filter(|scenario| scenario.wait != ServerWait::Absent)
-                .map(|_| Value::unknown(Marks::SERVER));
-        }
-        if !is_headers && (forced.is_none() || !headers.is_vague()) {
+            return self.named_wait(state);
+ }
+if !is_headers && (forced.is_none() || !headers.is_vague()) {
             return None;
         }
         let name = key.as_text()?.to_ascii_lowercase();
@@ -93,6 +88,12 @@ impl<'p> Machine<'p> {
                     Value::text(&seconds.to_string(), Marks::SERVER)
                 }),
         })
+    }
+
+    /// A wait that the server gives elsewhere than in `Retry-After`. It is there whenever that header is.
+    pub fn named_wait(&mut self, state: &State<'p>) -> Option<Value<'p>> {
+        self.want(Extra::ServerWaits, state);
+        (self.scenario(state)?.wait != ServerWait::Absent).then(|| Value::unknown(Marks::SERVER))
     }
 
     fn last_provider(&self) -> Option<&'p str> {

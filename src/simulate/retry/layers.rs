@@ -358,6 +358,16 @@ impl<'p> Machine<'p> {
                 .then(|| Paths::one(state.clone(), Value::unknown(Marks::NONE)));
         }
         let first = self.stack.iter().position(is_same)?;
+        // A function on the way round is part of the retry of the one that began it.
+        let (below, above) = self.stack.split_at(first);
+        if below.iter().any(|outer| {
+            outer.recursed_at.is_some()
+                && above
+                    .iter()
+                    .any(|call| std::ptr::eq(call.frame.function, outer.frame.function))
+        }) {
+            return None;
+        }
         // A retry through a second function is shown at the call of that one.
         let between = &self.stack[first + 1..];
         let is_indirect = !function.extent.contains(self.site.whole)
@@ -529,7 +539,7 @@ impl<'p> Machine<'p> {
                 ended.state.trace.tally.precision =
                     ended.state.trace.tally.precision.max(precision);
             }
-            if active.is_subject && self.fuel > 0 {
+            if active.is_subject && self.fuel > 0 && !group.iter().all(|ended| self.has_lost_request(active, ended)) {
                 self.observe(active, role, &mut group);
             }
             for mut ended in group {
@@ -544,6 +554,14 @@ impl<'p> Machine<'p> {
                 exits.push((ended.state, ended.flow));
             }
         }
+    }
+
+    /// Whether a later try returned as if answered because its request could not be followed again.
+    fn has_lost_request(&self, active: &Active<'p>, ended: &Ended<'p>) -> bool {
+        let extent = active.origin.extent;
+        let Some(Flow::Return(_, Some(exit))) = ended.flow else { return false };
+        let is_in_try = || self.program.source(Span { end: exit.start, ..extent }).rsplit_once("try:").is_some_and(|(_, body)| !body.contains("except"));
+        active.origin.form == Form::Loop && !ended.state.trace.is_failing && extent.contains(exit) && is_in_try()
     }
 
     /// Leaves one event in place of the layer's, for the layers around it to read.

@@ -226,7 +226,14 @@ impl<'p> Machine<'p> {
         let runs_command =
             words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
         let awaits_person = self.is_rust() && active.kind().is_none() && words.asking.is_in(source);
-        let verdict = if is_waiting || runs_command || awaits_person {
+        let is_worker = !self.is_rust()
+            && active.kind().is_none()
+            && words.queues.is_in(source)
+            && !words.retry.is_in(source)
+            && !self.holds_connection(active);
+        let verdict = if self.watch.run.requeuing.contains(&active.origin.site) {
+            Verdict::Retry
+        } else if is_waiting || runs_command || is_worker || awaits_person {
             Verdict::No
         } else if !success.is_seen {
             Verdict::SkippedBySuccess
@@ -278,6 +285,30 @@ impl<'p> Machine<'p> {
             && !header.starts_with("for")
             && !header.starts_with("async")
             && words.paging.is_in(source)
+    }
+
+    /// The call being made puts something in a queue, whatever the failure was.
+    pub(super) fn note_requeue(&mut self) {
+        let Some(running) = self.watch.subject_loop() else {
+            return;
+        };
+        let source = self.program.source(running.origin.extent);
+        let takes_item = |(queue, item): (&str, &str)| {
+            let item = item.split(['(', ')']).nth(1).unwrap_or_default();
+            ["", "await "]
+                .iter()
+                .any(|wait| source.contains(&format!("{item} = {wait}{queue}.get(")))
+        };
+        // A count may travel with the item.
+        if self
+            .program
+            .source(self.site.whole)
+            .split_once(".put")
+            .is_some_and(takes_item)
+            && !source.contains("+=")
+        {
+            self.watch.run.requeuing.push(running.origin.site);
+        }
     }
 
     /// Whether the loop's request opens something that is then read for a long time.

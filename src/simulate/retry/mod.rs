@@ -101,6 +101,8 @@ struct Run<'p> {
     headers: headers::Reads<'p>,
     fan_outs: Vec<crate::layer::FanOut>,
     has_fanned_out: bool,
+    /// The subject's loops that put a failed item back in the queue which they read.
+    requeuing: Vec<Span>,
     has_reached_loop: bool,
     twins: twins::Twins,
     /// The subject's nested functions, with the path that made each, and those that have run.

@@ -147,11 +147,21 @@ impl<'p> Machine<'p> {
             });
             behaviours.truncate(1);
         }
-        let usage = Use {
+        let mut usage = Use {
             behaviours,
             defect,
             ..self.usage(&first.origin, first.applied_at, request)
         };
+        // Beneath an SDK, the path starts in the code that calls the SDK.
+        if let Some(user) = self.watch.route.last().filter(|_| {
+            usage
+                .behaviours
+                .iter()
+                .any(|behaviour| behaviour.outer.is_some())
+        }) {
+            let start = self.program.span(*user);
+            usage.entry = (self.function_name(start), self.header_around(start));
+        }
         Some(self.wrap(&first.origin, role, usage))
     }
 
