@@ -117,7 +117,7 @@ impl<'a> Candidate<'a> {
         // A plain caller is a path of its own only if it sends more than the layer beneath it.
         match [self, other].map(|candidate| candidate.path.layer.role == Role::Bare) {
             [false, true] => return sends(self) >= sends(other),
-[true, false] if sends(self) <= sends(other) => return false,
+            [true, false] if sends(self) <= sends(other) => return false,
             [true, true] => return false,
             _ => {}
         }

@@ -250,7 +250,10 @@ fn fans_out(source: &str, language: Language) -> bool {
 
 /// A keyword or a variable that is named for sleeping is no pause.
 fn calls_sleep(source: &str) -> bool {
-    source.split("sleep").skip(1).any(|rest| rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_').starts_with('('))
+    source.split("sleep").skip(1).any(|rest| {
+        rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_')
+            .starts_with('(')
+    })
 }
 
 /// Whether a loop's text allows it to be a retry.

@@ -259,9 +259,16 @@ impl<'p> Machine<'p> {
             self.site = decorator.into();
         }
         // A callback is told of the work, and is not the work.
-        let operations = args.keywords.iter().filter(|(name, _)| !name.starts_with("on_") && !name.contains("callback") && !name.contains("hook")).map(|(_, value)| value);
+        let operations = args
+            .keywords
+            .iter()
+            .filter(|(name, _)| {
+                !name.starts_with("on_") && !name.contains("callback") && !name.contains("hook")
+            })
+            .map(|(_, value)| value);
         let is_supplied = closure.applied_at.is_some()
-            || args.positional.iter().chain(operations).any(|arg| { is_runnable(arg) || (!self.is_rust() && self.method_of(arg, "__call__").is_some())
+            || args.positional.iter().chain(operations).any(|arg| {
+                is_runnable(arg) || (!self.is_rust() && self.method_of(arg, "__call__").is_some())
             });
         let locals = self.allocate(Kind::Frame(closure.parent.clone()), Content::default());
         let frame = Rc::new(Frame {
@@ -304,7 +311,10 @@ impl<'p> Machine<'p> {
         if is_supplied && !self.is_rust() && !Program::is_model(closure.scope.file) {
             // A decorator that is called by hand is applied at that call.
             for (_, value) in &mut paths.done {
-                if let Value::Closure(wrapper) = value && wrapper.applied_at.is_none() && function.extent.contains(wrapper.function.extent) {
+                if let Value::Closure(wrapper) = value
+                    && wrapper.applied_at.is_none()
+                    && function.extent.contains(wrapper.function.extent)
+                {
                     Rc::make_mut(wrapper).applied_at = Some(outer_site.whole);
                 }
             }

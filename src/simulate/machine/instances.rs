@@ -116,7 +116,9 @@ impl<'p> Machine<'p> {
             .any(|def| class.contains(self.program.span(*def)))
             || args.values().any(super::calls::is_runnable);
         !Program::is_model(ty.file)
-            && !self.stack.is_empty() && self.frame().is_none_or(|frame| frame.library.is_none()) && !is_wanted
+            && !self.stack.is_empty()
+            && self.frame().is_none_or(|frame| frame.library.is_none())
+            && !is_wanted
             && !is_error
             && !leads_on
             && !vocabulary().retry.is_in(name)

@@ -62,7 +62,10 @@ impl<'p> Machine<'p> {
             ),
             "bookmark" => self.bookmark(&first, &mut state),
             "copy" => match self.force(first) {
-                Value::Object(object) => self.object(object.kind.clone(), Content::clone(&state.heap.read(&object))),
+                Value::Object(object) => self.object(
+                    object.kind.clone(),
+                    Content::clone(&state.heap.read(&object)),
+                ),
                 plain => plain,
             },
             "search" => self.search(&first, &args.at(1), &state),
@@ -104,8 +107,15 @@ impl<'p> Machine<'p> {
     /// The groups of a pattern's first match in a failure's text, or `None`. Any other search is unknown.
     fn search(&mut self, pattern: &Value<'p>, text: &Value<'p>, state: &State<'p>) -> Value<'p> {
         let marks = text.marks();
-        let reads_wait = pattern.as_text().is_some_and(|pattern| crate::simulate::vocabulary::vocabulary().wait_phrases.is_in(pattern));
-        if let Some(wait) = (reads_wait && marks.has(Marks::FAILURE)).then(|| self.named_wait(state)).flatten() {
+        let reads_wait = pattern.as_text().is_some_and(|pattern| {
+            crate::simulate::vocabulary::vocabulary()
+                .wait_phrases
+                .is_in(pattern)
+        });
+        if let Some(wait) = (reads_wait && marks.has(Marks::FAILURE))
+            .then(|| self.named_wait(state))
+            .flatten()
+        {
             return wait;
         }
         let seen = pattern

@@ -47,8 +47,8 @@ impl<'p> Machine<'p> {
             && !Program::is_model(self.file())
         {
             return self.named_wait(state);
- }
-if !is_headers && (forced.is_none() || !headers.is_vague()) {
+        }
+        if !is_headers && (forced.is_none() || !headers.is_vague()) {
             return None;
         }
         let name = key.as_text()?.to_ascii_lowercase();
@@ -131,7 +131,7 @@ if !is_headers && (forced.is_none() || !headers.is_vague()) {
         }) {
             self.note_header_fault(error, kind, span);
             // This is no guessed raise, so it must not be dropped for a path that goes on.
-            state.trace.is_failing = true;
+            (state.trace.is_failing, state.trace.last_guess) = (true, Marks::FAILURE);
         }
         self.thrown = Some(flow);
     }

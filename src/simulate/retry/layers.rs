@@ -539,7 +539,12 @@ impl<'p> Machine<'p> {
                 ended.state.trace.tally.precision =
                     ended.state.trace.tally.precision.max(precision);
             }
-            if active.is_subject && self.fuel > 0 && !group.iter().all(|ended| self.has_lost_request(active, ended)) {
+            if active.is_subject
+                && self.fuel > 0
+                && !group
+                    .iter()
+                    .all(|ended| self.has_lost_request(active, ended))
+            {
                 self.observe(active, role, &mut group);
             }
             for mut ended in group {
@@ -559,9 +564,22 @@ impl<'p> Machine<'p> {
     /// Whether a later try returned as if answered because its request could not be followed again.
     fn has_lost_request(&self, active: &Active<'p>, ended: &Ended<'p>) -> bool {
         let extent = active.origin.extent;
-        let Some(Flow::Return(_, Some(exit))) = ended.flow else { return false };
-        let is_in_try = || self.program.source(Span { end: exit.start, ..extent }).rsplit_once("try:").is_some_and(|(_, body)| !body.contains("except"));
-        active.origin.form == Form::Loop && !ended.state.trace.is_failing && extent.contains(exit) && is_in_try()
+        let Some(Flow::Return(_, Some(exit))) = ended.flow else {
+            return false;
+        };
+        let is_in_try = || {
+            self.program
+                .source(Span {
+                    end: exit.start,
+                    ..extent
+                })
+                .rsplit_once("try:")
+                .is_some_and(|(_, body)| !body.contains("except"))
+        };
+        active.origin.form == Form::Loop
+            && !ended.state.trace.is_failing
+            && extent.contains(exit)
+            && is_in_try()
     }
 
     /// Leaves one event in place of the layer's, for the layers around it to read.

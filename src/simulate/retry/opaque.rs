@@ -64,7 +64,9 @@ impl<'p> Machine<'p> {
             _ => None,
         };
         let mut result = Unknown {
-            marks: self.marks_of_result(method.or(target.outside_path()).unwrap_or_default(), marks), call: u16::MAX,
+            marks: self
+                .marks_of_result(method.or(target.outside_path()).unwrap_or_default(), marks),
+            call: u16::MAX,
             hint,
         };
         if !self.watch.is_on() || Program::is_model(self.site.whole.file) {
@@ -315,7 +317,8 @@ impl<'p> Machine<'p> {
             .any(|url| vocabulary().probe_paths.is_in(url));
         let group = Group {
             // Sockets and database drivers do not pause and try again on their own.
- has_hidden_inner: !chosen.has_status && (provider != "remote" || chosen.package.is_none()),
+            has_hidden_inner: !chosen.has_status
+                && (provider != "remote" || chosen.package.is_none()),
             is_probe,
             ..self.group(request)
         };
