@@ -116,7 +116,11 @@ impl<'a> Candidate<'a> {
         let sends = |candidate: &Self| rank(candidate.path.behaviour.requests);
         // A plain caller is a path of its own only if it sends more than the layer beneath it.
         match [self, other].map(|candidate| candidate.path.layer.role == Role::Bare) {
-            [false, true] => return sends(self) >= sends(other),
+            [false, true] => {
+                let is_same_call = self.path.behaviour.is_retried()
+                    && !other.beneath.contains_key(&self.path.layer.origin.site);
+                return is_same_call || sends(self) >= sends(other);
+            }
             [true, false] if sends(self) <= sends(other) => return false,
             [true, true] => return false,
             _ => {}

@@ -41,6 +41,8 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
 fn is_hasty(behaviour: &Behaviour) -> bool {
     behaviour.attempts.is_at_least(3)
         && !behaviour.has_pause()
+ // A pause until a set time is over once a try has timed out.
+ && (behaviour.failure != Failure::Timeout || behaviour.pauses.iter().all(|pause| pause.site.is_none()))
         && !behaviour.is_rate_limited
         && !behaviour.has_hidden_inner
         && !behaviour.inner.iter().any(|inner| inner.pauses)

@@ -201,8 +201,14 @@ impl<'p> Machine<'p> {
                 return Some(value);
             }
             if !matches!(found, Some(Value::None)) {
+                let is_error = state.trace.is_failing && content.field("args").is_some();
+                let of_failure = if is_error {
+                    Marks::FAILURE
+                } else {
+                    Marks::NONE
+                };
                 found = self
-                    .declared_field(ty, name, content.open.unwrap_or_default())
+                    .declared_field(ty, name, content.open.unwrap_or_default() | of_failure)
                     .or(found);
             }
         }

@@ -40,6 +40,8 @@ pub struct Instances<'p> {
     follows_constructions: bool,
     /// A `None` or a flag that nothing was seen to set may have been set since.
     pub doubts_defaults: bool,
+    /// A constructor's checks have refused its defaults, so they are taken to pass.
+    pub passes_checks: bool,
 }
 
 impl<'p> Machine<'p> {
@@ -75,7 +77,7 @@ impl<'p> Machine<'p> {
         }
         let object = self.allocate(Kind::Instance(ty, None), Content::default());
         let instance = Value::Object(Rc::clone(&object));
-        let mut paths = match self.member(ty, "__init__") {
+        let mut paths = match self.initializer(ty) {
             Some(init) => {
                 let init = self.def_value(init);
                 let mut args = args;
@@ -126,6 +128,27 @@ impl<'p> Machine<'p> {
 
     pub fn is_built(&self, ty: DefId) -> bool {
         self.instances.assumed.contains_key(&ty)
+    }
+
+    /// A class's `__init__`, unless a decorator generates one in place of the built-in exceptions'.
+    fn initializer(&mut self, ty: DefId) -> Option<DefId> {
+        let (program, init) = (self.program, self.member(ty, "__init__")?);
+        let is_dataclass = |base: &Base| {
+            let Base::Def(base) = base else { return false };
+            let (text, start) = (program.text(base.file), program.span(*base).start as usize);
+            let above = text[..start]
+                .trim_end()
+                .rsplit('\n')
+                .next()
+                .unwrap_or_default();
+            [above, &text[start..]]
+                .iter()
+                .any(|line| line.starts_with("@dataclass"))
+        };
+        (!Program::is_model(init.file)
+            || Program::is_model(ty.file)
+            || !self.bases(ty).iter().any(is_dataclass))
+        .then_some(init)
     }
 
     /// Does what the generated constructor of a dataclass, or of a class like one, would.
@@ -364,6 +387,11 @@ impl<'p> Machine<'p> {
         let instance = constructed
             .or_else(|| self.with_defaults(ty))
             .or_else(|| {
+                (!self.is_rust() && !is_model)
+                    .then(|| self.with_checks_passed(ty))
+                    .flatten()
+            })
+            .or_else(|| {
                 (self.is_rust() && !is_model)
                     .then(|| self.as_constructed(ty, None))
                     .flatten()
@@ -476,6 +504,14 @@ impl<'p> Machine<'p> {
         if self.instances.assumed_ids.contains(&original.id) {
             self.instances.assumed_ids.insert(copy.id);
         }
+    }
+
+    /// Runs a constructor that demands an argument, such as a key, which only its callers have.
+    fn with_checks_passed(&mut self, ty: DefId) -> Option<Value<'p>> {
+        let outer = std::mem::replace(&mut self.instances.passes_checks, true);
+        let instance = self.with_defaults(ty);
+        self.instances.passes_checks = outer;
+        instance
     }
 
     /// Runs a constructor with nothing but its defaults.

@@ -246,6 +246,9 @@ impl<'p> Machine<'p> {
                 ends.left
                     .push((state, Flow::Return(value, Some(stmt.span))));
             }
+            StmtKind::Raise { .. } if self.instances.passes_checks && frame.library.is_none() => {
+                ends.done.push((state, ()))
+            }
             StmtKind::Raise { error, cause } => {
                 let Some(error) = error else {
                     let error = self

@@ -150,6 +150,20 @@ impl<'p> Machine<'p> {
             }
             return;
         }
+        // A collection that shrinks with each failure runs out.
+        let is_unseen = || {
+            receiver.is_vague()
+                || receiver.as_object().is_some_and(|list| {
+                    matches!(list.kind, crate::simulate::machine::value::Kind::List)
+                        && state.heap.read(list).open.is_some()
+                })
+        };
+        state.trace.is_escapable |= matches!(name, "pop" | "popleft")
+            && call
+                .args
+                .iter()
+                .all(|arg| matches!(arg.value, crate::frontend::ir::Expr::Number(..)))
+            && is_unseen();
         if matches!(name, "put" | "put_nowait") && !state.trace.has_guessed {
             self.note_requeue();
         }

@@ -52,6 +52,20 @@ impl<'p> Machine<'p> {
             // Whatever is handed a future will run it.
             return self.wait_for(future.clone(), state);
         }
+        // A setting that cannot be seen is taken to have its default.
+        let default = args
+            .keyword("fallback")
+            .or(args.keyword("default"))
+            .filter(|default| matches!(default, Value::Number(_)));
+        if let Some(default) = default.filter(|_| {
+            !state.trace.is_failing
+                && args
+                    .positional
+                    .first()
+                    .is_some_and(|key| key.as_text().is_some())
+        }) {
+            return Paths::one(state, default.clone());
+        }
         let marks = args.values().fold(target.marks(), |marks, value| {
             marks | state.heap.marks(value)
         });
