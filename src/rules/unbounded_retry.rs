@@ -29,8 +29,8 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
     let needs_wait = endless.iter().all(|b| b.server_wait != ServerWait::Absent);
     let cause = match capped {
         _ if needs_wait => " while the server keeps naming a wait",
-        Some(_) => ": the cap on other failures does not apply",
-        None => ": there is no cap on attempts and no deadline",
+        Some(other) if !other.is_doubtful => ": the cap on other failures does not apply",
+        _ => ": there is no cap on attempts and no deadline",
     };
     let knob = subject.library().and_then(|library| library.knob.as_ref());
     let help = match (capped, knob) {

@@ -114,8 +114,11 @@ impl<'p> Machine<'p> {
                 {
                     state.trace.is_doubtful |= state.trace.guesses.has(Marks::FAILURE)
                         && exit.trace.guesses.has(Marks::FAILURE);
-                    // The same failure has the same wording every time.
-                    state.trace.is_escapable |= !reason.has(Marks::WORDING)
+                    // The same failure has the same wording every time, and a library asks the same of it.
+                    let is_asked_alike = active.kind() == Some(LibraryKind::Retry)
+                        && reason == Marks::FAILURE
+                        && !self.is_rust();
+                    state.trace.is_escapable |= !(reason.has(Marks::WORDING) || is_asked_alike)
                         || exit.trace.guesses.has(Marks::COUNTER | Marks::CLOCK);
                 } else {
                     state.trace.is_escapable |=
