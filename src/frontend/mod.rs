@@ -10,7 +10,7 @@ mod python;
 mod rust;
 pub(crate) mod words;
 
-pub(crate) use program::{Model, Program};
+pub(crate) use program::Program;
 
 use crate::project::{FileId, Language};
 use ir::Path;

@@ -6,6 +6,8 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::machine::Machine;
 use super::machine::globals::plain_closure;
 use super::machine::state::{Paths, State};
@@ -357,6 +359,7 @@ impl<'p> Machine<'p> {
         let program = self.program;
         let owner = program.owner(near).map(|owner| &*program.def(owner).name);
         let mut found: Vec<(u8, DefId)> = Vec::new();
+        let mut names_owner = FxHashMap::default();
         for &(file, offset) in self.mentions(name).iter() {
             let text = program.text(file);
             let before = &text[..offset as usize];
@@ -373,7 +376,13 @@ impl<'p> Machine<'p> {
             }
             let distance = match owner {
                 _ if file == near.file => 0,
-                Some(owner) if text.contains(owner) => 1,
+                Some(owner)
+                    if *names_owner
+                        .entry(file)
+                        .or_insert_with(|| text.contains(owner)) =>
+                {
+                    1
+                }
                 // A short name is likely someone else's too.
                 Some(_) if !name.contains('_') => continue,
                 Some(_) => 2,

@@ -90,11 +90,11 @@ impl Words {
         // Most texts are names. With padding they need no allocation, and get the vector search.
         let mut padded = [0; 48];
         let Some(start) = padded.get_mut(..text.len()) else {
-            return searcher.find(&text.to_ascii_lowercase()).is_some();
+            return searcher.find(text.to_ascii_lowercase()).is_some();
         };
         start.copy_from_slice(text.as_bytes());
         padded.make_ascii_lowercase();
-        searcher.find(&padded).is_some()
+        searcher.find(padded).is_some()
     }
 
     /// Where the words start, in no order.

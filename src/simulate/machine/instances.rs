@@ -633,9 +633,12 @@ impl<'p> Machine<'p> {
                 None if self.is_rust() => after.starts_with(['{', '(']) || after.starts_with("::"),
                 None => after.starts_with('('),
             };
+            if !is_construction {
+                continue;
+            }
             let def = program
                 .def_at(file, offset)
-                .filter(|def| is_construction && !program.def(*def).is_test)
+                .filter(|def| !program.def(*def).is_test)
                 .filter(|_| program.is_outside_comments(file, offset));
             builders.extend(def.filter(|def| {
                 // The header of a type or of its `impl` looks like a construction too.
