@@ -6,6 +6,7 @@ mod native;
 mod retry;
 mod select;
 mod skim;
+mod users;
 mod vocabulary;
 
 pub(crate) use select::candidates;

@@ -187,10 +187,9 @@ impl<'p> Machine<'p> {
             && !self.is_rust()
             && !Program::is_model(def.file)
             && vocabulary().clients.is_in(name)
+            && !self.program.assigned_by(def).is_empty()
         {
-            if !self.program.assigned_by(def).is_empty() {
-                value = self.later(Work::Assigned(def), Marks::NONE, &State::default());
-            }
+            value = self.later(Work::Assigned(def), Marks::NONE, &State::default());
         }
         self.globals.values.insert(def, value.clone());
         value

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::later::Work;
 use super::state::{Paths, State};
 use super::types::Base;
 use super::value::{Args, Binding, Hint, Kind, Marks, Object, Unknown, Value};
@@ -10,8 +9,6 @@ use super::{Frame, Machine};
 use crate::frontend::Program;
 use crate::frontend::ir::{Local, Wrapper};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
-use crate::simulate::vocabulary::vocabulary;
-use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
     pub fn call_method(
@@ -66,44 +63,6 @@ impl<'p> Machine<'p> {
             }
             _ => self.call_on_plain(receiver, name, args, state),
         }
-    }
-
-    fn call_on_later(
-        &mut self,
-        receiver: &Value<'p>,
-        name: &'p str,
-        args: Args<'p>,
-        state: State<'p>,
-    ) -> Paths<'p> {
-        let is_plain = name == "get"
-            && args
-                .positional
-                .first()
-                .and_then(Value::as_text)
-                .is_some_and(|key| !key.contains('/'))
-            || vocabulary().harmless.iter().any(|known| known == name);
-        let may_send = (self.watch.seeks_request() || self.watch.seeks_task(false)) && !is_plain;
-        let sets_up = matches!(name, "update" | "setdefault" | "mount")
-            || args.values().any(super::calls::is_runnable)
-            || self.watch.leads_by_name(self.program, name);
-        if may_send
-            || sets_up
-            || state.trace.is_failing
-            || self.frame().is_some_and(|frame| {
-                frame
-                    .library
-                    .is_some_and(|kind| kind != LibraryKind::Support)
-            })
-        {
-            let (call, receiver) = (self.current_call, self.force(receiver.clone()));
-            self.current_call = call;
-            return self.call_method(&receiver, name, args, state);
-        }
-        let marks = args
-            .values()
-            .fold(receiver.marks(), |marks, arg| marks | arg.marks());
-        let result = self.later(Work::Method(receiver.clone(), name, args), marks, &state);
-        Paths::one(state, result)
     }
 
     /// The method of this name that an instance's own type gives it.
@@ -241,165 +200,6 @@ impl<'p> Machine<'p> {
             }),
         };
         Paths::one(state, value)
-    }
-
-    fn call_on_unknown(
-        &mut self,
-        receiver: &Value<'p>,
-        name: &'p str,
-        args: Args<'p>,
-        mut state: State<'p>,
-    ) -> Paths<'p> {
-        if let Value::Unknown(Unknown {
-            hint: Some(Hint::Type(ty)),
-            marks,
-            ..
-        }) = receiver
-        {
-            let is_wrapper_method =
-                self.is_rust() && crate::simulate::native::is_wrapper_method(name);
-            if self.member(*ty, name).is_some() || !is_wrapper_method {
-                if self.type_def(*ty).is_some_and(|ty| ty.is_trait) {
-                    return self.dispatch(*ty, name, args, state);
-                }
-                // The instance is built only if the method turns out to need it.
-                let method = self.member(*ty, name).filter(|def| {
-                    !Program::is_model(def.file) && self.program.def(*def).kind == DefKind::Function
-                });
-                let is_needed = match method {
-                    Some(method) => self.would_enter(method, receiver, &args, &state),
-                    None => {
-                        Program::is_model(ty.file) || self.is_rust() || self.watch.seeks_request()
-                    }
-                };
-                if !is_needed {
-                    let result = if self.is_rust() {
-                        Value::unknown(Marks::NONE)
-                    } else {
-                        self.later(
-                            Work::Method(receiver.clone(), name, args),
-                            marks.without(Marks::PARAM),
-                            &state,
-                        )
-                    };
-                    return Paths::one(state, result);
-                }
-                return match self.instance_of(*ty) {
-                    instance @ Value::Object(_) if !marks.is_from_response() => {
-                        self.call_method(&instance, name, args, state)
-                    }
-                    _ => match self.member(*ty, name) {
-                        Some(method) => self.call_def(method, Some(receiver), args, state),
-                        None => Paths::one(state, Value::unknown(*marks)),
-                    },
-                };
-            }
-        }
-        let is_handed_in = self.is_rust()
-            && name == "retry"
-            && receiver.marks().has(Marks::PARAM)
-            && receiver.outside_path().is_none();
-        if let Some(combinator) = is_handed_in
-            .then(|| self.extension("Function", name))
-            .flatten()
-        {
-            return self.call_def(combinator, Some(receiver), args, state);
-        }
-        if let Some(paths) = self.method_of_unknown(receiver, name, &args, &mut state) {
-            return paths;
-        }
-        let is_untyped = matches!(receiver, Value::Unknown(Unknown { hint: None, marks, .. }) if !marks.has(Marks::ANSWER));
-        if is_untyped
-            && self.is_rust()
-            && receiver.marks().has(Marks::PARAM)
-            && let Some(bound) = self.bound_with_method(name)
-        {
-            return self.dispatch(bound, name, args, state);
-        }
-        if is_untyped
-            && self.is_rust()
-            && !Program::is_model(self.file())
-            && !self.program.project.file(self.file()).is_test
-            && let Some(method) = self.unique_method(name)
-        {
-            return self.call_def(method, Some(receiver), args, state);
-        }
-        self.call_opaque(receiver, Some(name), args, state)
-    }
-
-    /// The project's trait that has this method and bounds a parameter of the running `impl`.
-    fn bound_with_method(&mut self, name: &'p str) -> Option<DefId> {
-        let (program, scope) = (self.program, self.frame()?.scope);
-        if Program::is_model(scope.file) || !self.watch.seeks_request() {
-            return None;
-        }
-        let block = DefId {
-            index: program.def(scope).parent?,
-            ..scope
-        };
-        let (header, _) = program.code(program.span(block)).split_once('{')?;
-        let (_, bounds) = header.split_once(": ")?;
-        let mut owners = program
-            .methods_named(scope.file, name)
-            .into_iter()
-            .filter_map(|method| program.owner(method));
-        owners.find(|owner| {
-            bounds.contains(&*program.def(*owner).name)
-                && self.type_def(*owner).is_some_and(|ty| ty.is_trait)
-        })
-    }
-
-    /// Calls the method on the project's implementations of an abstract type.
-    fn dispatch(
-        &mut self,
-        ty: DefId,
-        name: &'p str,
-        args: Args<'p>,
-        state: State<'p>,
-    ) -> Paths<'p> {
-        let mut implementations = self.implementations(ty, name).to_vec();
-        // A wrapper implements the trait of what it wraps, but it is not wrapped around itself.
-        implementations.retain(|implementation| {
-            let method = self
-                .type_of(implementation)
-                .and_then(|ty| self.member(ty, name));
-            !self.is_rust()
-                || self
-                    .stack
-                    .iter()
-                    .all(|call| Some(call.frame.scope) != method)
-        });
-        if implementations.is_empty() {
-            return self.call_opaque(&Value::unknown(Marks::NONE), Some(name), args, state);
-        }
-        let is_guess = u32::from(implementations.len() > 1 && self.watch.is_in_subject());
-        self.watch.dispatches += is_guess;
-        let paths = self.each(&implementations, state, |machine, implementation, state| {
-            let Value::Type(ty) = *implementation else {
-                return Paths::default();
-            };
-            let instance = machine.instance_of(ty);
-            match machine.member(ty, name) {
-                Some(method) => machine.call_def(method, Some(&instance), args.clone(), state),
-                None => Paths::default(),
-            }
-        });
-        self.watch.dispatches -= is_guess;
-        paths
-    }
-
-    pub fn is_abstract(&mut self, method: DefId) -> bool {
-        // An abstract method is short, so a long one need not be parsed to tell.
-        let source = self.program.code(self.program.span(method));
-        let may_be = self.program.size(method) < 30
-            || source.contains("abstractmethod")
-            || source.contains("NotImplementedError");
-        if Program::is_model(method.file)
-            || !(may_be || source.trim_end().ends_with([';', '.', 's', '"']))
-        {
-            return false;
-        }
-        matches!(self.def_value(method), Value::Closure(closure) if closure.function.is_abstract)
     }
 
     fn call_on_plain(

@@ -1,13 +1,17 @@
 //! An abstract interpreter for the IR. It runs a set of paths at once, and splits one wherever a test
 //! cannot be decided.
 
+mod assumed;
 mod attributes;
 pub mod calls;
+mod dispatch;
 mod entering;
+mod exceptions;
 pub mod expressions;
 mod generators;
 pub mod globals;
 mod instances;
+mod items;
 mod later;
 pub mod loops;
 pub mod merge;

@@ -86,11 +86,6 @@ impl<'p, T> Paths<'p, T> {
         let left = self.left.iter_mut().map(|(state, _)| state);
         self.done.iter_mut().map(|(state, _)| state).chain(left)
     }
-
-    pub fn retain(&mut self, keep: impl Fn(&State<'p>) -> bool) {
-        self.done.retain(|(state, _)| keep(state));
-        self.left.retain(|(state, _)| keep(state));
-    }
 }
 
 impl<'p> Heap<'p> {

@@ -99,7 +99,7 @@ impl<'p> Machine<'p> {
                 .as_number()
                 .and_then(|own| rounded(last_segment(name), own))
                 .unwrap_or(Value::unknown(first.marks())),
-            name @ ("int" | "float") => self.to_number(
+            name @ ("int" | "float") => self.convert_number(
                 first,
                 if name == "int" {
                     NumberKind::BigInt
@@ -284,7 +284,7 @@ impl<'p> Machine<'p> {
         text.find(name).map_or("", |at| &text[at..at + name.len()])
     }
 
-    fn to_number(
+    fn convert_number(
         &mut self,
         value: Value<'p>,
         kind: NumberKind,

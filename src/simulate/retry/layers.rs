@@ -1,23 +1,18 @@
-//! Notices where a possible layer begins and ends, and records what it did on each failure.
+//! Notices where a possible layer begins and ends.
 
 use std::rc::Rc;
 
 use super::lookalikes::{Success, Verdict};
-use super::rounds::{Next, Progress};
+use super::rounds::Progress;
 use super::trace::{Event, GaugeKind, Precision, Tally};
-use crate::frontend::Program;
-use crate::frontend::ir::{Function, Loop, Wrapper};
-use crate::layer::{Behaviour, Count, Deadline, Form, Hazard, Neighbour, Origin, Role, ServerWait};
+use crate::frontend::ir::{Function, Loop};
+use crate::layer::{Behaviour, Count, Form, Origin, Role};
 use crate::project::Span;
-use crate::simulate::machine::calls::is_runnable;
 use crate::simulate::machine::loops::{Exits, Source};
-use crate::simulate::machine::state::{Flow, Heap, Paths, State};
-use crate::simulate::machine::value::{Args, Kind, Marks, Site, Value};
+use crate::simulate::machine::state::{Flow, Heap, State};
+use crate::simulate::machine::value::{Kind, Marks, Site, Value};
 use crate::simulate::machine::{Frame, Machine};
 use crate::tables::libraries::LibraryKind;
-
-/// How far a path is followed after it drops out of a layer, to see what comes of that.
-const AFTERMATH_STEPS: u16 = 300;
 
 /// A loop or a function that is running, and that may turn out to be a layer.
 pub struct Active<'p> {
@@ -31,14 +26,14 @@ pub struct Active<'p> {
     pub frame: u32,
     pub depth: usize,
     pub tally: Tally,
-    round_start: u32,
+    pub(super) round_start: u32,
     pub may_retry: bool,
     pub is_subject: bool,
     /// Its first try was made before it began.
-    has_head_start: bool,
+    pub(super) has_head_start: bool,
     pub success: Success,
     /// The heaps of the last two rounds of the scenario that is being followed.
-    heaps: (Option<u16>, Vec<Heap<'p>>),
+    pub(super) heaps: (Option<u16>, Vec<Heap<'p>>),
 }
 
 /// What the rest of the machine needs to know of a running loop.
@@ -213,7 +208,7 @@ impl<'p> Machine<'p> {
         active
     }
 
-    fn active(&mut self, origin: Origin, depth: usize, state: &State<'p>) -> Active<'p> {
+    pub(super) fn active(&mut self, origin: Origin, depth: usize, state: &State<'p>) -> Active<'p> {
         let frame = Rc::clone(&self.stack[depth - 1].frame);
         Active {
             id: self.next_serial(),
@@ -318,98 +313,6 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// A call of a function that is already running: another try if a request has failed since.
-    pub fn recur(
-        &mut self,
-        function: &'p Function,
-        args: &Args<'p>,
-        state: &mut State<'p>,
-    ) -> Option<Paths<'p>> {
-        let is_same = |call: &crate::simulate::machine::Activation| {
-            std::ptr::eq(call.frame.function, function)
-        };
-        let latest = self.stack.iter().rposition(is_same)?;
-        let failures = state.trace.tally.failures;
-        // A call for each of some items walks a tree.
-        let is_per_item = self.watch.place.loops.last().is_some_and(|running| {
-            running.depth == latest + 1
-                && !running.is_subject
-                && self.program.code(running.origin.site).starts_with("for")
-        });
-        if is_per_item
-            || failures
-                <= self.stack[latest]
-                    .tally
-                    .failures
-                    .max(state.trace.round_start)
-        {
-            let running = self
-                .stack
-                .iter()
-                .filter(|call| is_same(call) && (is_per_item || call.tally.failures == failures))
-                .count();
-            // A helper may be applied inside itself, but anything else that calls itself is just cut short.
-            let allowed = if args.values().any(is_runnable) || self.stack[latest].is_supplied {
-                3
-            } else {
-                1
-            };
-            return (running >= allowed)
-                .then(|| Paths::one(state.clone(), Value::unknown(Marks::NONE)));
-        }
-        let first = self.stack.iter().position(is_same)?;
-        // A function on the way round is part of the retry of the one that began it.
-        let (below, above) = self.stack.split_at(first);
-        if below.iter().any(|outer| {
-            outer.recursed_at.is_some()
-                && above
-                    .iter()
-                    .any(|call| std::ptr::eq(call.frame.function, outer.frame.function))
-        }) {
-            return None;
-        }
-        // A retry through a second function is shown at the call of that one.
-        let between = &self.stack[first + 1..];
-        let is_indirect = !function.extent.contains(self.site.whole)
-            && !self.stack[first].is_supplied
-            && between.iter().all(|call| !call.is_supplied);
-        let site = between
-            .first()
-            .filter(|_| is_indirect)
-            .map_or(self.site, |call| call.site);
-        self.stack[first].recursed_at.get_or_insert(site);
-        let mut active = self.recursion(first, state)?;
-        // The path that does not call again is not at hand, so any open test may be what stops it.
-        state.trace.is_escapable = state.trace.has_guessed;
-        state.trace.is_doubtful = state.trace.guesses.has(Marks::FAILURE);
-        let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
-        *state = after;
-        (!matches!(next, Next::Again { .. }))
-            .then(|| Paths::leaving(std::mem::take(state), Flow::Stuck))
-    }
-
-    fn recursion(&mut self, index: usize, state: &State<'p>) -> Option<Active<'p>> {
-        let call = &self.stack[index];
-        let origin = Origin {
-            site: self.shown(call.recursed_at?),
-            extent: call.frame.function.extent,
-            form: Form::Recursion,
-        };
-        let (id, tally) = (call.frame.locals.id, call.tally);
-        let is_subject =
-            self.watch.subject.contains(origin.extent) && self.watch.subject.contains(origin.site);
-        let active = self.active(origin, index + 1, state);
-        // Its handlers run at every depth.
-        Some(Active {
-            id,
-            tally,
-            is_subject,
-            depth: usize::MAX,
-            round_start: tally.failures,
-            ..active
-        })
-    }
-
     pub fn begin_function(&mut self, function: &'p Function) -> bool {
         self.note_predicate(function);
         let is_subject = self.watch.subject.contains(function.extent);
@@ -477,92 +380,8 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// Whether nothing that is still to be studied lies around this layer.
-    pub(super) fn is_last_layer(&self, active: &Active<'p>) -> bool {
-        let is_around = |running: &Running| {
-            running.id < active.id
-                && running.may_retry
-                && (running.is_subject || running.kind == Some(LibraryKind::Client))
-        };
-        active.is_subject
-            && !active.is_recursion()
-            && !self.watch.seeks_everywhere
-            && !self.watch.place.loops.iter().any(is_around)
-    }
-
-    fn end_layer(&mut self, active: &Active<'p>, role: Role, exits: &mut Exits<'p>) {
-        let mut failed: Vec<_> = exits
-            .extract_if(.., |(state, _)| {
-                state.trace.tally.failures > active.tally.failures
-            })
-            .collect();
-        while let Some(scenario) = failed.first().map(|(state, _)| state.trace.scenario) {
-            let mut group: Vec<_> = failed
-                .extract_if(.., |(state, _)| state.trace.scenario == scenario)
-                .map(|exit| Ended::new(active, exit))
-                .collect();
-            let precision = group
-                .iter()
-                .map(|ended| ended.precision)
-                .max()
-                .unwrap_or_default();
-            // A limit that cannot be seen ends the layer in the way that its earlier exits show.
-            let is_cut_short = |ended: &Ended| {
-                ended.precision == Precision::Unknown && matches!(ended.flow, Some(Flow::Stuck))
-            };
-            if let Some(stopped) = group
-                .iter()
-                .position(is_cut_short)
-                .filter(|_| group.len() > 1)
-            {
-                let stopped = group.remove(stopped).progress;
-                for ended in &mut group {
-                    ended.progress.is_fallback |= stopped.is_fallback;
-                    ended.progress.has_guessed = true;
-                }
-            }
-            let most = group
-                .iter()
-                .map(|ended| ended.progress.tries)
-                .fold(0.0, f64::max);
-            group.retain(|ended| ended.progress.tries == most);
-            group.sort_by(|a, b| {
-                b.state
-                    .trace
-                    .tally
-                    .requests
-                    .total_cmp(&a.state.trace.tally.requests)
-            });
-            for ended in group.iter_mut().filter(|_| most > 1.0) {
-                ended.keep_to_deadline(active);
-                ended.precision = precision;
-                ended.state.trace.tally.precision =
-                    ended.state.trace.tally.precision.max(precision);
-            }
-            if active.is_subject
-                && self.fuel > 0
-                && !group
-                    .iter()
-                    .all(|ended| self.has_lost_request(active, ended))
-            {
-                self.observe(active, role, &mut group);
-            }
-            for mut ended in group {
-                self.collapse(active, &mut ended);
-                if self.is_last_layer(active) && self.watch.pass.forced_wait.is_none() {
-                    ended.state.trace.steps_left = Some(if ended.state.trace.fell_out.is_some() {
-                        AFTERMATH_STEPS
-                    } else {
-                        0
-                    });
-                }
-                exits.push((ended.state, ended.flow));
-            }
-        }
-    }
-
     /// Whether a later try returned as if answered because its request could not be followed again.
-    fn has_lost_request(&self, active: &Active<'p>, ended: &Ended<'p>) -> bool {
+    pub(super) fn has_lost_request(&self, active: &Active<'p>, ended: &Ended<'p>) -> bool {
         let extent = active.origin.extent;
         let Some(Flow::Return(_, Some(exit))) = ended.flow else {
             return false;
@@ -581,200 +400,6 @@ impl<'p> Machine<'p> {
             && extent.contains(exit)
             && is_in_try()
     }
-
-    /// Leaves one event in place of the layer's, for the layers around it to read.
-    fn collapse(&mut self, active: &Active<'p>, ended: &mut Ended<'p>) {
-        let Ended {
-            state,
-            progress,
-            precision,
-            ..
-        } = ended;
-        state.trace.round_start = active.round_start;
-        state.trace.is_failing = true;
-        if !active.is_retrying(state) {
-            return;
-        }
-        let neighbour = Neighbour {
-            origin: active.origin.clone(),
-            attempts: precision.count(
-                progress
-                    .verdict
-                    .filter(|verdict| verdict.is_infinite())
-                    .unwrap_or(progress.tries),
-            ),
-            pauses: progress.pauses.iter().any(|pause| pause.site.is_some()),
-            obeys_server_wait: progress.first.reads_wait,
-        };
-        let is_client = active.kind() == Some(LibraryKind::Client);
-        let is_hidden = is_client
-            && (neighbour.attempts == Count::Unknown
-                || active.origin.site.start == active.origin.site.end);
-        state.trace.events.forget_since(active.id);
-        if progress.tries < 2.0 || progress.is_fallback {
-            progress
-                .first
-                .sent
-                .iter()
-                .for_each(|sent| self.record(Event::Failed(Rc::clone(sent)), state));
-            return;
-        }
-        if is_client && !is_hidden {
-            let beneath = self
-                .watch
-                .run
-                .observations
-                .iter_mut()
-                .filter(|seen| Some(seen.scenario) == state.trace.scenario);
-            for seen in beneath.filter(|seen| {
-                progress
-                    .first
-                    .inner
-                    .iter()
-                    .any(|inner| inner.origin == seen.origin)
-                    && seen.behaviour.outer.is_none()
-            }) {
-                seen.behaviour.outer = Some(neighbour.clone());
-                tally_up(&mut seen.behaviour, state.trace.tally, active.tally);
-            }
-        }
-        self.record(
-            Event::Exhausted(Rc::new(progress.clone()), (!is_hidden).then_some(neighbour)),
-            state,
-        );
-    }
-
-    fn observe(&mut self, active: &Active<'p>, role: Role, group: &mut [Ended<'p>]) {
-        let Some(Ended {
-            state,
-            progress,
-            precision,
-            ..
-        }) = group.first()
-        else {
-            return;
-        };
-        let (Some(index), Some(scenario)) = (state.trace.scenario, self.scenario(state)) else {
-            return;
-        };
-        let request = &self.watch.run.groups[scenario.group];
-        let applied_at = self.applied_at(active);
-        let is_same = |seen: &Observation| {
-            role == Role::Bare
-                || (seen.origin.site == active.origin.site && seen.applied_at == applied_at)
-        };
-        let is_known = self
-            .watch
-            .run
-            .observations
-            .iter()
-            .any(|seen| seen.scenario == index && is_same(seen));
-        if is_known || (request.serial < active.id && !active.has_head_start) {
-            return;
-        }
-        let tries = progress
-            .verdict
-            .filter(|verdict| verdict.is_infinite())
-            .unwrap_or(progress.tries);
-        let attempts = if progress.is_fallback || tries < 2.0 {
-            Count::Exactly(1)
-        } else {
-            precision.count(tries)
-        };
-        // With a limit that cannot be seen, the last try is like any other only if no test singles it out.
-        let is_end_seen = matches!(attempts, Count::Exactly(2..))
-            || (attempts == Count::Unknown && !progress.has_guessed);
-        let last_pause = group
-            .iter()
-            .map(|ended| ended.last_pause.clone())
-            .reduce(|a, b| a.and(b))
-            .flatten()
-            .filter(|_| is_end_seen);
-        let mut hazards = progress.hazards.clone();
-        hazards.extend(
-            progress
-                .overflow
-                .filter(|(_, attempt)| *attempt < tries)
-                .map(|(site, attempt)| Hazard::Overflow {
-                    site,
-                    attempt: attempt as u64,
-                }),
-        );
-        let mut behaviour = Behaviour {
-            failure: scenario.failure.clone(),
-            server_wait: scenario.wait,
-            attempts,
-            requests: Count::Unknown,
-            seconds: None,
-            is_doubtful: progress.is_doubtful || scenario.has_any_wording,
-            is_named: false,
-            handler: progress.first.handler,
-            pauses: progress.pauses.clone(),
-            last_pause,
-            inner: progress.first.inner.clone(),
-            outer: None,
-            has_hidden_inner: progress.first.has_hidden_inner || request.has_hidden_inner,
-            deadline: deadline(active, &group[0]),
-            is_rate_limited: progress.last.is_throttled,
-            swallowed: None,
-            hazards,
-        };
-        tally_up(&mut behaviour, state.trace.tally, active.tally);
-        let is_outermost = self
-            .watch
-            .place
-            .loops
-            .iter()
-            .all(|running| !running.is_subject || running.depth != active.depth);
-        let is_asked_for_totals =
-            self.watch.question.bare_calls && scenario.wait == ServerWait::Absent;
-        let observation = Observation {
-            origin: active.origin.clone(),
-            role,
-            scenario: index,
-            applied_at,
-            behaviour,
-            progress: progress.clone(),
-            has_raised: group
-                .iter()
-                .any(|ended| matches!(ended.flow, Some(Flow::Raise(_)))),
-            returned_error: group.iter().find_map(|ended| match ended.flow {
-                Some(Flow::Return(Value::Wrapped(Wrapper::Err, _), site)) => site,
-                _ => None,
-            }),
-            repeats_on_success: active.success.repeats,
-            open_in: (is_outermost && is_asked_for_totals).then_some((active.frame, active.tally)),
-        };
-        self.watch.run.observations.push(observation);
-        if is_end_seen && is_outermost && active.origin.form == Form::Loop {
-            self.note_fall_out(active, group);
-        }
-    }
-
-    /// Where the operation was handed to the layer, if that is not where the layer stands.
-    fn applied_at(&self, active: &Active<'p>) -> Option<Span> {
-        let is_ours = |span: Span| self.watch.subject.contains(span);
-        let calls = &self.stack[..active.depth.min(self.stack.len())];
-        let site = match active.kind() {
-            Some(LibraryKind::Transport) => return None,
-            Some(_) if !is_ours(calls.last()?.site.whole) => calls.last()?.site,
-            _ => {
-                let first_own = calls.iter().rposition(|call| !is_ours(call.site.whole))?;
-
-                let supplied = calls[..=first_own]
-                    .iter()
-                    .rev()
-                    .take_while(|call| call.is_supplied)
-                    .last();
-                supplied
-                    .or(self.watch.calls_argument.then(|| &calls[first_own]))?
-                    .site
-            }
-        };
-        Some(self.shown(site)).filter(|site| {
-            !is_ours(*site) && site.start != site.end && !Program::is_model(site.file)
-        })
-    }
 }
 
 /// A path that has left a layer after failures.
@@ -782,16 +407,16 @@ pub struct Ended<'p> {
     pub state: State<'p>,
     pub flow: Option<Flow<'p>>,
     pub progress: Progress,
-    precision: Precision,
-    last_pause: Option<crate::layer::Pause>,
+    pub(super) precision: Precision,
+    pub(super) last_pause: Option<crate::layer::Pause>,
     /// Its last try logged or called something that earlier ones did not.
     pub has_new_remark: bool,
-    has_read_clock: bool,
+    pub(super) has_read_clock: bool,
 }
 
 impl<'p> Ended<'p> {
     /// Slow tries bring a deadline sooner, so at worst one pause and one try run past it.
-    fn keep_to_deadline(&mut self, active: &Active<'p>) {
+    pub(super) fn keep_to_deadline(&mut self, active: &Active<'p>) {
         let Some(allowed) = self.progress.time_allowed else {
             return;
         };
@@ -810,7 +435,7 @@ impl<'p> Ended<'p> {
         }
     }
 
-    fn new(active: &Active<'p>, (state, flow): (State<'p>, Option<Flow<'p>>)) -> Self {
+    pub(super) fn new(active: &Active<'p>, (state, flow): (State<'p>, Option<Flow<'p>>)) -> Self {
         let (earlier, round, since) = active.read(&state.trace);
         let mut progress = earlier.map(Rc::unwrap_or_clone).unwrap_or_default();
         let precision = progress.precision(&state.trace, since);
@@ -843,28 +468,6 @@ impl<'p> Ended<'p> {
             has_new_remark,
             has_read_clock,
         }
-    }
-}
-
-fn deadline(active: &Active, ended: &Ended) -> Deadline {
-    let trace = &ended.state.trace;
-    if trace
-        .timeouts
-        .since(0)
-        .any(|(serial, _)| serial < active.id)
-    {
-        return Deadline::Kept;
-    }
-    let allowed = ended
-        .progress
-        .time_allowed
-        .filter(|_| !trace.looks_ahead)
-        .unwrap_or(f64::INFINITY)
-        + 1.0;
-    match ended.has_read_clock || trace.guesses.has(Marks::CLOCK) {
-        true if trace.tally.clock - active.tally.clock > allowed => Deadline::Overrun,
-        true => Deadline::Kept,
-        false => Deadline::None,
     }
 }
 

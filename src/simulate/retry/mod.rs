@@ -6,14 +6,17 @@
 
 mod aftermath;
 mod concurrency;
-pub mod debug; // DEBUG
 mod defects;
+mod fates;
 mod foreign;
 mod headers;
 mod layers;
 mod lookalikes;
+mod observations;
 mod opaque;
 mod passes;
+mod recursion;
+mod replies;
 mod requests;
 mod rounds;
 mod streams;

@@ -238,7 +238,6 @@ impl<'p> Machine<'p> {
             MOST_STEPS
         };
         self.fuel = if self.steps < most { RUN_FUEL } else { 0 };
-        let (steps, t0) = (self.steps, std::time::Instant::now()); // DEBUG
 
         let mut paths = start(self);
         for _ in 0..MOST_CLOSURES {
@@ -257,9 +256,6 @@ impl<'p> Machine<'p> {
         }
         self.has_run_out |= self.fuel == 0;
         self.restore_twins();
-        if std::env::var_os("RL").is_some() {
-            self.dump(steps, t0);
-        } // DEBUG
         let returned = paths
             .done
             .into_iter()

@@ -1,7 +1,6 @@
-//! Sends a request: splits the path into one that succeeds and one for each failure.
+//! Describes a request: its client, its target and what it sends.
 
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::trace::Event;
@@ -9,24 +8,12 @@ use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::layer::{Failure, Hazard, LibraryUse, Request, ServerWait, Timeout};
 use crate::project::{FileId, Span};
-use crate::simulate::FailureChoice;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Paths, State};
-use crate::simulate::machine::value::Unknown;
-use crate::simulate::machine::value::{Args, Content, HOLE, Kind, Marks, Site, Value};
+use crate::simulate::machine::value::{Args, HOLE, Kind, Marks, Site, Value};
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 use crate::tables::providers::Target;
-
-/// How many different requests are made to fail in one run, and how many of them outside a loop.
-const MOST_GROUPS: usize = 8;
-const MOST_LOOSE_GROUPS: usize = 3;
-/// The statements allowed for following every failure of one request.
-const GROUP_FUEL: u32 = 14_000;
-/// A request that took more of the project's statements to reach is tried with one failure of each kind.
-const COSTLY: u32 = 400;
-/// How long a request is taken to last, so that a deadline passes even with no pauses.
-const ROUND_TRIP: f64 = 0.05;
 
 /// One request, reached in one way.
 pub struct Group {
@@ -59,7 +46,6 @@ pub struct Sent {
     pub group: u64,
     pub url: Option<String>,
     pub model: Option<String>,
-    pub client: Option<Span>,
     pub api_key: Option<(String, Marks)>,
     pub idempotency_key: Option<String>,
     pub max_tokens: Option<f64>,
@@ -131,8 +117,7 @@ impl<'p> Machine<'p> {
         let outermost = outermost.or_else(|| clients.next()).map(|(call, _)| call);
         let provider = libraries()
             .filter_map(|(_, library)| library.provider.as_deref())
-            .filter(|name| *name != "http")
-            .next_back();
+            .rfind(|name| *name != "http");
 
         let mut client: Option<(u32, Span)> = None;
         // Nothing that a plain Rust client can be given makes it pause and try again.
@@ -191,7 +176,6 @@ impl<'p> Machine<'p> {
         };
         let sent = Sent {
             url: url.map(str::to_owned),
-            client,
             ..sent(group.key, args, state)
         };
         (group, sent)
@@ -290,201 +274,6 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// The ways in which this request turns out.
-    pub(super) fn attempt(
-        &mut self,
-        group: Group,
-        sent: Sent,
-        mut state: State<'p>,
-    ) -> Vec<(State<'p>, Fate)> {
-        // A key that was made inside the layer is made anew for each try.
-        let made_at = sent
-            .idempotency_key
-            .as_ref()
-            .and_then(|key| key.rsplit_once("unique-")?.1.parse::<u32>().ok());
-        let is_fresh = made_at
-            .zip(self.watch.subject_loop())
-            .is_some_and(|(made_at, running)| made_at > running.id);
-        let sent = Rc::new(Sent {
-            idempotency_key: sent.idempotency_key.filter(|_| !is_fresh),
-            ..sent
-        });
-        let timeout = group.request.timeout;
-        if group.request.library.is_some() {
-            for running in self
-                .watch
-                .place
-                .loops
-                .iter()
-                .filter(|running| running.is_subject)
-            {
-                self.watch.run.entered.insert(running.origin.site, true);
-            }
-        }
-        state.trace.last_sent = Some(Rc::clone(&sent));
-        self.release_fuel(0);
-        let is_write = matches!(group.request.method.as_deref(), Some("POST" | "PATCH"))
-            && !group.request.target.is_llm();
-        if let Some(index) = state.trace.scenario {
-            let scenario = self.watch.run.scenarios[usize::from(index)].clone();
-            if self.is_same_request(&self.watch.run.groups[scenario.group], &group) {
-                let fate = self.fail(scenario, timeout, sent, &mut state);
-                return vec![(state, fate)];
-            }
-            if is_write && !state.trace.is_failing {
-                self.record(Event::Effect(group.site.whole), &mut state);
-            }
-            return vec![succeed(state)];
-        }
-        let groups = &self.watch.run.groups;
-        let room = if self.watch.is_in_subject() || self.watch.question.bare_calls {
-            MOST_GROUPS
-        } else {
-            MOST_LOOSE_GROUPS
-        };
-        let is_new = (self.watch.seeks_request() || self.watch.pass.forced_wait.is_some())
-            && groups.len() < room
-            && self.watch.inline == 0
-            && groups.iter().all(|known| known.key != group.key);
-        let mut answered = state.clone();
-        if is_write {
-            self.record(Event::Effect(group.site.whole), &mut answered);
-        }
-        let mut fates = vec![succeed(answered)];
-        if !is_new || !self.watch.is_on() {
-            return fates;
-        }
-        let mut scenarios = self.scenarios_for(&group, self.watch.run.groups.len());
-        if self.watch.effort.saturating_sub(self.effort) > COSTLY
-            && self.watch.question.only.is_none()
-        {
-            let mut kinds = Vec::new();
-            scenarios.retain(|scenario| {
-                let kind = (
-                    scenario.failure.class(),
-                    scenario.wait,
-                    scenario
-                        .failure
-                        .status()
-                        .is_none_or(|status| status == 404 || status == 529)
-                        .then(|| scenario.failure.label().to_owned()),
-                );
-                let is_new = !kinds.contains(&kind)
-                    && !matches!(scenario.failure.status(), Some(408 | 409 | 504));
-                kinds.push(kind);
-                is_new
-            });
-        }
-        for scenario in scenarios {
-            let mut state = state.clone();
-            state.trace.scenario = Some(self.watch.run.scenarios.len() as u16);
-            self.watch.run.scenarios.push(scenario.clone());
-            let fate = self.fail(scenario, timeout, Rc::clone(&sent), &mut state);
-            fates.push((state, fate));
-        }
-        self.watch.run.groups.push(group);
-        self.release_fuel(if self.watch.question.bare_calls {
-            20 * GROUP_FUEL
-        } else {
-            GROUP_FUEL + self.watch.effort
-        });
-        self.effort += self.watch.effort / 4;
-        fates
-    }
-
-    /// The same call again, or its twin in the same function, as when the last try is written out.
-    fn is_same_request(&self, failing: &Group, other: &Group) -> bool {
-        let def = |group: &Group| {
-            self.program
-                .def_at(group.site.whole.file, group.site.whole.start)
-        };
-        let name = |group: &Group| self.program.source(group.site.name);
-        failing.site == other.site
-            || (failing.request.provider == other.request.provider
-                && (self.watch.question.only.is_some()
-                    || (name(failing) == name(other) && def(failing) == def(other))))
-    }
-
-    /// The provider's failures, and the one that the question asks about.
-    pub(super) fn failures(&self, provider: &str) -> Vec<Failure> {
-        let providers = &self.program.tables.providers;
-        let mut failures: Vec<_> = providers
-            .samples(provider)
-            .iter()
-            .cloned()
-            .map(Failure::Response)
-            .collect();
-        if let Some(FailureChoice::Status(status, code)) = &self.watch.question.only {
-            let asked = providers.sample(provider, *status, code.as_deref());
-            failures.retain(|failure| failure.label() != asked.label);
-            failures.insert(0, Failure::Response(asked));
-        }
-        failures.extend([Failure::Connection, Failure::Timeout]);
-        failures
-    }
-
-    fn fail(
-        &mut self,
-        scenario: Scenario,
-        timeout: Timeout,
-        sent: Rc<Sent>,
-        state: &mut State<'p>,
-    ) -> Fate {
-        // A request that times out under a scope's timeout is what makes that scope expire.
-        let expiring = if timeout == Timeout::Unknown {
-            self.enclosing_timeout(state)
-        } else {
-            timeout
-        };
-        let tally = &mut state.trace.tally;
-        tally.requests += 1.0;
-        tally.clock += ROUND_TRIP
-            + match expiring {
-                Timeout::Seconds(limit) if scenario.failure == Failure::Timeout => limit,
-                _ => 0.0,
-            };
-        tally.seconds += match timeout {
-            Timeout::Seconds(limit) => limit,
-            Timeout::Missing => f64::INFINITY,
-            Timeout::Unknown => f64::NAN,
-        };
-        state.trace.has_chunk = false;
-        match scenario.failure {
-            // These arrive as answers, and fail when they are read.
-            Failure::CutStream if state.trace.tally.failures == 0 => {
-                Fate::Answer(Marks::ANSWER | Marks::FIRST_CHUNK)
-            }
-            Failure::CutStream => Fate::Answer(Marks::ANSWER | Marks::LATER_CHUNK),
-            Failure::BadAnswer => Fate::Answer(Marks::ANSWER),
-            _ => {
-                self.note_failure(sent, state);
-                Fate::Fails(scenario)
-            }
-        }
-    }
-
-    pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
-        state.trace.tally.failures += 1;
-        (state.trace.is_failing, state.trace.course) = (true, 0);
-        if let Some(seen) = state
-            .trace
-            .fell_out
-            .take()
-            .and_then(|fell_out| self.watch.run.observations.get_mut(fell_out.observation))
-        {
-            seen.add_written_try();
-        }
-        state.trace.forget_guesses();
-        self.record(Event::Failed(sent), state);
-    }
-
-    pub(super) fn scenario(&self, state: &State<'p>) -> Option<&Scenario> {
-        self.watch
-            .run
-            .scenarios
-            .get(usize::from(state.trace.scenario?))
-    }
-
     /// Reading a file or a generator to send it leaves nothing for the next try. Says whether there was one.
     fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) -> bool {
         self.watch.uploads_argument |= state.heap.marks(upload).has(Marks::PARAM);
@@ -513,84 +302,6 @@ impl<'p> Machine<'p> {
         }
         !sources.is_empty()
     }
-
-    /// The record that `sim.send` gives.
-    fn reply(&mut self, fate: &Fate) -> Value<'p> {
-        let empty = || Value::literal("");
-        let failed = |text: &str| Value::text(text, Marks::FAILURE);
-        let (status, fault, words, text, body) = match fate {
-            Fate::Answer(marks) => (
-                200,
-                "",
-                None,
-                Value::unknown(*marks),
-                Value::Unknown(Unknown {
-                    marks: *marks,
-                    call: Unknown::WHOLE_ANSWER,
-                    hint: None,
-                }),
-            ),
-            Fate::Fails(scenario) => match scenario.failure.sample() {
-                Some(sample) => {
-                    let worded = |text: &str| worded(text, scenario);
-                    let words = [
-                        failed(&sample.code),
-                        failed(&sample.kind),
-                        worded(&sample.message),
-                    ];
-                    (
-                        sample.status,
-                        "",
-                        Some(words),
-                        worded(&sample.body),
-                        self.parse_json(&worded(&sample.body)),
-                    )
-                }
-                None => (0, scenario.failure_word(), None, failed(""), Value::None),
-            },
-        };
-        let [code, kind, message] = words.unwrap_or_else(|| [empty(), empty(), empty()]);
-        let is_ok = matches!(fate, Fate::Answer(_));
-        let status = Value::integer(f64::from(status)).marked(if is_ok {
-            Marks::NONE
-        } else {
-            Marks::FAILURE
-        });
-        let headers = self.response_headers(fate);
-        let fields = [
-            ("ok", Value::Bool(is_ok)),
-            ("status", status),
-            ("fault", Value::literal(fault)),
-            ("body", body),
-            ("headers", headers),
-            ("text", text),
-            ("code", code),
-            ("kind", kind),
-            ("message", message),
-        ];
-        self.object(Kind::Record, Content::from_iter(fields))
-    }
-
-    pub(super) fn response_headers(&mut self, fate: &Fate) -> Value<'p> {
-        let mut content = Content::default();
-        match fate {
-            Fate::Answer(marks) => content.open = Some(*marks),
-            Fate::Fails(scenario) => {
-                for (name, value) in scenario
-                    .failure
-                    .sample()
-                    .iter()
-                    .flat_map(|sample| &sample.headers)
-                {
-                    content.insert(
-                        Value::text(name, Marks::NONE),
-                        Value::text(value, Marks::FAILURE),
-                    );
-                }
-            }
-        }
-        self.object(Kind::Headers, content)
-    }
 }
 
 impl Scenario {
@@ -603,7 +314,7 @@ impl Scenario {
         }
     }
 
-    fn failure_word(&self) -> &'static str {
+    pub(super) fn failure_word(&self) -> &'static str {
         if self.failure == Failure::Timeout {
             "timeout"
         } else {
@@ -617,15 +328,6 @@ pub fn worded<'p>(text: &str, scenario: &Scenario) -> Value<'p> {
         return Value::text(&format!("{text}{HOLE}"), Marks::FAILURE | Marks::WORDING);
     }
     Value::text(text, Marks::FAILURE)
-}
-
-fn succeed(mut state: State) -> (State, Fate) {
-    state.trace.tally.answers += 1;
-    state.trace.tally.clock += ROUND_TRIP;
-    if !state.trace.is_failing {
-        state.trace.forget_guesses();
-    }
-    (state, Fate::Answer(Marks::ANSWER))
 }
 
 /// Picks out of a request's arguments what later tries are compared by.

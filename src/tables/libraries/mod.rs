@@ -41,6 +41,7 @@ impl Libraries {
     }
 
     /// The import names of every library, without loading any.
+    #[cfg(test)]
     pub(crate) fn modules(&self, language: Language) -> impl Iterator<Item = &str> {
         let added = self.added(language).flat_map(|it| strs(&it.modules));
         added.chain(built_in(language).flat_map(|it| it.modules.iter().copied()))

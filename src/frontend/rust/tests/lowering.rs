@@ -126,7 +126,7 @@ fn macros() {
         ),
         (
             r#"warn!(%a, "x"); assert!(a); println!("x"); todo!()"#,
-            "{Log; std::print(f('x')); Panic}",
+            "{Log; if a0 {} else {Panic}; std::print(f('x')); Panic}",
         ),
         (
             "select! { biased; b = a, if c => { b } else => 0 }",

@@ -1,0 +1,266 @@
+//! Reads and writes the items of collections.
+
+use super::Machine;
+use super::attributes::is_setting;
+use super::later::Work;
+use super::state::State;
+use super::statements::set_item;
+use super::value::{Args, Content, Kind, Marks, Number, Object, Value};
+use crate::frontend::ir::NumberKind;
+use crate::project::Span;
+use std::rc::Rc;
+
+/// A longer range is only ever counted, never listed.
+const LONGEST_LISTED_RANGE: f64 = 200.0;
+
+impl<'p> Machine<'p> {
+    pub fn index(
+        &mut self,
+        owner: &Value<'p>,
+        key: &Value<'p>,
+        span: Span,
+        state: &mut State<'p>,
+    ) -> Value<'p> {
+        if let Some(value) = self.wait_header(owner, key, span, state) {
+            if matches!(value, Value::None) {
+                self.fault("KeyError", span, state);
+            }
+            return value;
+        }
+        if owner.is_later() && !key.marks().has(Marks::COUNTER) {
+            return self.later(
+                Work::Index(owner.clone(), key.clone()),
+                owner.marks() | key.marks(),
+                state,
+            );
+        }
+        let owner = &self.force(owner.clone());
+        // What a counter picks out is another item on every round.
+        let picked = if key.marks().has(Marks::COUNTER) && self.watch.is_in_subject() {
+            Marks::ITEM
+        } else {
+            Marks::NONE
+        };
+        let Value::Object(object) = owner else {
+            return match owner {
+                // A generic alias, such as `list[int]`.
+                Value::Type(_) => owner.clone(),
+                Value::None if self.is_rust() => Value::None,
+                _ => self.part_of(
+                    owner.marks() | key.marks() | picked,
+                    key.as_text().unwrap_or_default(),
+                ),
+            };
+        };
+        let content = state.heap.read(object);
+        if let (Kind::List, None, Some(at), false) = (
+            &object.kind,
+            content.open,
+            key.as_number()
+                .filter(|at| at.marks.has(Marks::COUNTER) && !at.marks.has(Marks::CYCLIC)),
+            self.is_rust(),
+        ) && state.trace.is_failing
+            && !content.items.is_empty()
+        {
+            // A counter that runs off the end of a list of pauses ends the layer.
+            let gap = at.high - content.items.len() as f64;
+            self.note_gap(span, gap, false, state);
+            if gap >= 0.0 {
+                self.fault("IndexError", span, state);
+            }
+        }
+        let found = match &object.kind {
+            Kind::Instance(..) => {
+                return self
+                    .call_special(owner, "__getitem__", Args::of([key.clone()]), state)
+                    .unwrap_or_else(|| Value::unknown(state.heap.marks(owner)));
+            }
+            Kind::List => key.as_number().and_then(Number::exact).and_then(|index| {
+                let index = if index < 0.0 {
+                    index + content.items.len() as f64
+                } else {
+                    index
+                };
+                content
+                    .items
+                    .get(index as usize)
+                    .filter(|_| index >= 0.0)
+                    .cloned()
+            }),
+            _ => content.get(&self.key_for(object, key)).cloned(),
+        };
+        match found {
+            Some(value) => value,
+            // Indexing JSON by a key that it lacks gives null.
+            None if self.is_rust() && content.open.is_none() && key.as_text().is_some() => {
+                Value::None
+            }
+            None if key.is_vague()
+                && content.items.iter().all(|item| {
+                    matches!(item, Value::Type(_) | Value::Closure(_) | Value::Object(_))
+                }) =>
+            {
+                let any = content
+                    .items
+                    .iter()
+                    .cloned()
+                    .reduce(|a, b| self.either(&a, &b, &state.heap));
+                any.unwrap_or(Value::unknown(content.open.unwrap_or_default() | picked))
+            }
+            None => Value::unknown(content.open.unwrap_or_default() | key.marks() | picked),
+        }
+    }
+
+    pub fn set_index(
+        &mut self,
+        owner: &Value<'p>,
+        key: Value<'p>,
+        value: Value<'p>,
+        state: &mut State<'p>,
+    ) {
+        let owner = if is_setting(&key) {
+            self.force(owner.clone())
+        } else {
+            owner.clone()
+        };
+        let Value::Object(object) = &owner else {
+            return;
+        };
+        match (&object.kind, key.as_number().and_then(Number::exact)) {
+            (Kind::List, Some(index))
+                if (0.0..state.heap.read(object).items.len() as f64).contains(&index) =>
+            {
+                set_item(state, object, index as usize, value);
+            }
+            (Kind::Instance(..), _) => {
+                _ = self.call_special(&owner, "__setitem__", Args::of([key, value]), state)
+            }
+            (Kind::Map | Kind::Headers, _) => {
+                let key = self.key_for(object, &key);
+                state.heap.write(object).put(key, value);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn key_for(&self, map: &Object<'p>, key: &Value<'p>) -> Value<'p> {
+        match (&map.kind, key) {
+            (Kind::Headers, Value::Text(text, marks)) => Value::text(&text.to_lowercase(), *marks),
+            _ => key.clone(),
+        }
+    }
+
+    pub fn slice(
+        &mut self,
+        owner: &Value<'p>,
+        from: &Value<'p>,
+        to: &Value<'p>,
+        state: &State<'p>,
+    ) -> Value<'p> {
+        let ends = |length: usize| {
+            let end = |value: &Value, default: usize| match value {
+                Value::None => Some(default),
+                _ => value.as_number()?.exact().map(|at| {
+                    (if at < 0.0 { at + length as f64 } else { at } as usize).min(length)
+                }),
+            };
+            end(from, 0)
+                .zip(end(to, length))
+                .map(|(from, to)| from.min(to)..to)
+        };
+        match owner {
+            Value::Text(text, marks) => ends(text.len())
+                .and_then(|range| text.get(range))
+                .map_or(owner.clone(), |part| Value::text(part, *marks)),
+            Value::Object(object)
+                if matches!(object.kind, Kind::List) && state.heap.read(object).open.is_none() =>
+            {
+                let content = state.heap.read(object);
+                match ends(content.items.len()) {
+                    Some(range) => self.list(content.items[range].to_vec()),
+                    None => Value::unknown(Marks::NONE),
+                }
+            }
+            // A slice has a size of the code's own choosing.
+            _ => Value::unknown(state.heap.marks(owner).without(Marks::PARAM)),
+        }
+    }
+
+    /// What iterating over a value gives.
+    pub fn items(&mut self, value: &Value<'p>, state: &State<'p>) -> Rc<Content<'p>> {
+        let unseen = |marks| {
+            Rc::new(Content {
+                open: Some(marks),
+                ..Content::default()
+            })
+        };
+        match value {
+            Value::Object(object) => {
+                let content = state.heap.read(object);
+                match object.kind {
+                    Kind::List => content,
+                    // The wait headers are not listed.
+                    Kind::Headers if content.open.is_none() => {
+                        unseen(Marks::FAILURE | Marks::SERVER)
+                    }
+                    Kind::Map | Kind::Headers => Rc::new(Content {
+                        open: content.open,
+                        ..Content::list(content.keys.clone())
+                    }),
+                    _ => unseen(state.heap.marks(value).without(Marks::PARAM)),
+                }
+            }
+            Value::Range(range) => match range
+                .end
+                .as_number()
+                .map(|end| ((end.high - range.start.low) / range.step).ceil())
+            {
+                Some(count) if count <= LONGEST_LISTED_RANGE => {
+                    let item = |index| {
+                        Value::Number(range.start.map(range.start.kind, |start| {
+                            start + range.step * f64::from(index)
+                        }))
+                    };
+                    Rc::new(Content::list(
+                        (0..count.max(0.0) as u32).map(item).collect(),
+                    ))
+                }
+                // Stepping through a collection takes it in chunks, whose number is still up to the caller.
+                _ => unseen(range.end.marks()),
+            },
+            Value::None => Rc::default(),
+            Value::Deferred(generator) => match self.yielded(generator, state) {
+                list @ Value::Object(_) => self.items(&list, state),
+                _ => unseen(Marks::NONE),
+            },
+            Value::Wrapped(_, inner)
+                if inner
+                    .as_object()
+                    .is_some_and(|object| matches!(object.kind, Kind::List)) =>
+            {
+                self.items(inner, state)
+            }
+            Value::Wrapped(_, inner) => Rc::new(Content::list(vec![Value::clone(inner)])),
+            _ => unseen(value.marks()),
+        }
+    }
+
+    pub fn length(&mut self, value: &Value<'p>, state: &State<'p>) -> Value<'p> {
+        let kind = if self.is_rust() {
+            NumberKind::Int(0)
+        } else {
+            NumberKind::BigInt
+        };
+        if let Some(text) = value
+            .as_text()
+            .filter(|text| !text.contains(super::value::HOLE))
+        {
+            return Value::Number(Number::new(text.len() as f64, kind));
+        }
+        let content = self.items(value, state);
+        match content.open {
+            None => Value::Number(Number::new(content.items.len() as f64, kind)),
+            Some(marks) => Value::unknown(marks),
+        }
+    }
+}

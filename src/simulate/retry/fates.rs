@@ -1,0 +1,226 @@
+//! Splits a path at a request: into one that succeeds, and one for each failure.
+
+use super::requests::{Fate, Group, Scenario, Sent};
+use super::trace::Event;
+use crate::layer::{Failure, Timeout};
+use crate::simulate::FailureChoice;
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::state::State;
+use crate::simulate::machine::value::Marks;
+use std::rc::Rc;
+
+/// How many different requests are made to fail in one run, and how many of them outside a loop.
+const MOST_GROUPS: usize = 8;
+const MOST_LOOSE_GROUPS: usize = 3;
+/// The statements allowed for following every failure of one request.
+const GROUP_FUEL: u32 = 14_000;
+/// A request that took more of the project's statements to reach is tried with one failure of each kind.
+const COSTLY: u32 = 400;
+/// How long a request is taken to last, so that a deadline passes even with no pauses.
+const ROUND_TRIP: f64 = 0.05;
+
+impl<'p> Machine<'p> {
+    /// The ways in which this request turns out.
+    pub(super) fn attempt(
+        &mut self,
+        group: Group,
+        sent: Sent,
+        mut state: State<'p>,
+    ) -> Vec<(State<'p>, Fate)> {
+        // A key that was made inside the layer is made anew for each try.
+        let made_at = sent
+            .idempotency_key
+            .as_ref()
+            .and_then(|key| key.rsplit_once("unique-")?.1.parse::<u32>().ok());
+        let is_fresh = made_at
+            .zip(self.watch.subject_loop())
+            .is_some_and(|(made_at, running)| made_at > running.id);
+        let sent = Rc::new(Sent {
+            idempotency_key: sent.idempotency_key.filter(|_| !is_fresh),
+            ..sent
+        });
+        let timeout = group.request.timeout;
+        if group.request.library.is_some() {
+            for running in self
+                .watch
+                .place
+                .loops
+                .iter()
+                .filter(|running| running.is_subject)
+            {
+                self.watch.run.entered.insert(running.origin.site, true);
+            }
+        }
+        state.trace.last_sent = Some(Rc::clone(&sent));
+        self.release_fuel(0);
+        let is_write = matches!(group.request.method.as_deref(), Some("POST" | "PATCH"))
+            && !group.request.target.is_llm();
+        if let Some(index) = state.trace.scenario {
+            let scenario = self.watch.run.scenarios[usize::from(index)].clone();
+            if self.is_same_request(&self.watch.run.groups[scenario.group], &group) {
+                let fate = self.fail(scenario, timeout, sent, &mut state);
+                return vec![(state, fate)];
+            }
+            if is_write && !state.trace.is_failing {
+                self.record(Event::Effect(group.site.whole), &mut state);
+            }
+            return vec![succeed(state)];
+        }
+        let groups = &self.watch.run.groups;
+        let room = if self.watch.is_in_subject() || self.watch.question.bare_calls {
+            MOST_GROUPS
+        } else {
+            MOST_LOOSE_GROUPS
+        };
+        let is_new = (self.watch.seeks_request() || self.watch.pass.forced_wait.is_some())
+            && groups.len() < room
+            && self.watch.inline == 0
+            && groups.iter().all(|known| known.key != group.key);
+        let mut answered = state.clone();
+        if is_write {
+            self.record(Event::Effect(group.site.whole), &mut answered);
+        }
+        let mut fates = vec![succeed(answered)];
+        if !is_new || !self.watch.is_on() {
+            return fates;
+        }
+        let mut scenarios = self.scenarios_for(&group, self.watch.run.groups.len());
+        if self.watch.effort.saturating_sub(self.effort) > COSTLY
+            && self.watch.question.only.is_none()
+        {
+            let mut kinds = Vec::new();
+            scenarios.retain(|scenario| {
+                let kind = (
+                    scenario.failure.class(),
+                    scenario.wait,
+                    scenario
+                        .failure
+                        .status()
+                        .is_none_or(|status| status == 404 || status == 529)
+                        .then(|| scenario.failure.label().to_owned()),
+                );
+                let is_new = !kinds.contains(&kind)
+                    && !matches!(scenario.failure.status(), Some(408 | 409 | 504));
+                kinds.push(kind);
+                is_new
+            });
+        }
+        for scenario in scenarios {
+            let mut state = state.clone();
+            state.trace.scenario = Some(self.watch.run.scenarios.len() as u16);
+            self.watch.run.scenarios.push(scenario.clone());
+            let fate = self.fail(scenario, timeout, Rc::clone(&sent), &mut state);
+            fates.push((state, fate));
+        }
+        self.watch.run.groups.push(group);
+        self.release_fuel(if self.watch.question.bare_calls {
+            20 * GROUP_FUEL
+        } else {
+            GROUP_FUEL + self.watch.effort
+        });
+        self.effort += self.watch.effort / 4;
+        fates
+    }
+
+    /// The same call again, or its twin in the same function, as when the last try is written out.
+    fn is_same_request(&self, failing: &Group, other: &Group) -> bool {
+        let def = |group: &Group| {
+            self.program
+                .def_at(group.site.whole.file, group.site.whole.start)
+        };
+        let name = |group: &Group| self.program.source(group.site.name);
+        failing.site == other.site
+            || (failing.request.provider == other.request.provider
+                && (self.watch.question.only.is_some()
+                    || (name(failing) == name(other) && def(failing) == def(other))))
+    }
+
+    /// The provider's failures, and the one that the question asks about.
+    pub(super) fn failures(&self, provider: &str) -> Vec<Failure> {
+        let providers = &self.program.tables.providers;
+        let mut failures: Vec<_> = providers
+            .samples(provider)
+            .iter()
+            .cloned()
+            .map(Failure::Response)
+            .collect();
+        if let Some(FailureChoice::Status(status, code)) = &self.watch.question.only {
+            let asked = providers.sample(provider, *status, code.as_deref());
+            failures.retain(|failure| failure.label() != asked.label);
+            failures.insert(0, Failure::Response(asked));
+        }
+        failures.extend([Failure::Connection, Failure::Timeout]);
+        failures
+    }
+
+    fn fail(
+        &mut self,
+        scenario: Scenario,
+        timeout: Timeout,
+        sent: Rc<Sent>,
+        state: &mut State<'p>,
+    ) -> Fate {
+        // A request that times out under a scope's timeout is what makes that scope expire.
+        let expiring = if timeout == Timeout::Unknown {
+            self.enclosing_timeout(state)
+        } else {
+            timeout
+        };
+        let tally = &mut state.trace.tally;
+        tally.requests += 1.0;
+        tally.clock += ROUND_TRIP
+            + match expiring {
+                Timeout::Seconds(limit) if scenario.failure == Failure::Timeout => limit,
+                _ => 0.0,
+            };
+        tally.seconds += match timeout {
+            Timeout::Seconds(limit) => limit,
+            Timeout::Missing => f64::INFINITY,
+            Timeout::Unknown => f64::NAN,
+        };
+        state.trace.has_chunk = false;
+        match scenario.failure {
+            // These arrive as answers, and fail when they are read.
+            Failure::CutStream if state.trace.tally.failures == 0 => {
+                Fate::Answer(Marks::ANSWER | Marks::FIRST_CHUNK)
+            }
+            Failure::CutStream => Fate::Answer(Marks::ANSWER | Marks::LATER_CHUNK),
+            Failure::BadAnswer => Fate::Answer(Marks::ANSWER),
+            _ => {
+                self.note_failure(sent, state);
+                Fate::Fails(scenario)
+            }
+        }
+    }
+
+    pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
+        state.trace.tally.failures += 1;
+        (state.trace.is_failing, state.trace.course) = (true, 0);
+        if let Some(seen) = state
+            .trace
+            .fell_out
+            .take()
+            .and_then(|fell_out| self.watch.run.observations.get_mut(fell_out.observation))
+        {
+            seen.add_written_try();
+        }
+        state.trace.forget_guesses();
+        self.record(Event::Failed(sent), state);
+    }
+
+    pub(super) fn scenario(&self, state: &State<'p>) -> Option<&Scenario> {
+        self.watch
+            .run
+            .scenarios
+            .get(usize::from(state.trace.scenario?))
+    }
+}
+
+fn succeed(mut state: State) -> (State, Fate) {
+    state.trace.tally.answers += 1;
+    state.trace.tally.clock += ROUND_TRIP;
+    if !state.trace.is_failing {
+        state.trace.forget_guesses();
+    }
+    (state, Fate::Answer(Marks::ANSWER))
+}

@@ -1,0 +1,104 @@
+//! Notices a function that retries by calling itself.
+
+use super::layers::Active;
+use super::rounds::Next;
+use crate::frontend::ir::Function;
+use crate::layer::{Form, Origin};
+use crate::simulate::machine::Machine;
+use crate::simulate::machine::calls::is_runnable;
+use crate::simulate::machine::state::{Flow, Paths, State};
+use crate::simulate::machine::value::{Args, Marks, Value};
+
+impl<'p> Machine<'p> {
+    /// A call of a function that is already running: another try if a request has failed since.
+    pub fn recur(
+        &mut self,
+        function: &'p Function,
+        args: &Args<'p>,
+        state: &mut State<'p>,
+    ) -> Option<Paths<'p>> {
+        let is_same = |call: &crate::simulate::machine::Activation| {
+            std::ptr::eq(call.frame.function, function)
+        };
+        let latest = self.stack.iter().rposition(is_same)?;
+        let failures = state.trace.tally.failures;
+        // A call for each of some items walks a tree.
+        let is_per_item = self.watch.place.loops.last().is_some_and(|running| {
+            running.depth == latest + 1
+                && !running.is_subject
+                && self.program.code(running.origin.site).starts_with("for")
+        });
+        if is_per_item
+            || failures
+                <= self.stack[latest]
+                    .tally
+                    .failures
+                    .max(state.trace.round_start)
+        {
+            let running = self
+                .stack
+                .iter()
+                .filter(|call| is_same(call) && (is_per_item || call.tally.failures == failures))
+                .count();
+            // A helper may be applied inside itself, but anything else that calls itself is just cut short.
+            let allowed = if args.values().any(is_runnable) || self.stack[latest].is_supplied {
+                3
+            } else {
+                1
+            };
+            return (running >= allowed)
+                .then(|| Paths::one(state.clone(), Value::unknown(Marks::NONE)));
+        }
+        let first = self.stack.iter().position(is_same)?;
+        // A function on the way round is part of the retry of the one that began it.
+        let (below, above) = self.stack.split_at(first);
+        if below.iter().any(|outer| {
+            outer.recursed_at.is_some()
+                && above
+                    .iter()
+                    .any(|call| std::ptr::eq(call.frame.function, outer.frame.function))
+        }) {
+            return None;
+        }
+        // A retry through a second function is shown at the call of that one.
+        let between = &self.stack[first + 1..];
+        let is_indirect = !function.extent.contains(self.site.whole)
+            && !self.stack[first].is_supplied
+            && between.iter().all(|call| !call.is_supplied);
+        let site = between
+            .first()
+            .filter(|_| is_indirect)
+            .map_or(self.site, |call| call.site);
+        self.stack[first].recursed_at.get_or_insert(site);
+        let mut active = self.recursion(first, state)?;
+        // The path that does not call again is not at hand, so any open test may be what stops it.
+        state.trace.is_escapable = state.trace.has_guessed;
+        state.trace.is_doubtful = state.trace.guesses.has(Marks::FAILURE);
+        let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
+        *state = after;
+        (!matches!(next, Next::Again { .. }))
+            .then(|| Paths::leaving(std::mem::take(state), Flow::Stuck))
+    }
+
+    pub(super) fn recursion(&mut self, index: usize, state: &State<'p>) -> Option<Active<'p>> {
+        let call = &self.stack[index];
+        let origin = Origin {
+            site: self.shown(call.recursed_at?),
+            extent: call.frame.function.extent,
+            form: Form::Recursion,
+        };
+        let (id, tally) = (call.frame.locals.id, call.tally);
+        let is_subject =
+            self.watch.subject.contains(origin.extent) && self.watch.subject.contains(origin.site);
+        let active = self.active(origin, index + 1, state);
+        // Its handlers run at every depth.
+        Some(Active {
+            id,
+            tally,
+            is_subject,
+            depth: usize::MAX,
+            round_start: tally.failures,
+            ..active
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Finds the code that uses a definition.
+
+use super::entries::MOST_USERS;
+use super::machine::Machine;
+use super::machine::types::Base;
+use crate::frontend::Program;
+use crate::frontend::outline::{DefId, Symbol};
+use rustc_hash::FxHashMap;
+
+impl<'p> Machine<'p> {
+    /// The definitions that may call or apply this one.
+    pub(super) fn users(&mut self, def: DefId) -> Vec<DefId> {
+        let program = self.program;
+        let name = &*program.def(def).name;
+        let owner = program.owner(def).filter(|_| !self.is_rust());
+        let is_overriding = |machine: &mut Self, owner: DefId| {
+            let bases = machine.bases(owner);
+            bases.iter().any(|base| matches!(base, Base::Def(base) if Program::is_model(base.file) && machine.member(*base, name).is_some()))
+        };
+        // A library calls the methods of its own traits.
+        let is_library_trait = self.is_rust()
+            && program
+                .implemented_trait(def)
+                .is_some_and(|implemented| match implemented {
+                    Symbol::Def(implemented) => Program::is_model(implemented.file),
+                    Symbol::External(path) => path.ends_with("Middleware"),
+                    _ => false,
+                });
+        if let Some(owner) = program.owner(def).filter(|_| is_library_trait) {
+            return self.defs_naming(&program.def(owner).name, def, false);
+        }
+        match owner {
+            // A statement such as `session.mount(..)` sets up the variable that it starts with.
+            _ if name.is_empty() => match program.code(program.span(def)).split_once('.') {
+                Some((variable, _))
+                    if variable.chars().all(|c| c.is_alphanumeric() || c == '_') =>
+                {
+                    self.defs_naming(variable, def, false)
+                }
+                _ => Vec::new(),
+            },
+            // Nothing calls these by name, so the code that makes an instance is the place to start.
+            Some(owner)
+                if name.starts_with("__") && name.ends_with("__") || is_overriding(self, owner) =>
+            {
+                self.defs_naming(&program.def(owner).name, def, false)
+            }
+            _ => self.defs_naming(name, def, program.owner(def).is_some() && !self.is_rust()),
+        }
+    }
+
+    /// The definitions that use a name of `near`'s, the nearest first.
+    pub(super) fn defs_naming(
+        &mut self,
+        name: &str,
+        near: DefId,
+        is_attribute: bool,
+    ) -> Vec<DefId> {
+        let program = self.program;
+        let owner = program.owner(near).map(|owner| &*program.def(owner).name);
+        let mut found: Vec<(u8, DefId)> = Vec::new();
+        let mut names_owner = FxHashMap::default();
+        for &(file, offset) in self.mentions(name).iter() {
+            let text = program.text(file);
+            let before = &text[..offset as usize];
+            let line = before[before.rfind('\n').map_or(0, |end| end + 1)..].trim_start();
+            let is_prose = line.starts_with(['#', '"', '`'])
+                || line.starts_with("//")
+                || before.ends_with(['"', '\'', '`']);
+            if is_prose
+                || before.ends_with("def ")
+                || before.ends_with("fn ")
+                || (is_attribute && !before.ends_with('.'))
+            {
+                continue;
+            }
+            let distance = match owner {
+                _ if file == near.file => 0,
+                Some(owner)
+                    if *names_owner
+                        .entry(file)
+                        .or_insert_with(|| text.contains(owner)) =>
+                {
+                    1
+                }
+                // A short name is likely someone else's too.
+                Some(_) if !name.contains('_') => continue,
+                Some(_) => 2,
+                None => 1,
+            };
+            let Some(user) = program
+                .def_at(file, offset)
+                .filter(|user| *user != near && !program.def(*user).is_test)
+                .filter(|_| program.is_outside_comments(file, offset))
+            else {
+                continue;
+            };
+            let means_another =
+                owner.is_none() && !before.ends_with(['.', ':']) && file != near.file && {
+                    let path = crate::frontend::ir::Path {
+                        root: crate::frontend::ir::PathRoot::Scope,
+                        segments: vec![name.into()],
+                    };
+                    matches!(program.resolve(user, &path).0, Symbol::Def(meant) if meant != near)
+                };
+            if !means_another && found.iter().all(|(_, known)| *known != user) {
+                found.push((distance, user));
+            }
+            if found.len() > 4 * MOST_USERS {
+                break;
+            }
+        }
+        found.sort_by_key(|(distance, _)| *distance);
+        found.into_iter().map(|(_, user)| user).collect()
+    }
+}
