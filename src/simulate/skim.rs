@@ -68,6 +68,8 @@ pub fn indented_block(from: &str, indent: usize) -> &str {
                     let code = &from[start + spaces..];
                     code.starts_with(|c: char| c.is_alphabetic() || c == '_')
                         && !code.starts_with("else")
+                        // Inside brackets, a line may have any indentation.
+                        && !from[..start].trim_end().ends_with(['(', '[', ',', '\\'])
                 })
         });
     up_to_code(from, outside)
