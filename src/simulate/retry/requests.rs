@@ -337,12 +337,15 @@ pub fn sent<'p>(group: u64, args: &Args<'p>, state: &State<'p>) -> Sent {
         ..Sent::default()
     };
     let mut visit = |key: &str, value: &Value| {
-        sent.marks |= value.marks();
         let text = || value.as_text().map(str::to_owned);
         match key.to_ascii_lowercase().as_str() {
             "model" => sent.model = text().or(sent.model.take()),
             "api_key" | "x-api-key" | "authorization" if !matches!(value, Value::None) => {
                 sent.api_key = Some((text().unwrap_or_default(), value.marks()));
+                // A key that the counter picks signs the same request again.
+                if value.marks().has(Marks::COUNTER) {
+                    return;
+                }
             }
             "max_tokens" => sent.max_tokens = value.as_number().map(|number| number.high),
             key if key.contains("idempotency") => {
@@ -350,6 +353,7 @@ pub fn sent<'p>(group: u64, args: &Args<'p>, state: &State<'p>) -> Sent {
             }
             _ => {}
         }
+        sent.marks |= value.marks();
     };
     args.positional
         .iter()
