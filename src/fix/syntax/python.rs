@@ -5,6 +5,8 @@ use std::ops::Range;
 use tree_sitter::{Parser, TreeCursor};
 
 use super::{Kind, Role, Tree, line_start};
+use crate::frontend::prose::line_comments;
+use crate::project::Language;
 
 pub(super) fn parse(tree: &mut Tree, text: &str, range: Range<usize>) -> Option<()> {
     let start = line_start(text, range.start);
@@ -12,7 +14,13 @@ pub(super) fn parse(tree: &mut Tree, text: &str, range: Range<usize>) -> Option<
     parser
         .set_language(&tree_sitter_python::LANGUAGE.into())
         .ok()?;
-    let parsed = parser.parse(&text[start..range.end], None)?;
+    let source = &text[start..range.end];
+    // The parser takes quadratic time over a run of comments.
+    let mut code = source.as_bytes().to_vec();
+    for comment in line_comments(source, Language::Python) {
+        code[comment].fill(b' ');
+    }
+    let parsed = parser.parse(code, None)?;
     if parsed.root_node().has_error() {
         return None;
     }

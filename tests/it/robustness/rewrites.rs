@@ -233,7 +233,10 @@ pub(super) fn moved(case: &mut Case, random: &mut Rng) {
     } else {
         let names: Vec<_> = gone.iter().filter_map(|item| python_name(item)).collect();
         let is_left_behind = |name| tokens(&gone_text, false).iter().any(|it| it.text == name);
+        // A known limit: top-level statements set up an object only in the module that makes it.
+        let is_set_up_later = |name| kept.iter().any(|it| it.starts_with(&format!("{name}.")));
         if names.is_empty()
+            || names.iter().any(is_set_up_later)
             || file.text.contains("global ")
             || kept
                 .iter()
