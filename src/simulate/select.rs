@@ -301,11 +301,14 @@ fn hands_on_failure(body: &str) -> bool {
     };
     RETURN.find_iter(handling.as_bytes()).any(|at| {
         let rest = &handling[at + RETURN.needle().len()..];
-        let call = rest
-            .trim_start_matches("await ")
-            .lines()
-            .next()
-            .unwrap_or_default();
+        let rest = rest.trim_start_matches("await ");
+        let line = rest.lines().next().unwrap_or_default();
+        // The arguments may go on over further lines.
+        let is_open = line.matches('(').count() > line.matches(')').count();
+        let call = match rest[line.len()..].find(')') {
+            Some(end) if is_open => &rest[..line.len() + end],
+            _ => line,
+        };
         call.split_once('(').is_some_and(|(callee, args)| {
             !callee.contains(' ')
                 && !callee.starts_with(char::is_uppercase)

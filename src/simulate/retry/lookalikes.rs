@@ -295,7 +295,7 @@ impl<'p> Machine<'p> {
         let Some(running) = self.watch.subject_loop() else {
             return;
         };
-        let source = self.program.source(running.origin.extent);
+        let source = self.program.code(running.origin.extent);
         let takes_item = |(queue, item): (&str, &str)| {
             let item = item.split(['(', ')']).nth(1).unwrap_or_default();
             ["", "await "]
@@ -305,7 +305,7 @@ impl<'p> Machine<'p> {
         // A count may travel with the item.
         if self
             .program
-            .source(self.site.whole)
+            .code(self.site.whole)
             .split_once(".put")
             .is_some_and(takes_item)
             && !source.contains("+=")
