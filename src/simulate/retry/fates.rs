@@ -74,7 +74,6 @@ impl<'p> Machine<'p> {
         };
         let is_new = (self.watch.seeks_request() || self.watch.pass.forced_wait.is_some())
             && groups.len() < room
-            && (!self.watch.seeks_own_requests || self.watch.subject.contains(group.site.whole))
             && self.watch.inline == 0
             && groups.iter().all(|known| known.key != group.key);
         let mut answered = state.clone();

@@ -68,8 +68,6 @@ pub struct Watch<'p> {
     pub route: Vec<DefId>,
     /// The subject's requests may lie outside its loops.
     pub seeks_everywhere: bool,
-    /// The subject has no layer, so the requests of what it calls are left to those functions.
-    pub seeks_own_requests: bool,
     pub seeks_fan_out: bool,
     /// Something that a caller supplies is uploaded, and may be a file.
     pub uploads_argument: bool,
@@ -133,7 +131,6 @@ impl<'p> Watch<'p> {
             kept_in: Vec::new(),
             route: Vec::new(),
             seeks_everywhere: false,
-            seeks_own_requests: false,
             seeks_fan_out: false,
             uploads_argument: false,
             calls_argument: false,
