@@ -26,7 +26,7 @@ pub(crate) struct Finding {
     pub(crate) related: Vec<Related>,
     /// The enclosing function, which identifies the finding in a baseline.
     pub(crate) function: String,
-    /// The worst request count, where the finding is about one.
+    /// The worst request count that can be seen. A baseline stops covering the finding when it grows.
     pub(crate) requests: Option<Count>,
     pub(crate) fix: Option<Fix>,
 }

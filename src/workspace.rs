@@ -136,7 +136,7 @@ impl Workspace {
 
     fn analysis(
         &mut self,
-        project: Project,
+        mut project: Project,
         mut sketches: Vec<Sketch>,
         built_in: &Arc<Tables>,
         question: &Question,
@@ -155,6 +155,9 @@ impl Workspace {
         if !table_files.is_empty() {
             tables = Arc::new(self.configs.tables(&table_files)?);
             sketches.iter_mut().for_each(Sketch::forget_cues);
+        }
+        for package in &mut project.packages {
+            package.tables = Arc::clone(&tables);
         }
         Ok(Analysis::new(
             project,

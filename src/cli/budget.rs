@@ -63,7 +63,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     let files = analyses.iter().map(Analysis::reported_files).sum();
     let (files, paths) = (counted(files, "file"), counted(budgets.len(), "call path"));
     terminal::say(&format!("checked {files}: {paths} with retries"));
-    Ok(status)
+    Ok(status.of_report())
 }
 
 fn parse_failure(text: &str) -> Result<FailureChoice, &'static str> {

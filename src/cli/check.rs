@@ -10,6 +10,7 @@ use super::fix::{self, Changes};
 use super::inputs::{Inputs, report_problems};
 use super::{Status, terminal, write_baseline};
 use crate::analysis::{Analysis, Report};
+use crate::baseline;
 use crate::config::{FailOn, Options, RuleSelector, Seconds};
 use crate::output::{self, Format, Results, summary};
 use crate::simulate::Question;
@@ -29,7 +30,7 @@ pub(super) struct Args {
     /// The lowest severity that gives exit status 1 [default: warning]
     #[arg(long, value_enum, value_name = "SEVERITY")]
     fail_on: Option<FailOn>,
-    /// List the retry layers that were not followed to a known request
+    /// List the retry layers that were not followed to a known request, and stale baseline entries
     #[arg(long, short)]
     verbose: bool,
     /// Leave out the closing line
@@ -103,7 +104,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     };
     let analyses = args.inputs.examine(&mut workspace, &question)?;
     let with_reports = analyses.into_iter().map(|analysis| {
-        let report = analysis.report();
+        let report = baseline::report(&analysis);
         (analysis, report)
     });
     // The process is about to end, which frees all this far sooner than dropping it would.
@@ -112,17 +113,21 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
     let problems = projects.iter().flat_map(|(_, report)| &report.problems);
     let status = report_problems(&workspace.configs, problems);
+    let is_narrowed = args.select.is_some() || args.ignore.is_some();
     if args.write_baseline {
         ensure!(
-            status == Status::Clean,
+            status != Status::Untrusted,
             "the baseline was not written: the run is incomplete"
         );
-        let is_narrowed = args.select.is_some() || args.ignore.is_some();
         write_baseline::run(&mut projects, directory, is_narrowed)?;
+    }
+    if !args.write_baseline && !args.quiet {
+        let stale = baseline::stale(&projects, is_narrowed);
+        summary::stale(&stale, directory, args.verbose).for_each(|line| terminal::say(&line));
     }
     if args.fixing.fix || args.fixing.diff {
         ensure!(
-            status == Status::Clean,
+            status != Status::Untrusted,
             "nothing was fixed: the run is incomplete"
         );
         let changes = Changes::work_out(&args.fixing, &mut projects, directory);
@@ -130,7 +135,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             terminal::deliver(&changes.diff(), false, args.output_file.as_deref())?;
             args.say(&format!("would apply {}", changes.summary()));
             return Ok(if changes.is_empty() {
-                Status::Clean
+                status
             } else {
                 Status::Findings
             });

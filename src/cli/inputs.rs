@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Status, terminal};
 use crate::analysis::Analysis;
 use crate::config::{Configs, Options, Pattern, Source};
+use crate::finding::Severity;
 use crate::output::summary;
 use crate::paths;
 use crate::project::{Language, Problem};
@@ -49,7 +50,7 @@ pub(super) struct Inputs {
     /// Read this file's text from standard input
     #[arg(long, value_name = "PATH", help_heading = "Files")]
     stdin_filename: Option<PathBuf>,
-    /// Give exit status 2 when a file is refused, or needed code has a syntax error
+    /// Give exit status 2 when a file, a manifest or needed code cannot be read
     #[arg(long, help_heading = "Files")]
     strict: bool,
     #[command(flatten)]
@@ -162,11 +163,13 @@ pub(super) fn report_problems<'a>(
 ) -> Status {
     let mut status = Status::Clean;
     for problem in problems {
-        let is_strict = configs.for_file(&problem.path).is_ok_and(|it| it.strict);
-        let fails_run = problem.is_fatal || is_strict;
-        terminal::say(&summary::problem(problem, configs.directory(), fails_run));
-        if fails_run {
+        let settings = (configs.for_file(&problem.path)).unwrap_or_else(|_| configs.defaults());
+        let is_error = problem.is_error() || settings.strict;
+        terminal::say(&summary::problem(problem, configs.directory(), is_error));
+        if problem.is_fatal || settings.strict {
             status = Status::Untrusted;
+        } else if is_error && settings.fail_on.is_met_by(Severity::Error) {
+            status = status.max(Status::Findings);
         }
     }
     status

@@ -26,7 +26,8 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 clean, 1 findings, 2 the run is not to be trusted.";
+const EXIT_STATUS: &str =
+    "Exit status: 0 clean, 1 findings or code that cannot be read, 2 the run is not to be trusted.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -85,6 +86,16 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Schema => terminal::print(&config::schema())?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+impl Status {
+    /// For a command that only describes the code, and so is no gate.
+    fn of_report(self) -> Self {
+        match self {
+            Self::Findings => Self::Clean,
+            other => other,
+        }
+    }
 }
 
 impl From<Status> for ExitCode {

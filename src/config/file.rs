@@ -5,13 +5,33 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::options::{Options, closest};
 use crate::paths;
 
 /// In the order in which they are tried in one folder.
-pub(crate) const NAMES: [&str; 3] = ["retrylint.toml", "pyproject.toml", "Cargo.toml"];
+pub(crate) const NAMES: [&str; 4] = [
+    "retrylint.toml",
+    ".retrylint.toml",
+    "pyproject.toml",
+    "Cargo.toml",
+];
+
+const NAME: &str = "retrylint";
+
+/// Where people put a tool's table, rightly or not.
+const LIKELY_PARENTS: [&str; 8] = [
+    "",
+    "tool.",
+    "tools.",
+    "metadata.",
+    "package.",
+    "package.metadata.",
+    "workspace.",
+    "workspace.metadata.",
+];
 
 /// The options of the folder's own config, if it has one. Messages give paths from `directory`.
 pub(super) fn read_in(folder: &Path, directory: &Path) -> Result<Option<Options>> {
@@ -49,30 +69,68 @@ fn read(path: &Path, directory: &Path) -> Result<Option<Options>> {
     let shown = paths::relative(directory, path);
     let bytes = fs::read(path).with_context(|| format!("cannot read {shown}"))?;
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    parse(&text, tables(path)).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
+    parse(&text, tables(path)).map_err(|Mistake { offset, message }| {
         let before = text.get(..offset).unwrap_or(&text);
         let line = before.matches('\n').count() + 1;
-        anyhow!("{shown}:{line}: {}", explain(error.message()))
+        anyhow!("{shown}:{line}: {message}")
     })
 }
 
-fn parse(text: &str, tables: &[&str]) -> Result<Option<Options>, toml::de::Error> {
+struct Mistake {
+    offset: usize,
+    message: String,
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        Self {
+            offset: error.span().map_or(0, |span| span.start),
+            message: explain(error.message()),
+        }
+    }
+}
+
+fn parse(text: &str, tables: &[&str]) -> Result<Option<Options>, Mistake> {
     if tables.is_empty() {
-        return toml::from_str(text).map(Some);
+        return Ok(Some(toml::from_str(text)?));
     }
-    // Most manifests have nothing for us, and their mistakes are not ours to report.
-    if !text.contains("retrylint") {
-        return Ok(None);
+    let document = match DeTable::parse(text) {
+        // A manifest with nothing for us is named where its versions are read.
+        Err(_) if !text.contains(NAME) => return Ok(None),
+        document => document?,
+    };
+    let document = Spanned::new(document.span(), DeValue::Table(document.into_inner()));
+    refuse_misspelt_table(&document, tables)?;
+    let table = tables.iter().find_map(|dotted| table_at(&document, dotted));
+    let options = table.map(|table| Options::deserialize(ValueDeserializer::from(table.clone())));
+    Ok(options.transpose()?)
+}
+
+fn table_at<'a, 'i>(
+    document: &'a Spanned<DeValue<'i>>,
+    dotted: &str,
+) -> Option<&'a Spanned<DeValue<'i>>> {
+    (dotted.split_terminator('.')).try_fold(document, |table, key| table.get_ref().get(key))
+}
+
+/// Such a table would be passed over, and the run would go ahead without its settings.
+fn refuse_misspelt_table(document: &Spanned<DeValue>, tables: &[&str]) -> Result<(), Mistake> {
+    for parent in LIKELY_PARENTS {
+        let table = table_at(document, parent).and_then(|table| table.get_ref().as_table());
+        for key in table.into_iter().flat_map(DeTable::keys) {
+            let written = format!("{parent}{}", key.get_ref());
+            let letters = key.get_ref().to_lowercase().replace(['-', '_', ' '], "");
+            let is_ours = strsim::damerau_levenshtein(&letters, NAME) <= 1;
+            if is_ours && !tables.contains(&written.as_str()) {
+                let meant = closest(&written, tables.iter().copied()).unwrap_or(tables[0]);
+                return Err(Mistake {
+                    offset: key.span().start,
+                    message: format!("unknown table `[{written}]`; did you mean `[{meant}]`?"),
+                });
+            }
+        }
     }
-    let document = DeTable::parse(text)?;
-    let document = toml::Spanned::new(document.span(), DeValue::Table(document.into_inner()));
-    let table = tables.iter().find_map(|dotted| {
-        (dotted.split('.')).try_fold(&document, |table, key| table.get_ref().get(key))
-    });
-    table
-        .map(|table| Options::deserialize(ValueDeserializer::from(table.clone())))
-        .transpose()
+    Ok(())
 }
 
 /// Puts serde's message in the words of a TOML file, with the name that was likely meant.

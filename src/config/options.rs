@@ -51,7 +51,7 @@ pub(crate) struct Options {
     pub(crate) tables: Option<Vec<PathBuf>>,
     /// The lowest severity that gives exit status 1.
     pub(crate) fail_on: Option<FailOn>,
-    /// Give exit status 2 when a file is refused, or needed code has a syntax error.
+    /// Give exit status 2 when a file, a manifest or needed code cannot be read.
     pub(crate) strict: Option<bool>,
 }
 

@@ -23,6 +23,7 @@ use crate::analysis::{Analysis, Report};
 use crate::finding::{Finding, Severity};
 use crate::paths;
 use crate::project::{Problem, Project, Span};
+use crate::text::fingerprint;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -143,17 +144,11 @@ pub(crate) fn severity_name(severity: Severity) -> &'static str {
 }
 
 fn problem_severity(problem: &Problem) -> Severity {
-    if problem.is_fatal {
+    if problem.is_error() {
         Severity::Error
     } else {
         Severity::Warning
     }
-}
-
-/// FNV-1a. Services store these, and no hasher that we depend on promises the same value in every release.
-fn fingerprint(key: &str) -> String {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    format!("{:016x}", key.bytes().fold(0xcbf2_9ce4_8422_2325, step))
 }
 
 /// "1 file", "2 files".

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::lines::heading;
 use super::{Place, Results, counted, printable};
 use crate::analysis::Report;
+use crate::baseline::{Baseline, Entry};
 use crate::finding::Severity;
 use crate::project::Problem;
 use crate::{fix, paths};
@@ -14,8 +15,8 @@ pub(crate) fn error(message: &str) -> String {
     format!("{}: {}", heading(Severity::Error, ""), printable(message))
 }
 
-pub(crate) fn problem(problem: &Problem, directory: &Path, fails_run: bool) -> String {
-    let severity = if fails_run {
+pub(crate) fn problem(problem: &Problem, directory: &Path, is_error: bool) -> String {
+    let severity = if is_error {
         Severity::Error
     } else {
         Severity::Warning
@@ -34,6 +35,31 @@ pub(crate) fn unfollowed<'a>(results: &'a Results) -> impl Iterator<Item = Strin
             let function = printable(function);
             format!("{place}: the retry in `{function}` was not followed to a known request")
         })
+    })
+}
+
+/// A warning for each baseline with entries that cover nothing, and those entries if `is_verbose`.
+pub(crate) fn stale(
+    stale: &[(&Baseline, Vec<&Entry>)],
+    directory: &Path,
+    is_verbose: bool,
+) -> impl Iterator<Item = String> {
+    stale.iter().flat_map(move |(baseline, entries)| {
+        let are = if entries.len() == 1 {
+            "entry is"
+        } else {
+            "entries are"
+        };
+        let warning = format!(
+            "{}: {}: {} {are} stale, and would let a mended fault back in; run `--write-baseline`",
+            heading(Severity::Warning, ""),
+            printable(&paths::relative(directory, &baseline.path)),
+            entries.len(),
+        );
+        let listed = entries.iter().filter(move |_| is_verbose);
+        let listed =
+            listed.map(|it| printable(&format!("  {}: {} in `{}`", it.path, it.rule, it.function)));
+        [warning].into_iter().chain(listed)
     })
 }
 

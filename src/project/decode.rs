@@ -30,7 +30,6 @@ pub(super) type Stamp = (u64, Option<SystemTime>);
 pub(super) struct Refusal {
     pub(super) message: String,
     pub(super) line: Option<u32>,
-    is_fatal: bool,
 }
 
 /// The text, and the way back to the same bytes if there is one.
@@ -181,8 +180,8 @@ pub(super) fn check_size(path: &Path, size: u64) -> Result<(), Refusal> {
 }
 
 /// The text of a manifest or an ignore file.
-pub(super) fn read_plain(path: &Path) -> Option<String> {
-    Some(with_line_feeds(&UTF_8.decode(&read(path, false).ok()?.0).0))
+pub(super) fn read_text(path: &Path) -> Result<String, Refusal> {
+    Ok(with_line_feeds(&UTF_8.decode(&read(path, false)?.0).0))
 }
 
 pub(super) fn with_line_feeds(text: &str) -> String {
@@ -195,7 +194,7 @@ pub(super) fn is_notebook(path: &Path) -> bool {
 }
 
 pub(super) fn has_python_shebang(path: &Path) -> bool {
-    let text = path.extension().is_none().then(|| read_plain(path));
+    let text = path.extension().is_none().then(|| read_text(path).ok());
     let first = text.as_ref().and_then(|text| text.as_ref()?.lines().next());
     first.is_some_and(|line| {
         line.starts_with("#!") && (line.contains("python") || line.contains("uv run"))
@@ -207,7 +206,6 @@ impl Refusal {
         Self {
             message: message.into(),
             line: None,
-            is_fatal: false,
         }
     }
 
@@ -223,16 +221,13 @@ impl Refusal {
             path: path.to_owned(),
             line: self.line,
             message: self.message,
-            is_fatal: self.is_fatal,
+            is_fatal: false,
         }
     }
 }
 
 impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
-        Self {
-            is_fatal: true,
-            ..Self::new(format!("cannot be read: {error}"))
-        }
+        Self::new(format!("cannot be read: {error}"))
     }
 }

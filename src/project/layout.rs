@@ -13,20 +13,53 @@ pub(super) fn manifest_language(name: &str) -> Option<Language> {
     let is_python = matches!(
         name,
         "pyproject.toml" | "setup.py" | "setup.cfg" | "Pipfile"
-    ) || is_lock(name)
+    ) || is_python_lock(name)
         || is_requirements(name)
         || name.ends_with(".dist-info");
     is_python.then_some(Language::Python)
 }
 
-pub(super) fn is_lock(name: &str) -> bool {
-    matches!(name, "Cargo.lock" | "uv.lock" | "poetry.lock" | "pdm.lock")
-        || name.starts_with("pylock.") && name.ends_with(".toml")
+pub(super) fn is_python_lock(name: &str) -> bool {
+    lock_precedence(name).is_some()
 }
 
+/// A project that changed tools may have kept the old lock file, so the newer tool's ranks higher.
+pub(super) fn lock_precedence(name: &str) -> Option<u8> {
+    match name {
+        "uv.lock" => Some(6),
+        "pylock.toml" => Some(5),
+        _ if name.starts_with("pylock.") && name.ends_with(".toml") => Some(4),
+        "poetry.lock" => Some(3),
+        "pdm.lock" => Some(2),
+        _ if is_requirements_lock(name) => Some(1),
+        "Pipfile.lock" => Some(0),
+        _ => None,
+    }
+}
+
+pub(super) fn is_requirements_lock(name: &str) -> bool {
+    name.starts_with("requirements") && name.ends_with(".lock")
+}
+
+/// A list of requirements or of constraints, which have the same format.
 pub(super) fn is_requirements(name: &str) -> bool {
-    (name.ends_with(".txt") || name.ends_with(".in"))
-        && name.to_ascii_lowercase().contains("requirements")
+    let holds = |word| name.to_ascii_lowercase().contains(word);
+    (name.ends_with(".txt") || name.ends_with(".in")) && REQUIREMENTS.into_iter().any(holds)
+}
+
+pub(super) fn is_requirements_folder(name: &str) -> bool {
+    REQUIREMENTS.contains(&name)
+}
+
+const REQUIREMENTS: [&str; 2] = ["requirements", "constraints"];
+
+/// Where a package keeps its virtual environment.
+pub(super) const ENVIRONMENTS: [&str; 2] = [".venv", "venv"];
+
+/// Whether a file that was read is code, and not a manifest. A script may have no extension.
+pub(super) fn is_code(path: &Path) -> bool {
+    let is_manifest = path.ends_with("Pipfile") || path.ends_with("METADATA");
+    Language::of(path).is_some() || path.extension().is_none() && !is_manifest
 }
 
 pub(super) fn is_test_folder(name: &OsStr) -> bool {

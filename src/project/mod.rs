@@ -12,11 +12,12 @@ mod tests;
 mod versions;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::ensure;
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 
 pub(crate) use requirement::Dependency;
 pub(crate) use root::paths_to_open;
@@ -72,6 +73,13 @@ pub(crate) struct Problem {
     pub(crate) message: String,
     /// The run is not to be trusted, with or without `--strict`.
     pub(crate) is_fatal: bool,
+}
+
+impl Problem {
+    /// Code went unchecked. The other problems are in manifests, and cost only a library's version.
+    pub(crate) fn is_error(&self) -> bool {
+        self.is_fatal || layout::is_code(&self.path)
+    }
 }
 
 #[derive(Debug)]
@@ -152,7 +160,6 @@ impl Project {
     fn assemble<T: Send>(root: &Path, mut found: walk::Found<T>) -> (Self, Vec<T>) {
         (found.files).par_sort_unstable_by(|(a, _), (b, _)| a.path.cmp(&b.path));
         let (mut files, seen): (Vec<_>, _) = found.files.into_iter().unzip();
-        found.problems.sort();
         let mut project = Self {
             root: root.to_owned(),
             files: Vec::new(),
@@ -163,6 +170,12 @@ impl Project {
         let folders = Folder::link(root, found.manifests);
         let mut last: Option<(PathBuf, Language, PackageId)> = None;
         for file in &mut files {
+            if let Some(metadata) = &file.metadata {
+                let owner = Folder::of_script(&file.path, metadata);
+                file.package = PackageId(project.packages.len() as u32);
+                project.packages.push(Package::new(&owner, file.language));
+                continue;
+            }
             let folder = file.path.parent().unwrap_or(root);
             file.package = match &last {
                 Some((known, language, package))
@@ -181,7 +194,18 @@ impl Project {
             };
         }
         project.files = files;
+        project.note_broken_manifests();
         (project, seen)
+    }
+
+    /// Only those that give the versions of a file that is reported on.
+    fn note_broken_manifests(&mut self) {
+        let reported = self.files.iter().filter(|file| file.is_reported);
+        let packages: BTreeSet<_> = reported.map(|file| file.package.0 as usize).collect();
+        let problems = (packages.into_par_iter()).flat_map_iter(|it| self.packages[it].problems());
+        self.problems.par_extend(problems.cloned());
+        self.problems.sort();
+        self.problems.dedup();
     }
 
     fn package_of(&mut self, owner: &Arc<Folder>, language: Language) -> PackageId {

@@ -31,8 +31,9 @@ impl Dependency {
 
     pub(super) fn range(&self) -> Range {
         let is_cargo = self.source == "Cargo.toml";
-        let alternatives = self.requirement.split("||").map(|alternative| {
-            let clauses = alternative.split(',').map(|text| clause(text, is_cargo));
+        let alternatives = self.requirement.split('|').filter(|it| !it.is_empty());
+        let alternatives = alternatives.map(|alternative| {
+            let clauses = clauses(alternative).map(|text| clause(text, is_cargo));
             clauses.fold(ANY, |a, b| a.start.max(b.start)..a.end.min(b.end))
         });
         alternatives
@@ -46,9 +47,24 @@ pub(super) type Release = [u64; PARTS];
 pub(super) type Range = std::ops::Range<Release>;
 const ANY: Range = [0; PARTS]..[u64::MAX; PARTS];
 
+const OPERATORS: [char; 6] = ['<', '>', '=', '!', '~', '^'];
+
+/// Poetry lets a space stand for the comma, so the next operator also ends a clause.
+fn clauses(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        text = text.trim_start_matches([',', ' ']);
+        let version = text.trim_start_matches(OPERATORS);
+        let end = version.find(|c| c == ',' || OPERATORS.contains(&c));
+        let clause;
+        (clause, text) =
+            text.split_at(end.map_or(text.len(), |end| text.len() - version.len() + end));
+        Some(clause).filter(|clause| !clause.is_empty())
+    })
+}
+
 fn clause(text: &str, is_cargo: bool) -> Range {
     let text = text.trim();
-    let version = text.trim_start_matches(['<', '>', '=', '!', '~', '^']);
+    let version = text.trim_start_matches(OPERATORS);
     let operator = &text[..text.len() - version.len()];
     let Some(last) = numbers(version).count().checked_sub(1) else {
         return ANY;

@@ -123,17 +123,20 @@ fn declared_root<'a>(
     })
 }
 
-const MANIFESTS: [&str; 10] = [
+const MANIFESTS: [&str; 13] = [
     "pyproject.toml",
     "Cargo.toml",
     "requirements.txt",
     "setup.py",
     "setup.cfg",
     "Pipfile",
+    "Pipfile.lock",
+    "requirements.lock",
     "uv.lock",
     "poetry.lock",
     "pylock.toml",
     "retrylint.toml",
+    ".retrylint.toml",
 ];
 
 fn import_root(folder: &Path, is_named: bool, shared: &[PathBuf]) -> Root {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::decode::{self, Refusal, Saved, Stamp};
 use super::notebook::{self, Cell};
-use super::{Language, PackageId, Position, Problem};
+use super::{Language, PackageId, Position, Problem, manifests};
 
 #[derive(Debug)]
 pub(crate) struct SourceFile {
@@ -25,6 +25,8 @@ pub(crate) struct SourceFile {
     pub(crate) is_test: bool,
     /// The run was asked to report on this file.
     pub(crate) is_reported: bool,
+    /// The TOML in which a script lists its own dependencies.
+    pub(super) metadata: Option<String>,
     /// `None` where the text does not lead back to the file's bytes.
     saved: Option<Saved>,
     cells: Vec<Cell>,
@@ -48,6 +50,7 @@ impl SourceFile {
             package: PackageId(0),
             is_test,
             is_reported,
+            metadata: None,
             saved: Some(Saved::PLAIN),
             cells: Vec::new(),
             line_starts: OnceLock::new(),
@@ -106,6 +109,9 @@ impl SourceFile {
             // Python ends a line at a lone carriage return, but its parser here does not.
             self.saved = None;
             text = decode::with_line_feeds(&text);
+        }
+        if self.language == Language::Python {
+            self.metadata = manifests::script_metadata(&text);
         }
         (self.size, self.text) = (text.len(), text.into());
         Ok(())

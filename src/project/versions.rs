@@ -1,4 +1,4 @@
-//! Packages, and which version of a library each one uses. Nothing is read until it is asked for.
+//! Packages, and which version of a library each one uses.
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -7,17 +7,21 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use toml::Table;
 
-use super::manifests::{self, Declared, normalise};
+use super::manifests::{self, Declared, Manifests, cargo, normalise};
 use super::requirement::release;
-use super::{Dependency, Language, layout};
+use super::{Dependency, Language, Problem, layout};
+use crate::tables::Tables;
+use crate::tables::libraries::Library;
 
-/// The files of one language under one manifest.
+/// The files of one language under one manifest, or a script that lists its own dependencies.
 #[derive(Debug)]
 pub(crate) struct Package {
     pub(crate) root: PathBuf,
     pub(crate) language: Language,
     /// A crate's library name, with underscores.
     pub(crate) crate_name: Option<String>,
+    /// They say which libraries are released together.
+    pub(crate) tables: Arc<Tables>,
     folder: Arc<Folder>,
     renames: OnceLock<FxHashMap<String, String>>,
 }
@@ -32,6 +36,7 @@ impl Package {
             root: folder.path.clone(),
             language,
             crate_name: crate_name.map(|name| name.replace('-', "_")),
+            tables: Arc::default(),
             folder: Arc::clone(folder),
             renames: OnceLock::new(),
         }
@@ -41,9 +46,34 @@ impl Package {
         Arc::ptr_eq(&self.folder, folder)
     }
 
+    /// The lock file, else a pin, else what is installed, else a range. A library that is released
+    /// in step with another has that one's version, where it has none as exact of its own.
+    pub(crate) fn dependency(&self, name: &str) -> Option<&Dependency> {
+        let library = self.tables.libraries.by_name(self.language, name);
+        let names = [name]
+            .into_iter()
+            .chain(library.into_iter().flat_map(Library::packages));
+        let stated = names.filter_map(|name| self.stated(name));
+        let stated = stated.min_by_key(|it| (!it.is_exact()).then(|| it.range().end));
+        if stated.is_some_and(Dependency::is_exact) || self.language != Language::Python {
+            return stated;
+        }
+        let name = normalise(name);
+        let mut environments = self.folder.and_above().map(Folder::installed);
+        let installed = environments.find(|packages| !packages.is_empty());
+        let installed = installed.into_iter().flatten().find(|it| it.name == name);
+        let installed = installed.map(|it| &it.dependency);
+        installed.filter(|it| is_allowed(stated, it)).or(stated)
+    }
+
+    /// The manifests that apply to it and do not parse.
+    pub(super) fn problems(&self) -> impl Iterator<Item = &Problem> {
+        (self.folder.and_above()).flat_map(|folder| &folder.read(self.language).problems)
+    }
+
     /// The lock file, else a pin, else a range. Each is looked for from the package's folder
     /// upwards, and a version further up counts only if the nearer range allows it.
-    pub(crate) fn dependency(&self, name: &str) -> Option<&Dependency> {
+    fn stated(&self, name: &str) -> Option<&Dependency> {
         let name = normalise(name);
         let is_it = |declared: &&Declared| declared.name == name;
         let mut nearer: Option<&Dependency> = None;
@@ -51,10 +81,7 @@ impl Package {
             let declared = folder.declared(self.language).iter().filter(is_it);
             let declared = most_telling(declared.collect());
             // A lock file overrules a range beside it, unless it holds several versions.
-            let is_allowed = |range: Option<&Dependency>, exact: &Dependency| {
-                range.is_none_or(|range| range.range().contains(&exact.range().start))
-            };
-            let locked = folder.locked(self.language).iter().filter(is_it);
+            let locked = folder.read(self.language).locked.iter().filter(is_it);
             let locked = locked
                 .map(|locked| &locked.dependency)
                 .filter(|locked| is_allowed(nearer, locked))
@@ -109,6 +136,10 @@ impl Package {
     }
 }
 
+fn is_allowed(range: Option<&Dependency>, exact: &Dependency) -> bool {
+    range.is_none_or(|range| range.range().contains(&exact.range().start))
+}
+
 /// A pin before a range. Ranges that always hold narrow each other; conditional ones are alternatives.
 fn most_telling(declared: Vec<&Declared>) -> Option<&Dependency> {
     let best = declared.into_iter().min_by_key(|declared| {
@@ -128,10 +159,10 @@ pub(super) struct Folder {
     path: PathBuf,
     names: Vec<String>,
     parent: Option<Arc<Folder>>,
-    cargo: OnceLock<Table>,
     /// By language.
-    declared: [OnceLock<Vec<Declared>>; 2],
-    locked: [OnceLock<Vec<Declared>>; 2],
+    manifests: [OnceLock<Manifests>; 2],
+    crates: OnceLock<Vec<Declared>>,
+    installed: OnceLock<Vec<Declared>>,
 }
 
 impl Folder {
@@ -154,6 +185,16 @@ impl Folder {
         folders
     }
 
+    /// A script with a header runs in an environment of its own, so nothing around it applies.
+    pub(super) fn of_script(path: &Path, metadata: &str) -> Arc<Self> {
+        Arc::new(Self {
+            path: path.parent().unwrap_or(path).to_owned(),
+            manifests: [Manifests::of_script(path, metadata).into(), OnceLock::new()],
+            installed: Vec::new().into(),
+            ..Self::default()
+        })
+    }
+
     /// The folder whose package holds the files of a language at `path`.
     pub(super) fn nearest<'a>(
         folders: &'a [Arc<Self>],
@@ -162,7 +203,7 @@ impl Folder {
     ) -> &'a Arc<Self> {
         let mut around = Self::around(folders, path);
         around
-            .find(|folder| folder.manifests(language).next().is_some())
+            .find(|folder| folder.has_manifest(language))
             .unwrap_or(&folders[0])
     }
 
@@ -177,40 +218,38 @@ impl Folder {
         std::iter::successors(Some(self), |folder| folder.parent.as_deref())
     }
 
-    fn manifests(&self, language: Language) -> impl Iterator<Item = &String> {
-        let names = self.names.iter();
-        names.filter(move |name| layout::manifest_language(name) == Some(language))
+    fn has_manifest(&self, language: Language) -> bool {
+        (self.names.iter()).any(|name| layout::manifest_language(name) == Some(language))
     }
 
-    fn locked(&self, language: Language) -> &[Declared] {
-        self.locked[language as usize].get_or_init(|| {
-            // In reverse order of name: uv, then PEP 751, then Poetry.
-            let lock = self
-                .manifests(language)
-                .filter(|name| layout::is_lock(name))
-                .last();
-            lock.map_or_else(Vec::new, |name| manifests::locked(&self.path.join(name)))
+    fn read(&self, language: Language) -> &Manifests {
+        self.manifests[language as usize].get_or_init(|| match language {
+            Language::Python => Manifests::of_python(&self.path, &self.names),
+            Language::Rust => Manifests::of_rust(&self.path, &self.names),
         })
     }
 
     fn declared(&self, language: Language) -> &[Declared] {
-        self.declared[language as usize].get_or_init(|| match language {
-            Language::Python => manifests::python(&self.path, &self.names),
-            Language::Rust => {
+        match language {
+            Language::Python => &self.read(language).declared,
+            Language::Rust => self.crates.get_or_init(|| {
                 let uses = self.crate_uses().into_iter();
                 uses.filter_map(|used| used.declared).collect()
-            }
-        })
+            }),
+        }
     }
 
-    fn crate_uses(&self) -> Vec<manifests::CrateUse<'_>> {
+    fn installed(&self) -> &[Declared] {
+        (self.installed).get_or_init(|| manifests::installed(&self.path))
+    }
+
+    fn crate_uses(&self) -> Vec<cargo::CrateUse<'_>> {
         let mut above = self.and_above().map(Self::cargo);
         let workspace = above.find(|manifest| manifest.contains_key("workspace"));
-        manifests::cargo(self.cargo(), workspace)
+        cargo::crate_uses(self.cargo(), workspace)
     }
 
     fn cargo(&self) -> &Table {
-        self.cargo
-            .get_or_init(|| manifests::read_toml(&self.path.join("Cargo.toml")))
+        &self.read(Language::Rust).cargo
     }
 }

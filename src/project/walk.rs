@@ -2,7 +2,7 @@
 //!
 //! Each folder is judged by its whole listing, which costs no further look at the disk.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -108,7 +108,12 @@ impl<T: Send> Walk<'_, T> {
         let entries = match self.list(path) {
             Ok(entries) => entries,
             Err(error) if place.is_reported || self.named.contains(path) => {
-                return self.record(|found| found.problems.push(Refusal::from(error).at(path)));
+                // There is no telling how much it holds.
+                let problem = Problem {
+                    is_fatal: true,
+                    ..Refusal::from(error).at(path)
+                };
+                return self.record(|found| found.problems.push(problem));
             }
             Err(_) => return,
         };
@@ -179,9 +184,11 @@ impl<T: Send> Walk<'_, T> {
         let is_manifest = |name: &&str| layout::manifest_language(name).is_some();
         // Inside a package, `setup.py` and `requirements` are modules.
         let is_package = path != self.root && names().any(|name| name == "__init__.py");
-        let is_module = |name: &str| is_package && matches!(name, "setup.py" | "requirements");
+        let is_module =
+            |name: &str| is_package && (name == "setup.py" || layout::is_requirements_folder(name));
         let mut manifests: Vec<String> = names()
-            .filter(|name| (is_manifest(name) || *name == "requirements") && !is_module(name))
+            .filter(|name| is_manifest(name) || layout::is_requirements_folder(name))
+            .filter(|name| !is_module(name))
             .map(str::to_owned)
             .collect();
         manifests.sort();
@@ -353,9 +360,13 @@ pub(crate) fn may_matter(entry: &fs::DirEntry) -> bool {
 fn is_consulted(folder: &Path, name: &str) -> bool {
     layout::manifest_language(name).is_some()
         || IGNORE_FILES.contains(&name)
-        || name == "retrylint.toml"
+        || name.trim_start_matches('.') == "retrylint.toml"
+        || name.ends_with(".py.lock")
         || name.ends_with(".txt")
-            && (name.contains("constraints") || folder.ends_with("requirements"))
+            && folder
+                .file_name()
+                .and_then(OsStr::to_str)
+                .is_some_and(layout::is_requirements_folder)
 }
 
 /// A script with no extension counts when it is named and its first line runs Python.
@@ -394,7 +405,7 @@ impl<'a> Ignores<'a> {
         let mut names = private.into_iter().chain(names).peekable();
         names.peek()?;
         let mut builder = GitignoreBuilder::new(folder);
-        for text in names.filter_map(|name| decode::read_plain(&folder.join(name))) {
+        for text in names.filter_map(|name| decode::read_text(&folder.join(name)).ok()) {
             for line in text.lines() {
                 // Git too passes over a pattern that it cannot read.
                 let _ = builder.add_line(None, line);

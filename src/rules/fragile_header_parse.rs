@@ -50,6 +50,7 @@ fn finding(mut faults: Vec<(&Facts, &HeaderFault)>) -> Option<Finding> {
     let mut extent = fault.site;
     let mut layers: Vec<_> = faults.iter().flat_map(|(facts, _)| &facts.layers).collect();
     layers.sort_by_key(|layer| layer.origin.site);
+    let mut dependent = Vec::new();
     for layer in layers {
         let mut behaviours = layer.uses.iter().flat_map(|usage| &usage.behaviours);
         if layer.origin.extent.contains(fault.site) {
@@ -58,8 +59,12 @@ fn finding(mut faults: Vec<(&Facts, &HeaderFault)>) -> Option<Finding> {
             && behaviours.any(|b| b.server_wait != ServerWait::Absent)
         {
             report = report.related(layer.origin.site, "this retry depends on it");
+        } else {
+            continue;
         }
+        dependent.extend(&layer.uses);
     }
+    report.requests = super::report::most_requests(dependent);
     Some(report.finish(&RULE, fault.site, extent, &fault.function))
 }
 

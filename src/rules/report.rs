@@ -3,7 +3,7 @@
 use super::{Rule, words};
 use crate::finding::{Finding, Related};
 use crate::layer::subject::Subject;
-use crate::layer::{Behaviour, Count, Form};
+use crate::layer::{Behaviour, Count, Form, Use, rank};
 use crate::project::Span;
 
 /// A finding that has no place yet.
@@ -76,7 +76,8 @@ impl Report {
     }
 
     /// Puts the report on the layer or on its use, and relates the other of the two.
-    pub(super) fn place(self, rule: &Rule, subject: Subject) -> Finding {
+    pub(super) fn place(mut self, rule: &Rule, subject: Subject) -> Finding {
+        self.requests = self.requests.or_else(|| most_requests([subject.usage]));
         let origin = &subject.layer.origin;
         let (user, _) = &subject.usage.entry;
         let applied_at = subject.applied_at();
@@ -118,4 +119,12 @@ impl Report {
             fix: None,
         }
     }
+}
+
+/// The worst count that can be seen, which a baseline holds a finding to. Where the client's own
+/// tries are hidden, the layer's still show growth.
+pub(super) fn most_requests<'a>(uses: impl IntoIterator<Item = &'a Use>) -> Option<Count> {
+    let behaviours = uses.into_iter().flat_map(|usage| &usage.behaviours);
+    let counts = behaviours.flat_map(|it| [it.requests, it.attempts]);
+    (counts.filter(|count| *count != Count::Unknown)).max_by_key(|count| rank(*count))
 }

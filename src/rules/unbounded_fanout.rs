@@ -2,7 +2,7 @@ use super::docs::{Docs, Example};
 use super::report::Report;
 use super::{Check, Rule, Survey};
 use crate::finding::{Finding, Severity};
-use crate::layer::FanOut;
+use crate::layer::{Count, FanOut};
 
 pub(super) static RULE: Rule = Rule {
     name: "unbounded-fanout",
@@ -35,6 +35,7 @@ fn finding(fan_out: &FanOut) -> Finding {
     let help = "make each call take a slot from one semaphore that all of them share";
     Report::new("all at once", message, help)
         .related(fan_out.request.site, "the request")
+        .requests(fan_out.size.map_or(Count::Unbounded, Count::Exactly))
         .finish(&RULE, fan_out.site, fan_out.site, &fan_out.function)
 }
 

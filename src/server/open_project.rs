@@ -10,6 +10,7 @@ use super::session::{Event, Inbox};
 use super::view::Documents;
 use super::watch::Watcher;
 use crate::analysis::{Analysis, Progress, Redo, Report};
+use crate::baseline;
 use crate::config::{self, Configs, Options, Source};
 use crate::finding::Finding;
 use crate::project::{self, FileId};
@@ -126,7 +127,7 @@ impl OpenProject {
             if should_stop() {
                 return false;
             }
-            let report = analysis.report();
+            let report = baseline::report(analysis);
             // A comment looks unused until the code that leads to its finding has been examined.
             let is_unused = |finding: &Finding| finding.rule == suppression::UNUSED;
             if !confirms && !self.was_whole && report.findings.iter().any(is_unused) {

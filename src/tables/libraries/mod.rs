@@ -133,6 +133,9 @@ pub(crate) struct Library {
     pub(crate) kind: LibraryKind,
     /// The names that it is imported by.
     pub(crate) modules: Vec<String>,
+    /// Other packages whose version stands for this one's.
+    #[serde(default)]
+    released_with: Vec<String>,
     /// The newest version that the facts were checked on.
     pub(crate) newest: String,
     /// Where the facts come from, for the table's readers.
@@ -174,6 +177,11 @@ pub(crate) struct Library {
 }
 
 impl Library {
+    /// The names by which its version is looked up, in order.
+    pub(crate) fn packages(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.name).chain(strs(&self.released_with))
+    }
+
     pub(crate) fn has_clues(&self) -> bool {
         self.before.iter().any(|row| !row.clues.is_empty())
     }

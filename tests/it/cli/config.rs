@@ -24,6 +24,7 @@ fn a_mistake_in_a_table_is_shown_from_the_working_directory() {
 fn each_kind_of_file_can_hold_the_config() {
     for (name, header) in [
         ("retrylint.toml", ""),
+        (".retrylint.toml", ""),
         ("retrylint.toml", "\u{feff}# saved on Windows\r"),
         ("pyproject.toml", "[tool.retrylint]"),
         ("Cargo.toml", "[package.metadata.retrylint]"),
@@ -35,6 +36,36 @@ fn each_kind_of_file_can_hold_the_config() {
         assert_eq!(found(&project, &format!("--config {name}")), [BOTH[0]]);
         assert_eq!(found(&project, "--isolated"), BOTH);
     }
+}
+
+#[test]
+fn a_misspelt_or_misplaced_table_is_refused() {
+    for (name, written, meant) in [
+        ("pyproject.toml", "tool.retry-lint", "tool"),
+        ("pyproject.toml", "tool.Retry_Lint", "tool"),
+        ("pyproject.toml", "tool.retyrlint", "tool"),
+        ("pyproject.toml", "tools.retrylint", "tool"),
+        ("pyproject.toml", "retrylint", "tool"),
+        ("Cargo.toml", "package.retrylint", "package.metadata"),
+        (
+            "Cargo.toml",
+            "workspace.metadata.retry-lint",
+            "workspace.metadata",
+        ),
+    ] {
+        let project = project();
+        project.write(name, format!("\n[{written}]\nignore = ['ALL']\n"));
+        project.run("check").assert_refused(&format!(
+            "{name}:2: unknown table `[{written}]`; did you mean `[{meant}.retrylint]`?"
+        ));
+    }
+    let project = project();
+    project.write(
+        "pyproject.toml",
+        "[tool.retrying]\n[tool.uv.sources.retrylint]\n",
+    );
+    project.write("Cargo.toml", "[dependencies.retrylint]\n");
+    assert_eq!(found(&project, ""), BOTH);
 }
 
 #[test]

@@ -75,12 +75,97 @@ fn fail_on_decides_the_exit_status() {
 }
 
 #[test]
-fn a_syntax_error_is_shown_and_fails_only_a_strict_run() {
+fn code_that_cannot_be_read_fails_a_run_with_no_findings() {
+    let broken = lone_loop().replace("attempt == 4", "attempt == = 4");
+    for (name, bytes) in [
+        ("app.py", broken.as_bytes()),
+        ("app.py", b"\0\xff\0\x01"),
+        ("app.py", b"name = '\xe9'"),
+        ("app.ipynb", b"{"),
+    ] {
+        let project = Sandbox::new(&[("fine.py", "x = 1\n")]);
+        project.write(name, bytes);
+        for (arguments, status) in [
+            ("check", 1),
+            ("check --fail-on error", 1),
+            ("check --diff", 1),
+            ("check --fix", 1),
+            ("check --fail-on never", 0),
+            ("check --strict", 2),
+            ("check fine.py", 0),
+            ("check --exclude app.*", 0),
+            ("budget", 0),
+        ] {
+            let run = project.run(arguments);
+            assert_eq!(run.status, status, "{arguments} on {bytes:?}\n{run}");
+        }
+    }
+}
+
+#[test]
+fn a_syntax_error_that_the_analysis_does_not_need_passes() {
+    let project = Sandbox::new(&[("app.py", "def add(a, b):\n    return a + + = b\n")]);
+    assert_eq!(project.run("check --strict").status, 0);
+}
+
+#[test]
+fn a_manifest_that_does_not_parse_is_named() {
+    let conflict = "openai==1.0\n<<<<<<< HEAD\n";
+    for (name, text) in [
+        (
+            "pyproject.toml",
+            "[project]\ndependencies = ['openai' 'x']\n",
+        ),
+        ("Pipfile", "[packages]\nopenai ==1\n"),
+        ("Pipfile.lock", "{\n]"),
+        ("uv.lock", "version = 1\n[[pack"),
+        ("poetry.lock", conflict),
+        ("requirements.txt", conflict),
+        ("Cargo.toml", "[package]\nname = app\n"),
+    ] {
+        let project = Sandbox::new(&[("app.py", ""), ("src/lib.rs", ""), (name, text)]);
+        let run = project.run("check --format json");
+        let warning = format!("warning: {name}:2: its library versions were not read: ");
+        assert!(run.status == 0 && run.stderr.starts_with(&warning), "{run}");
+        assert_eq!(run.json()["problems"][0]["path"], name);
+        assert_eq!(project.run("check --strict").status, 2);
+    }
+    let project = Sandbox::new(&[
+        ("app.py", ""),
+        ("template/app.py", ""),
+        ("template/pyproject.toml", "{{ name }}"),
+    ]);
+    assert_eq!(project.run("check --strict --exclude template").status, 0);
+}
+
+#[test]
+fn a_pin_of_boto3_gives_the_version_of_botocore() {
+    let app = "import boto3\n\ndef ask():\n    return boto3.client('bedrock-runtime').converse()\n";
+    let project = Sandbox::new(&[("app.py", app)]);
+    project.write(
+        ".venv/Lib/site-packages/botocore-1.45.0.dist-info/METADATA",
+        "",
+    );
+    for (pins, requests) in [
+        ("", 3),
+        ("boto3==1.35.0", 5),
+        ("boto3==1.35.0\nbotocore>=1.30", 5),
+        ("boto3<1.40", 5),
+        ("boto3==1.43.0\nbotocore==1.44.0", 3),
+    ] {
+        project.write("requirements.txt", pins);
+        let paths = &project.run("budget --on 500 --format json").json()["paths"];
+        assert_eq!(paths[0]["requests"], requests, "{pins}");
+    }
+}
+
+#[test]
+fn a_syntax_error_is_shown_and_the_rest_is_checked() {
     let project = project();
     project.write("broken.py", LOOP.replace("attempt == 4", "attempt == = 4"));
     let run = project.run("check --format json");
     assert_eq!(run.status, 1, "{run}");
-    assert!(run.stderr.starts_with("warning: broken.py:11: "), "{run}");
+    assert!(run.stderr.starts_with("error: broken.py:11: "), "{run}");
     assert_eq!(run.json()["problems"][0]["path"], "broken.py");
     assert_eq!(found(&project, ""), BOTH);
     assert_eq!(project.run("check --strict").status, 2);

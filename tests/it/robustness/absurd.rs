@@ -74,6 +74,14 @@ fn a_sum_as_long_as_generated_code_has_is_followed() {
 }
 
 #[test]
+fn deep_expressions_that_call_each_other_do_not_overflow_the_stack() {
+    let helpers = numbered(12, |n| {
+        format!("def d{n}(x): return d{}(x){}\n", n + 1, " + 1".repeat(2900))
+    });
+    check_beside_a_sound_file("bad.py", &python(&helpers, "", "time.sleep(d0(x))"));
+}
+
+#[test]
 fn a_function_too_long_to_follow_is_refused() {
     let handler = numbered(20_000, |n| format!("x.note({n})\n"));
     assert_refused("bad.py", &python("", &handler, ""), "too many statements");
@@ -303,15 +311,16 @@ fn check_beside_a_sound_file(path: &str, text: &str) -> Value {
 }
 
 /// The caps are far above what a debug build needs. They stop a runaway, and do not measure speed.
+/// The threads are those of a large build server, whose stacks would not all fit.
 #[track_caller]
 fn check_under_caps(sandbox: &Sandbox) -> Value {
     let script =
-        "ulimit -v 4000000; ulimit -t 60; exec \"$0\" check --select missing-jitter --format json";
+        "ulimit -v 2097152; ulimit -t 60; exec \"$0\" check --select missing-jitter --format json";
     let mut command = Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_retrylint")]);
     let output = command
         .current_dir(sandbox.path(""))
-        .env("RAYON_NUM_THREADS", "2")
+        .env("RAYON_NUM_THREADS", "64")
         .output()
         .unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
