@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
+use http::StatusCode;
 use memchr::memmem::Finder;
+use serde::de::IgnoredAny;
 
 use super::json::Json;
-use super::{Response, stream};
+use super::{Response, Unread, literal, stream};
 use crate::tables::Provider;
 use crate::tables::providers::Field;
 
@@ -25,6 +27,7 @@ pub(super) struct Reading<'a> {
     /// The code of a binary frame, which is outside its document.
     pub(super) frame_code: Option<String>,
     pub(super) incomplete: bool,
+    pub(super) unread: Option<Unread>,
 }
 
 /// An error object with the document around it.
@@ -50,6 +53,12 @@ pub(super) fn read<'a>(provider: &Provider, response: &Response<'a>) -> Reading<
         },
         _ => stream::read(provider, response, body),
     };
+    if reading.document.is_none() && (failed || body.trim_ascii_start().starts_with(b"{'")) {
+        reading.document = quoted_document(provider, body, failed);
+    }
+    if reading.document.is_none() {
+        reading.unread = unread(response, body.trim_ascii(), failed);
+    }
     if provider.nested_errors {
         for _ in 0..MAX_NESTING {
             let message = reading.error().and_then(|error| error.message(provider));
@@ -61,6 +70,57 @@ pub(super) fn read<'a>(provider: &Provider, response: &Response<'a>) -> Reading<
         }
     }
     reading
+}
+
+/// The error in a body that is a Python dict, or that has words around it. The objects in a web page are no errors.
+fn quoted_document(provider: &Provider, body: &[u8], failed: bool) -> Option<Json<'static>> {
+    let text = str::from_utf8(body).ok()?;
+    if text.len() > MAX_DOCUMENT_BYTES || text.trim_start().starts_with('<') {
+        return None;
+    }
+    let json = literal::quoted_error(text)?;
+    failed_document(provider, json.as_bytes(), failed).map(Json::into_owned)
+}
+
+/// Why a body gave no document. A success need not be JSON, but JSON that it begins must end.
+fn unread(response: &Response<'_>, body: &[u8], failed: bool) -> Option<Unread> {
+    if failed {
+        return match body.len() {
+            0 => None,
+            length if length > MAX_DOCUMENT_BYTES => Some(Unread::TooLarge),
+            _ if starts_as_json(body) && is_cut_off(body) => Some(Unread::CutOff),
+            _ => parse(body).is_none().then_some(Unread::NotJson),
+        };
+    }
+    let content_type = response.content_type();
+    let is_declared = content_type.contains("json");
+    // OpenRouter sends blanks while it waits for the answer.
+    let is_padding = is_declared && body.is_empty() && !response.body.is_empty();
+    let is_json = (is_declared || content_type.is_empty()) && starts_as_json(body);
+    let is_whole = response.status != StatusCode::PARTIAL_CONTENT;
+    (is_whole && (is_padding || is_json && is_cut_off(body))).then_some(Unread::CutOff)
+}
+
+fn starts_as_json(body: &[u8]) -> bool {
+    let mut marks = body.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!(
+        (marks.next(), marks.next()),
+        (Some(b'{'), Some(b'"') | None)
+            | (
+                Some(b'['),
+                Some(b'{' | b'[' | b'"' | b'-' | b'0'..=b'9') | None
+            )
+    )
+}
+
+/// There may be one document on each line.
+fn is_cut_off(body: &[u8]) -> bool {
+    let mut documents = serde_json::Deserializer::from_slice(body).into_iter::<IgnoredAny>();
+    // A number that is cut after its sign or point is a syntax error, not an early end.
+    let ends_in_number = body.last().is_some_and(|last| b"-+.eE".contains(last));
+    documents
+        .find_map(Result::err)
+        .is_some_and(|error| error.is_eof() || ends_in_number)
 }
 
 /// The document, if the status has `failed` or the document holds an error.
@@ -117,15 +177,18 @@ fn is_error_event(document: &Json<'_>) -> bool {
 
 impl Reading<'_> {
     pub(super) fn error(&self) -> Option<ErrorObject<'_>> {
-        let top = self.document.as_ref()?;
-        Some(ErrorObject {
-            top,
-            error: inner_error(top).unwrap_or(top),
-        })
+        self.document.as_ref().map(ErrorObject::of)
     }
 }
 
 impl<'a> ErrorObject<'a> {
+    pub(super) fn of(top: &'a Json<'a>) -> Self {
+        Self {
+            top,
+            error: inner_error(top).unwrap_or(top),
+        }
+    }
+
     pub(super) fn whole(document: &'a Json<'a>) -> Self {
         Self {
             top: document,

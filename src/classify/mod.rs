@@ -29,6 +29,7 @@
 mod body;
 mod json;
 mod limits;
+mod literal;
 mod policy;
 mod stream;
 mod verdict;
@@ -41,15 +42,23 @@ use body::{ErrorObject, Reading};
 use http::{HeaderMap, HeaderName, StatusCode};
 use json::Json;
 pub use limits::Limit;
+#[cfg(feature = "cli")]
+pub(crate) use literal::quoted_error;
+use memchr::memmem;
 pub use policy::{Decision, GiveUp, Policy};
-pub use verdict::{Class, Reason, Verdict};
+#[cfg(feature = "cli")]
+pub(crate) use stream::take_line;
+pub use verdict::{Class, Fault, Reason, Unread, Verdict};
 #[cfg(feature = "cli")]
 pub(crate) use wait::WAIT_HEADERS;
 
 use crate::tables::Provider;
-use crate::tables::providers::{Failure, Header, Status, Text};
+use crate::tables::providers::{Failure, Field, Header, RELAYED, Status, Text};
 
 static SHOULD_RETRY: HeaderName = HeaderName::from_static("x-should-retry");
+
+/// A response names its provider early, and the rest of a long one is generated text.
+const CLUE_BYTES: usize = 16 * 1024;
 
 /// A response that has arrived.
 #[derive(Clone, Copy)]
@@ -83,6 +92,13 @@ impl<'a> Response<'a> {
         }
     }
 
+    pub(crate) fn mentions(&self, clues: &[Text]) -> bool {
+        let start = &self.body[..self.body.len().min(CLUE_BYTES)];
+        clues
+            .iter()
+            .any(|Text(clue)| memmem::find(start, clue.as_bytes()).is_some())
+    }
+
     fn now(&self) -> SystemTime {
         self.now.unwrap_or_else(SystemTime::now)
     }
@@ -90,6 +106,11 @@ impl<'a> Response<'a> {
     fn header(&self, name: &HeaderName) -> Option<&'a str> {
         let value = self.may_have(name).then(|| self.headers.get(name))??;
         Some(value.to_str().ok()?.trim_ascii()).filter(|value| !value.is_empty())
+    }
+
+    fn content_type(&self) -> String {
+        let value = self.header(&http::header::CONTENT_TYPE);
+        value.unwrap_or_default().to_ascii_lowercase()
     }
 
     fn header_values(&self, name: &HeaderName) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -110,20 +131,46 @@ fn name_bit(name: &HeaderName) -> u128 {
     1 << ((name.len() + 5 * usize::from(name[name.len() / 2])) % 128)
 }
 
-/// Says what a response from this provider means. Whatever cannot be read is ignored, and the status decides.
+/// Says what a response from this provider means. If the body cannot be read, the status decides.
+///
+/// A gateway passes on the errors of whoever is behind it, so every built-in spend cap and daily quota is recognised
+/// under any provider.
 pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
-    let reading = body::read(provider, response);
+    judge(provider, response, &body::read(provider, response), true)
+}
+
+/// The verdict of this provider's own table.
+pub(crate) fn classify_alone(provider: &Provider, response: &Response<'_>) -> Verdict {
+    judge(provider, response, &body::read(provider, response), false)
+}
+
+fn judge(
+    provider: &Provider,
+    response: &Response<'_>,
+    reading: &Reading<'_>,
+    may_relay: bool,
+) -> Verdict {
     let error = reading.error();
-    let codes = codes(provider, response, &reading, error);
+    let codes = codes(provider, response, reading, error);
     let message = error.and_then(|error| error.message(provider));
 
     let status = failed_status(provider, response.status, error);
     let lower_case = LazyCell::new(|| message.unwrap_or_default().to_ascii_lowercase());
     let row = status.and_then(|status| {
-        provider
+        let own = provider
             .failures
             .iter()
-            .find(|row| matches(row, status, &codes, error, &|| lower_case.as_str()))
+            .find(|row| matches(row, status, &codes, error, &|| lower_case.as_str()));
+        // A code such as `rate_limit_error` only repeats the status, and spend caps carry it too.
+        let says_more = own.is_some_and(|row| {
+            row.is_teams || !row.phrases.is_empty() || row.class != Class::of_failed_status(status)
+        });
+        if says_more || !may_relay || status == 402 || status >= 500 {
+            return own;
+        }
+        error
+            .and_then(|error| relayed_row(response, status, error, message))
+            .or(own)
     });
     let class = row
         .map(|row| row.class)
@@ -135,6 +182,7 @@ pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
         .and_then(|value| value.parse().ok());
     let reason = match class {
         Class::Ok if reading.incomplete => Reason::IncompleteStream,
+        Class::Ok if reading.unread == Some(Unread::CutOff) => Reason::IncompleteBody,
         Class::Ok if status.is_none() && !response.status.is_success() => Reason::NotFinal,
         Class::Ok => Reason::Succeeded,
         _ if !class.is_transient() => Reason::Permanent,
@@ -152,8 +200,32 @@ pub fn classify(provider: &Provider, response: &Response<'_>) -> Verdict {
         message: message.map(str::to_owned),
         request_id: request_id(provider, response, error).map(str::to_owned),
         limits: limits::read(provider, response, error),
+        unread: reading.unread,
         advice: row.and_then(|row| row.advice.clone()),
+        is_explained: row.is_some() || status != Some(response.status.as_u16()),
     }
+}
+
+/// Another provider's spend cap or daily quota, in the error itself or quoted in its message.
+fn relayed_row(
+    response: &Response<'_>,
+    status: u16,
+    error: ErrorObject<'_>,
+    message: Option<&str>,
+) -> Option<&'static Failure> {
+    let row_of = |error: ErrorObject<'_>, message: Option<&str>| {
+        let codes = body_codes(&RELAYED.code_fields, error);
+        let lower_case = message.unwrap_or_default().to_ascii_lowercase();
+        let (row, _) = RELAYED.rows.iter().find(|(row, clues)| {
+            matches(row, status, &codes, Some(error), &|| &lower_case)
+                && (clues.is_empty() || response.mentions(clues))
+        })?;
+        Some(row)
+    };
+    row_of(error, message).or_else(|| {
+        let quoted = literal::quoted_error(message?)?;
+        row_of(ErrorObject::of(&body::parse(quoted.as_bytes())?), message)
+    })
 }
 
 /// The status that the failure goes by: 200 for an error inside a success that names none, `None` for no failure.
@@ -183,6 +255,11 @@ enum Code<'a> {
 }
 
 impl<'a> Code<'a> {
+    /// AWS may put a namespace and `#` before a code.
+    fn named(code: &'a str) -> Self {
+        Self::Name(code.rsplit_once('#').map_or(code, |(_, name)| name))
+    }
+
     fn is(self, wanted: &str) -> bool {
         match self {
             Self::Name(name) => name.eq_ignore_ascii_case(wanted),
@@ -217,20 +294,18 @@ fn codes<'a>(
     let outside_body = header
         .and_then(|value| value.split(':').next())
         .or(reading.frame_code.as_deref());
-    // AWS may put a namespace and `#` before a code.
-    let name = |code: &'a str| Code::Name(code.rsplit_once('#').map_or(code, |(_, name)| name));
-    let mut codes: Vec<_> = outside_body.map(name).into_iter().collect();
-    if let Some(error) = error {
-        error.find(&provider.code_fields, |value| {
-            codes.extend(
-                value
-                    .as_str()
-                    .map(name)
-                    .or(value.as_f64().map(Code::Number)),
-            );
-            None::<()>
-        });
-    }
+    let mut codes = error.map_or_else(Vec::new, |error| body_codes(&provider.code_fields, error));
+    codes.splice(..0, outside_body.map(Code::named));
+    codes
+}
+
+fn body_codes<'a>(fields: &[Field], error: ErrorObject<'a>) -> Vec<Code<'a>> {
+    let mut codes = Vec::new();
+    error.find(fields, |value| {
+        let name = value.as_str().map(Code::named);
+        codes.extend(name.or(value.as_f64().map(Code::Number)));
+        None::<()>
+    });
     codes
 }
 

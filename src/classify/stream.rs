@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use http::header::CONTENT_TYPE;
-
 use super::Response;
 use super::body::{self, ErrorObject, Reading};
 use super::json::Json;
@@ -25,10 +23,7 @@ pub(super) fn read<'a>(
     response: &Response<'_>,
     body: &'a [u8],
 ) -> Reading<'a> {
-    let content_type = response
-        .header(&CONTENT_TYPE)
-        .unwrap_or_default()
-        .to_ascii_lowercase();
+    let content_type = response.content_type();
     if content_type.contains("amazon.eventstream") || split_frame(body).is_some() {
         return read_frames(provider, body);
     }
@@ -101,10 +96,7 @@ fn next_event<'a>(rest: &mut &'a [u8]) -> Event<'a> {
             *rest = &rest[length..];
             break;
         }
-        let (line, after) =
-            rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
-        *rest = after;
-        let line = line.trim_ascii();
+        let line = take_line(rest).unwrap_or_default();
         if line.is_empty() {
             break;
         }
@@ -120,6 +112,19 @@ fn next_event<'a>(rest: &mut &'a [u8]) -> Event<'a> {
         }
     }
     event
+}
+
+/// Takes a line that ends in LF, CRLF or CR, and trims it.
+pub(crate) fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = memchr::memchr2(b'\n', b'\r', rest).map_or(rest.len(), |end| {
+        // CRLF that Windows has converted once more is CR CR LF.
+        let endings = [&b"\r\r\n"[..], b"\r\n"];
+        let ending = endings.iter().find(|it| rest[end..].starts_with(it));
+        end + ending.map_or(1, |ending| ending.len())
+    });
+    rest.split_off(..length)
+        .filter(|line| !line.is_empty())
+        .map(<[u8]>::trim_ascii)
 }
 
 fn is_final(provider: &Provider, event: &Event<'_>) -> bool {
@@ -156,7 +161,7 @@ fn read_frames<'a>(provider: &Provider, mut rest: &'a [u8]) -> Reading<'a> {
             return Reading {
                 document: Some(body::parse(payload).unwrap_or_default()),
                 frame_code: Some(String::from_utf8_lossy(code).into_owned()),
-                incomplete: false,
+                ..Reading::default()
             };
         }
         ended |= frame_header(headers, b":event-type").is_some_and(|name| is_end(provider, name));

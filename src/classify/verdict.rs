@@ -27,16 +27,41 @@ pub struct Verdict {
     pub request_id: Option<String>,
     /// The rate limits that the response reports.
     pub limits: Vec<Limit>,
+    /// Why the body could not be read, which left the status to decide.
+    pub unread: Option<Unread>,
     pub(super) advice: Option<String>,
+    /// The class comes from more than the response's own status.
+    pub(crate) is_explained: bool,
 }
 
 impl Verdict {
+    /// The verdict on an attempt that got no whole response. It is to retry.
+    pub fn unanswered(fault: Fault) -> Self {
+        Self {
+            class: match fault {
+                Fault::Connection => Class::ServerError,
+                Fault::Timeout => Class::Timeout,
+            },
+            reason: Reason::Transient,
+            wait: None,
+            should_retry: None,
+            code: None,
+            message: None,
+            request_id: None,
+            limits: Vec::new(),
+            unread: None,
+            advice: (fault == Fault::Connection)
+                .then(|| "check the URL, the network and any proxy if it lasts".to_owned()),
+            is_explained: true,
+        }
+    }
+
     /// Whether sending the same request again can succeed.
     pub fn retry(&self) -> bool {
         self.reason == Reason::Transient
     }
 
-    /// Whether the response is a whole answer. A stream that was cut short has the class `Ok`, but is not one.
+    /// Whether the response is a whole answer. One that was cut short has the class `Ok`, but is not whole.
     pub fn is_success(&self) -> bool {
         self.reason == Reason::Succeeded
     }
@@ -49,6 +74,7 @@ impl Verdict {
                 (Reason::IncompleteStream, _) => {
                     "discard the partial output before sending the request again"
                 }
+                (Reason::IncompleteBody, _) => "send the request again if it is safe to run twice",
                 (Reason::NotFinal, _) => "follow the redirect, or correct the URL",
                 (Reason::ServerForbids, _) => "use a fallback, or report the failure",
                 (_, Class::Ok) => "nothing",
@@ -72,6 +98,40 @@ impl Verdict {
                 (_, Class::Auth) => "check the key and its permissions",
                 (_, Class::InvalidRequest) => "change the request",
             })
+    }
+}
+
+/// How an attempt ended without a response.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Fault {
+    /// The connection was refused or dropped.
+    Connection,
+    /// The client stopped waiting.
+    Timeout,
+}
+
+/// Why a body could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Unread {
+    /// It is HTML, plain text, compressed or damaged.
+    NotJson,
+    /// Its JSON stops part way.
+    CutOff,
+    /// It is over 8 MiB.
+    TooLarge,
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::NotJson => "the body is not JSON",
+            Self::CutOff => "the body's JSON is cut off",
+            Self::TooLarge => "the body is over 8 MiB",
+        })
     }
 }
 
@@ -150,6 +210,8 @@ pub enum Reason {
     ServerForbids,
     /// A stream ended with no error, but without its final event. Only the caller knows whether its output was used.
     IncompleteStream,
+    /// A success whose JSON stops part way. The server may have done the work.
+    IncompleteBody,
     /// A 1xx or 3xx, which is neither an answer nor a failure.
     NotFinal,
 }
@@ -164,6 +226,7 @@ impl fmt::Display for Reason {
             Self::IncompleteStream => {
                 "the stream ended without its final event, and a retry would repeat its output"
             }
+            Self::IncompleteBody => "the answer was cut off, and the server may have done the work",
             Self::NotFinal => "this is a redirect or an interim response",
         })
     }

@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime};
 use http::{HeaderMap, HeaderName, StatusCode};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use retrylint::classify::{Class, Decision, GiveUp, Policy, Reason, Response, Verdict, classify};
+use retrylint::classify::{
+    Class, Decision, GiveUp, Policy, Reason, Response, Unread, Verdict, classify,
+};
 use retrylint::tables::Tables;
 
 static TABLES: LazyLock<Tables> = LazyLock::new(Tables::built_in);
@@ -57,6 +59,55 @@ fn every_documented_failure_has_its_class() {
             class,
             "{provider} {status} {body}"
         );
+    }
+}
+
+#[test]
+fn a_spend_cap_is_known_behind_any_gateway() {
+    let gateway = TABLES.provider_of_url("https://llm.corp.example/v1").name();
+    let caps = rows().filter(|&(_, status, class, _)| class == "spend-cap" && status < 500);
+    for (_, status, _, body) in caps {
+        for provider in [gateway, "hosted", "litellm"] {
+            let class = verdict(provider, status, &[], body).class;
+            assert_eq!(class, Class::SpendCap, "{provider} {status} {body}");
+        }
+    }
+}
+
+#[test]
+fn a_body_that_cannot_be_read_is_named() {
+    for (body, unread) in [
+        (&b"<html>Too many</html>"[..], Some(Unread::NotJson)),
+        (b"\x1f\x8b\x08\x00\xff", Some(Unread::NotJson)),
+        (br#"{"error":{"code":"insuff"#, Some(Unread::CutOff)),
+        (&vec![b'x'; 9 << 20], Some(Unread::TooLarge)),
+        (b"{}", None),
+        (b" ", None),
+    ] {
+        assert_eq!(verdict("openai", 429, &[], body).unread, unread);
+    }
+}
+
+#[test]
+fn a_success_whose_json_is_cut_off_is_no_success() {
+    let json = [("content-type", "application/json")];
+    let whole = r#" {"id":"a}","data":[{"e":[-1.5e-3,true,null]}],"text":"é\u00e9\""}"#.as_bytes();
+    assert!(verdict("openai", 200, &json, whole).is_success());
+    for length in 1..whole.len() {
+        let cut = verdict("openai", 200, &json, &whole[..length]);
+        assert_eq!(cut.reason, Reason::IncompleteBody, "{length}");
+    }
+    assert!(!verdict("http", 200, &[], "{\"a\":1}\n{\"a\":").is_success());
+    for (status, kind, body) in [
+        (200, "application/json", ""),
+        (200, "application/json", r#"{"score":NaN}"#),
+        (200, "application/x-ndjson", "{\"a\":1}\n{\"a\":2}\n"),
+        (206, "application/json", r#"{"a":"#),
+        (200, "text/plain", r#"{"a":"#),
+        (200, "", "[music] hello."),
+    ] {
+        let found = verdict("http", status, &[("content-type", kind)], body);
+        assert!(found.is_success(), "{body}");
     }
 }
 
@@ -314,7 +365,9 @@ fn a_redirect_is_neither_retried_nor_a_success() {
 #[test]
 fn an_event_may_span_lines() {
     let body = "event: error\r\ndata: {\"code\":\r\ndata: \"slow_down\"}\r\n\r\n";
-    assert_eq!(verdict("openai", 200, &[], body).class, Class::Acceleration);
+    for body in [body.to_owned(), body.replace('\n', "")] {
+        assert_eq!(verdict("openai", 200, &[], body).class, Class::Acceleration);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const RESPONSES: &str = include_str!("../data/responses.jsonl");
@@ -88,15 +88,13 @@ fn curl_output_is_explained_in_words() {
         .collect();
     let words = run(&[], &["classify"], response).stdout;
     assert_eq!(run(&[], &["classify"], utf16).stdout, words);
-    assert_eq!(
-        run(
-            &[("saved", &response.replace('\r', ""))],
-            &["classify", "saved"],
-            ""
-        )
-        .stdout,
-        words
-    );
+    for ending in ["\n", "\r", "\r\r\n"] {
+        let saved = response.replace("\r\n", ending);
+        assert_eq!(
+            run(&[("saved", &saved)], &["classify", "saved"], "").stdout,
+            words
+        );
+    }
     insta::assert_snapshot!(words, @r"
     rate-limit: too much was sent in a short time
       response    OpenAI 429 (rate_limit_exceeded)
@@ -186,6 +184,79 @@ authorization: Basic hushbasic
 }
 
 #[test]
+fn secrets_in_a_message_are_hidden_and_its_words_are_kept() {
+    let shown = |messages: &[&str]| {
+        let line = |text| json!({"status": 401, "body": {"error": {"message": text}}}).to_string();
+        let lines: Vec<_> = messages.iter().map(line).collect();
+        let answers = json_lines(&run(&[], &["classify", "--jsonl"], lines.join("\n")).stdout);
+        let message = |answer: &Value| answer["message"].as_str().unwrap().to_owned();
+        answers.iter().map(message).collect::<Vec<_>>()
+    };
+    insta::assert_snapshot!(shown(&[
+        "cannot reach https://ada:p@ss/w0rd@proxy.example/v1 or redis://:hush@cache",
+        "as ada:hush@db.example, with https://hush@git.example",
+        "host=db password=hu$h.word! user=ada, PWD=hush; ?sig=hush&v=1",
+        r#"got {"password": "two words", 'client_secret': 'hush'}, password is hunter2"#,
+        "sent Basic YWRhOmh1c2g= and basic dXNlcjpwYXNz",
+        "signed with abCdEfGhiJKLM/N7OPQRS/tUvWxyZEXAMPLEHUSH today",
+        "no such key 123e4567-e89b-42d3-a456-426614174000 or 0123456789abcdef0123456789abcdef.HushHushHushHush",
+    ]).join("\n"), @r#"
+    cannot reach https://[redacted]@proxy.example/v1 or redis://[redacted]@cache
+    as [redacted]@db.example, with https://[redacted]@git.example
+    host=db password=[redacted] user=ada, PWD=[redacted] ?sig=[redacted]&v=1
+    got {"password": [redacted], 'client_secret': [redacted]}, password is [redacted]
+    sent Basic [redacted] and basic [redacted]
+    signed with [redacted] today
+    no such key [redacted] or [redacted]
+    "#);
+    let plain = [
+        "The Basic plan allows max_tokens: 4096 on meta-llama/Llama-4-Maverick-17B-128E-Instruct",
+        "See https://platform.openai.com/docs/guides/error-codes/api-errors or write to help@example.com",
+        "Your API key is invalid for GenerateRequestsPerDayPerProjectPerModel",
+    ];
+    assert_eq!(shown(&plain), plain);
+}
+
+#[test]
+fn a_pasted_exception_log_line_or_body_gets_its_verdict() {
+    for case in include_str!("../data/pasted.txt").split("\n== ").skip(1) {
+        let (expected, text) = case.split_once('\n').unwrap();
+        for text in [text.to_owned(), text.replace('\n', "\r")] {
+            let answer = answer(&[], &text);
+            let found = ["class", "provider", "status"].map(|key| answer[key].to_string());
+            assert_eq!(found.join(" ").replace('"', ""), expected, "{text}");
+        }
+    }
+}
+
+#[test]
+fn what_was_not_read_is_said() {
+    insta::assert_snapshot!(run(&[], &["classify"], "HTTP/2 429\n\n{\"error\":{\"code\":\"insuff").stdout, @r"
+    rate-limit: too much was sent in a short time
+      response    HTTP 429
+      retry       yes, with backoff: the server names no wait
+      what to do  lower concurrency if this keeps happening
+      note        the body's JSON is cut off, so it was not read and its code is not known
+    ");
+    assert_eq!(answer(&[], "HTTP/2 502\n\n<html>")["unread"], "not-json");
+    assert_eq!(answer(&[], "HTTP/2 200\n\n{\"id\":")["incomplete"], true);
+    let note = answer(&[], "openai.RateLimitError: Error code: 429")["note"].to_string();
+    assert!(note.contains("no error code"), "{note}");
+}
+
+#[test]
+fn a_status_can_be_given_for_a_file() {
+    for text in [r#"{"error":{"message":"No."}}"#, "litellm.APIError: No."] {
+        assert_eq!(run(&[], &["classify"], text).status, 2);
+        let words = run(&[], &["classify", "--status", "402", "-"], text).stdout;
+        assert!(
+            words.starts_with("spend-cap") && words.contains("  No.\n"),
+            "{words}"
+        );
+    }
+}
+
+#[test]
 fn a_bad_line_gets_an_error_in_its_place() {
     let input = b"\xef\xbb\xbf{\"status\":429,\"headers\":{\"Retry-After\":7,\"a b\":\"\\n\"}}\r\n{\"status\":\n\xff\n\
         {\"status\":42}\n{\"status\":429,\"provider\":\"opnai\"}\n{\"status\":429,\"now\":\"noon\"}\n\
@@ -223,6 +294,24 @@ fn a_teams_spend_cap_code_changes_classify() {
     let response = "HTTP/2 429\nopenai-version: 1\n\n{\"error\":{\"code\":\"team_budget_spent\"}}";
     assert_eq!(answer(&[], response)["class"], "rate-limit");
     assert_eq!(answer(&TEAM_CODE, response)["class"], "spend-cap");
+}
+
+#[test]
+fn a_teams_row_wins_over_a_relayed_spend_cap() {
+    let table = "name = 'http'\n[[failure]]\nclass = 'rate-limit'\ncodes = ['insufficient_quota']";
+    let body = r#"{"error":{"code":"insufficient_quota"}}"#;
+    let args = [
+        "classify",
+        "--provider",
+        "http",
+        "--status",
+        "429",
+        "--body",
+        body,
+    ];
+    assert!(run(&[], &args, "").stdout.starts_with("spend-cap"));
+    let words = run(&[TABLE_CONFIG, ("team.toml", table)], &args, "").stdout;
+    assert!(words.starts_with("rate-limit"), "{words}");
 }
 
 #[test]

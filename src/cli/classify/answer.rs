@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use serde::Serialize;
 
 use super::redact::Redactor;
-use crate::classify::{Class, Reason, Response, classify};
+use crate::classify::{Class, Reason, Unread, Verdict};
 use crate::tables::Provider;
 
 /// Holds only text that is safe to print.
@@ -22,7 +22,9 @@ pub(super) struct Answer {
     provider: String,
     #[serde(skip)]
     title: String,
-    status: u16,
+    status: Option<u16>,
+    unread: Option<Unread>,
+    note: Option<String>,
     code: Option<String>,
     message: Option<String>,
     advice: String,
@@ -40,9 +42,14 @@ struct Limit {
 }
 
 impl Answer {
-    pub(super) fn new(provider: &Provider, response: &Response<'_>) -> Self {
-        let verdict = classify(provider, response);
-        let redactor = Redactor::new(provider, response.headers);
+    pub(super) fn new(
+        provider: &Provider,
+        status: Option<StatusCode>,
+        headers: &HeaderMap,
+        verdict: &Verdict,
+    ) -> Self {
+        let redactor = Redactor::new(provider, headers);
+        let unread = verdict.unread.filter(|_| verdict.class != Class::Ok);
         let seconds = |time: Option<Duration>| time.as_ref().map(Duration::as_secs_f64);
         let limits = verdict.limits.iter().map(|limit| Limit {
             name: redactor.id(&limit.name),
@@ -56,12 +63,17 @@ impl Answer {
             retry: verdict.retry(),
             wait_seconds: seconds(verdict.wait),
             reason: verdict.reason,
-            incomplete: verdict.reason == Reason::IncompleteStream,
+            incomplete: matches!(
+                verdict.reason,
+                Reason::IncompleteStream | Reason::IncompleteBody
+            ),
             should_retry: verdict.should_retry,
             provider: provider.name().to_owned(),
             title: provider.title().to_owned(),
-            status: response.status.as_u16(),
-            code: verdict.code.as_deref().map(|code| redactor.id(code)),
+            status: status.map(u16::from),
+            unread: verdict.unread,
+            note: unread.map(|why| format!("{why}, so it was not read and its code is not known")),
+            code: verdict.code.as_deref().map(|code| redactor.message(code)),
             message: verdict
                 .message
                 .as_deref()
@@ -72,8 +84,18 @@ impl Answer {
         }
     }
 
+    pub(super) fn with_note(self, note: Option<&str>) -> Self {
+        Self {
+            note: note.map(str::to_owned).or(self.note),
+            ..self
+        }
+    }
+
     fn headline(&self) -> String {
         let meaning = match self.class {
+            Class::Ok if self.reason == Reason::IncompleteBody => {
+                return "incomplete: the body was cut short".to_owned();
+            }
             Class::Ok if self.incomplete => {
                 return "incomplete: the stream was cut short".to_owned();
             }
@@ -100,18 +122,19 @@ impl fmt::Display for Answer {
         let mut line =
             |label: &str, text: &dyn fmt::Display| writeln!(out, "  {label:<10}  {text}");
 
-        let is_inside = self.class != Class::Ok
-            && StatusCode::from_u16(self.status).is_ok_and(|s| s.is_success());
-        let inside = if is_inside { ", then an error" } else { "" };
+        let status = match self.status {
+            Some(status @ 200..300) if self.class != Class::Ok => {
+                format!(" {status}, then an error")
+            }
+            Some(status) => format!(" {status}"),
+            None => ", no status".to_owned(),
+        };
         let code = self
             .code
             .as_ref()
             .map(|code| format!(" ({code})"))
             .unwrap_or_default();
-        line(
-            "response",
-            &format_args!("{} {}{inside}{code}", self.title, self.status),
-        )?;
+        line("response", &format_args!("{}{status}{code}", self.title))?;
         if let Some(message) = &self.message {
             line("message", message)?;
         }
@@ -125,6 +148,9 @@ impl fmt::Display for Answer {
         }
         if self.reason != Reason::Succeeded {
             line("what to do", &self.advice)?;
+        }
+        if let Some(note) = &self.note {
+            line("note", note)?;
         }
         for limit in &self.limits {
             line("limit", limit)?;

@@ -3,12 +3,14 @@
 use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
+use crate::classify::take_line;
+
 /// The last response in the text: interim ones, redirects and a proxy's answer to `CONNECT` come before it.
 pub(crate) fn parse(text: &[u8]) -> Result<(StatusCode, HeaderMap, &[u8])> {
     let mut rest = text;
     let mut status = std::iter::from_fn(|| take_line(&mut rest))
         .find_map(status_line)
-        .context("no status line such as `HTTP/2 429` was found: pipe from `curl -i`, or give `--status` and `--body`")?;
+        .context("no status line was found")?;
     loop {
         let headers = take_headers(&mut rest);
         // The text of a real answer may itself start like a response.
@@ -63,11 +65,4 @@ fn status_line(line: &[u8]) -> Option<StatusCode> {
             .is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP/"))
     })?;
     StatusCode::from_bytes(words.next()?).ok()
-}
-
-fn take_line<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let length = memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1);
-    rest.split_off(..length)
-        .filter(|line| !line.is_empty())
-        .map(<[u8]>::trim_ascii)
 }

@@ -2,6 +2,7 @@
 
 mod answer;
 pub(crate) mod curl;
+mod pasted;
 mod redact;
 
 use std::collections::BTreeMap;
@@ -14,42 +15,38 @@ use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs::Encoding;
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
+use pasted::Ending;
 use redact::Redactor;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::inputs::ConfigArgs;
 use super::terminal;
-use crate::classify::Response;
+use crate::classify::{Class, Response, Verdict, classify, classify_alone};
 use crate::tables::{Provider, Tables};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A response as `curl -i` prints it [default: stdin]
-    #[arg(value_name = "FILE", conflicts_with = "status")]
+    /// A response as `curl -i` prints it, an SDK's exception, a log line or a body [default: stdin]
+    #[arg(value_name = "FILE", conflicts_with = "body")]
     file: Option<PathBuf>,
     /// Who sent it, such as openai, anthropic, gemini or http [default: recognised from the response]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
-    /// The status, to give the response in options instead
+    /// The status, for a body in `--body` or FILE
     #[arg(long, value_name = "CODE")]
     status: Option<StatusCode>,
     /// A header, with `--status`; may be repeated
     #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "status")]
     header: Vec<String>,
-    /// The body, with `--status`
-    #[arg(
-        long,
-        value_name = "TEXT",
-        requires = "status",
-        allow_hyphen_values = true
-    )]
+    /// The body or the exception, in place of FILE
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     body: Option<String>,
     /// How to print the answer
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Read one JSON response a line, and answer each with one line of JSON
-    #[arg(long, conflicts_with = "status")]
+    #[arg(long, conflicts_with_all = ["status", "body"])]
     jsonl: bool,
     #[command(flatten)]
     config: ConfigArgs,
@@ -83,22 +80,24 @@ pub(super) fn run(args: &Args) -> Result<()> {
     if args.jsonl {
         return answer_lines(args, tables, provider);
     }
-    let text;
-    let (status, headers, body) = if let Some(status) = args.status {
-        (
-            status,
-            headers_of_options(&args.header)?,
-            args.body.as_deref().unwrap_or_default().as_bytes(),
-        )
-    } else {
-        text = read_response(args)?;
-        curl::parse(&text)?
+    let text = match &args.body {
+        Some(body) => body.clone().into_bytes(),
+        None if args.status.is_some() && args.file.is_none() => Vec::new(),
+        None => read_response(args)?,
     };
-    let response = Response::new(status, &headers, body);
-    let answer = Answer::new(
-        provider.unwrap_or_else(|| tables.provider_of_response(&response)),
-        &response,
-    );
+    let headers = headers_of_options(&args.header)?;
+    let answer = match args.status {
+        Some(status) if status.as_u16() >= 400 && pasted::is_exception(&text) => {
+            answer_pasted(tables, provider, &text, Some(status), &headers)?
+        }
+        Some(status) => answer_response(tables, provider, &Response::new(status, &headers, &text)),
+        None => match curl::parse(&text) {
+            Ok((status, headers, body)) => {
+                answer_response(tables, provider, &Response::new(status, &headers, body))
+            }
+            Err(_) => answer_pasted(tables, provider, &text, None, &headers)?,
+        },
+    };
     match args.format {
         Format::Text => terminal::print(&answer.to_string()),
         Format::Json => terminal::deliver(
@@ -107,6 +106,58 @@ pub(super) fn run(args: &Args) -> Result<()> {
             None,
         ),
     }
+}
+
+fn answer_response(
+    tables: &Tables,
+    provider: Option<&Provider>,
+    response: &Response<'_>,
+) -> Answer {
+    let provider = provider.unwrap_or_else(|| tables.provider_of_response(response));
+    let verdict = classify(provider, response);
+    Answer::new(provider, Some(response.status), response.headers, &verdict)
+}
+
+fn answer_pasted(
+    tables: &Tables,
+    provider: Option<&Provider>,
+    text: &[u8],
+    given: Option<StatusCode>,
+    headers: &HeaderMap,
+) -> Result<Answer> {
+    let pasted = pasted::parse(text)?;
+    let status = match pasted.ending {
+        Some(Ending::Status(status)) => given.or(StatusCode::from_u16(status).ok()),
+        _ => given,
+    };
+    // An error with no status is read like one inside a stream.
+    let response = Response::new(status.unwrap_or_default(), headers, pasted.body.as_bytes());
+    let sender = pasted.sender.and_then(|name| tables.provider(name));
+    let provider = provider.unwrap_or_else(|| {
+        let shown = tables.provider_of_response(&response);
+        let fits = |sender: &&Provider| {
+            shown.name() == "http" || classify_alone(sender, &response).is_explained
+        };
+        sender.filter(fits).unwrap_or(shown)
+    });
+    let mut verdict = classify(provider, &response);
+    let mut note = None;
+    match (status, pasted.ending) {
+        _ if verdict.is_explained => {}
+        (Some(_), _) => {
+            note = (pasted.lacks_code && verdict.class == Class::RateLimit).then_some(
+                "the text has no error code, and a spend cap can look the same: give the error's body",
+            );
+        }
+        (None, Some(Ending::Unanswered(fault))) => {
+            verdict = Verdict::unanswered(fault);
+            note = Some("no response arrived");
+        }
+        (None, _) => bail!(
+            "found no status and no known error: pipe from `curl -i`, paste the whole exception, or give `--status`"
+        ),
+    }
+    Ok(Answer::new(provider, status, headers, &verdict).with_note(note))
 }
 
 fn answer_lines(args: &Args, tables: &Tables, provider: Option<&Provider>) -> Result<()> {
@@ -168,10 +219,7 @@ fn answer_line(line: &[u8], tables: &Tables, provider: Option<&Provider>) -> Res
         .map(|name| named(tables, &name))
         .transpose()?
         .or(provider);
-    Ok(Answer::new(
-        provider.unwrap_or_else(|| tables.provider_of_response(&response)),
-        &response,
-    ))
+    Ok(answer_response(tables, provider, &response))
 }
 
 /// Logs hold a body or a header's value as a string, or as the JSON that it was parsed to.

@@ -1,6 +1,9 @@
 //! Keeps credentials out of what is printed. Servers quote keys back in their messages.
 
+use std::sync::LazyLock;
+
 use http::HeaderMap;
+use regex_lite::{Captures, Regex};
 
 use crate::tables::Provider;
 use crate::tables::providers::Text;
@@ -17,21 +20,28 @@ const SECRET_HEADERS: [&str; 6] = [
     "password",
 ];
 
-/// The word after one of these is a credential.
-const WORD_LABELS: [&str; 9] = [
-    "bearer",
-    "key:",
-    "key=",
-    "key =",
-    "key provided:",
-    "token:",
-    "token=",
-    "secret:",
-    "secret=",
-];
+/// In each of these, what follows the first group is a credential.
+static LABELLED: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+    let label =
+        r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|sig(?:nature)?|auth)";
+    let quoted = r#"\\?"[^"]*"?|\\?'[^']*'?"#;
+    [
+        r#"(?i)((?:authorization|cookie)[\\"']*\s*[:=]\s*).+"#,
+        r"(://)(?:[^\s/:]*:\S*|[^\s/]+)@",
+        r"(^|[\s'\x22(=])[\w.-]+:[^\s/]+@",
+        r"(?i)(\bbearer\s+)[^\s,]+",
+        // Base64 has a capital or a digit inside it, and the "plan" of "Basic plan" has none.
+        r"(\b(?i:basic)\s+)[\w+/]+[A-Z0-9+/=][\w+/=]*",
+        &format!(r#"(?i)({label}(?: provided)?[\\"']*\s*(?:=>|[:=])\s*)(?:{quoted}|[^\s&]+)"#),
+        &format!(r"(?i)(\b{label}(?: is| was)? )(?:{quoted}|[^\s\d]{{3,}}\d\S*)"),
+    ]
+    .map(pattern)
+});
 
-/// So is all that follows one of these.
-const LINE_LABELS: [&str; 2] = ["authorization:", "cookie:"];
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w*+-]+(?:\.[\w-]{12,})*"));
+static BASE64: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+/]{30,}=*"));
+static UUID: LazyLock<Regex> =
+    LazyLock::new(|| pattern("(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"));
 
 /// Shorter parts of a secret header, such as `Path` or `Lax`, are ordinary words.
 const MIN_SECRET_LENGTH: usize = 6;
@@ -40,6 +50,9 @@ const MIN_SECRET_LENGTH: usize = 6;
 const MIN_RANDOM_LENGTH: usize = 20;
 
 const MAX_CHARACTERS: usize = 400;
+
+/// No more of a message is searched, or shown.
+const MAX_READ_BYTES: usize = 8192;
 
 pub(super) struct Redactor<'a> {
     key_prefixes: &'a [Text],
@@ -57,7 +70,7 @@ impl<'a> Redactor<'a> {
             })
             .filter(|(name, _)| !name.as_str().contains("limit"))
             .filter_map(|(_, value)| value.to_str().ok())
-            .flat_map(|value| value.split(|letter| !is_in_word(letter)))
+            .flat_map(|value| WORD.find_iter(value).map(|word| word.as_str()))
             .filter(|word| word.len() >= MIN_SECRET_LENGTH);
         Self {
             key_prefixes: &provider.key_prefixes,
@@ -67,48 +80,17 @@ impl<'a> Redactor<'a> {
 
     /// A message on one line, shortened, with whatever may be a credential hidden.
     pub(super) fn message(&self, text: &str) -> String {
-        self.clean(text, |word| word.split(['-', '_']).any(looks_random))
+        let text = hide(&without_labelled(text), &BASE64, is_base64);
+        shortened(hide(&text, &WORD, |word| {
+            self.is_key(word) || UUID.is_match(word) || word.split(['-', '_']).any(looks_random)
+        }))
     }
 
-    /// The same for an id or a code, which looks random by nature.
+    /// The same for an id, which looks random by nature.
     pub(super) fn id(&self, text: &str) -> String {
-        self.clean(text, |_| false)
-    }
-
-    fn clean(&self, text: &str, is_suspect: impl Fn(&str) -> bool) -> String {
-        let mut shown = String::new();
-        // What was read, in lower case and without quotes, so that a label shows in quoted JSON too.
-        let mut before = String::new();
-        for piece in text.trim().split_inclusive(|letter| !is_in_word(letter)) {
-            let (word, separator) =
-                piece.split_at(piece.trim_end_matches(|letter| !is_in_word(letter)).len());
-            let follows = |labels: &[&str]| {
-                labels
-                    .iter()
-                    .any(|label| before.trim_end().ends_with(label))
-            };
-            if follows(&LINE_LABELS) {
-                return shown + HIDDEN;
-            }
-            let is_secret = !word.is_empty()
-                && (follows(&WORD_LABELS) || self.is_key(word) || is_suspect(word));
-            shown.push_str(if is_secret { HIDDEN } else { word });
-            shown.extend(
-                separator
-                    .chars()
-                    .map(|letter| if is_unprintable(letter) { ' ' } else { letter }),
-            );
-            if let Some((cut, _)) = shown.char_indices().nth(MAX_CHARACTERS) {
-                return format!("{}…", &shown[..cut]);
-            }
-            before.extend(
-                piece
-                    .chars()
-                    .filter(|letter| !"\"'\\".contains(*letter))
-                    .flat_map(char::to_lowercase),
-            );
-        }
-        shown
+        shortened(hide(&without_labelled(text), &WORD, |word| {
+            self.is_key(word)
+        }))
     }
 
     fn is_key(&self, word: &str) -> bool {
@@ -121,12 +103,52 @@ impl<'a> Redactor<'a> {
     }
 }
 
-fn is_in_word(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || "-_*+".contains(letter)
+fn without_labelled(text: &str) -> String {
+    let mut read = text[..text.floor_char_boundary(MAX_READ_BYTES)].trim();
+    if text.len() > MAX_READ_BYTES {
+        // A credential that the cut goes through has lost its shape.
+        read = read.trim_end_matches(|letter: char| letter.is_ascii_graphic());
+    }
+    let line = read.replace(is_unprintable, " ");
+    LABELLED.iter().fold(line, |text, labelled| {
+        let hidden = |found: &Captures<'_>| {
+            let at = if found[0].ends_with('@') { "@" } else { "" };
+            format!("{}{HIDDEN}{at}", &found[1])
+        };
+        labelled.replace_all(&text, hidden).into_owned()
+    })
+}
+
+fn hide(text: &str, candidates: &Regex, is_secret: impl Fn(&str) -> bool) -> String {
+    let shown = |found: &Captures<'_>| {
+        if is_secret(&found[0]) {
+            HIDDEN
+        } else {
+            &found[0]
+        }
+        .to_owned()
+    };
+    candidates.replace_all(text, shown).into_owned()
+}
+
+fn shortened(mut text: String) -> String {
+    if let Some((cut, _)) = text.char_indices().nth(MAX_CHARACTERS) {
+        text.replace_range(cut.., "…");
+    }
+    text
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the patterns are valid")
 }
 
 fn looks_random(run: &str) -> bool {
     run.len() >= MIN_RANDOM_LENGTH && run.contains(|letter: char| letter.is_ascii_digit())
+}
+
+/// Tells an AWS secret from a URL's path, which has few capitals, and from a name in camel case, which is all letters.
+fn is_base64(run: &str) -> bool {
+    run.matches(char::is_uppercase).count() >= 4 && !run.chars().all(char::is_alphabetic)
 }
 
 /// Control characters drive a terminal, and the others reorder the text around them.

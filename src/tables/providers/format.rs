@@ -80,6 +80,8 @@ pub(crate) struct Failure {
     pub(super) simulate: Option<bool>,
     #[serde(default)]
     pub(super) example: Example,
+    #[serde(skip)]
+    pub(crate) is_teams: bool,
 }
 
 /// What a realistic response holds beyond what decides its class.

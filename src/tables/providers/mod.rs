@@ -4,6 +4,7 @@ mod format;
 #[cfg(feature = "cli")]
 mod predicates;
 mod provider;
+mod relayed;
 #[cfg(feature = "cli")]
 mod samples;
 
@@ -12,14 +13,14 @@ use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use format::{Failure, Field, Header, LimitHeaders, ResetFormat, Status, Text};
 use format::{Host, Table};
-use memchr::memmem;
 pub use provider::Provider;
+pub(crate) use relayed::RELAYED;
 #[cfg(feature = "cli")]
 pub(crate) use samples::Sample;
 use serde::Deserialize;
 
 use super::error::Mistake;
-use crate::classify::{Class, Response, classify};
+use crate::classify::{Class, Response, classify_alone};
 
 macro_rules! tables {
     ($($name:literal),*) => {
@@ -39,6 +40,9 @@ const BUILT_IN: &[(&str, &str)] = tables![
     "gemini",
     "openai",
     "bedrock",
+    "xai",
+    "moonshot",
+    "zai",
     "llm",
     "hosted",
     "http"
@@ -46,9 +50,6 @@ const BUILT_IN: &[(&str, &str)] = tables![
 
 /// The provider that every other builds on.
 const HTTP: &str = "http";
-
-/// A response names its provider early, and the rest of a long one is generated text.
-const CLUE_BYTES: usize = 16 * 1024;
 
 static HOSTS: LazyLock<BTreeMap<String, Vec<Host>>> = LazyLock::new(|| {
     toml::from_str(include_str!("../../../rules/providers/index.toml"))
@@ -149,37 +150,31 @@ impl Providers {
 
     /// The provider that a response gives away: by a header, else by its text, else by a failure that only it explains.
     pub(super) fn recognise(&self, response: &Response<'_>) -> &Provider {
-        let start = &response.body[..response.body.len().min(CLUE_BYTES)];
         let by_header = |provider: &&Provider| {
             provider
                 .clue_headers
                 .iter()
                 .any(|Header(name)| response.headers.contains_key(name))
         };
-        let by_text = |provider: &&Provider| {
-            provider
-                .clue_texts
-                .iter()
-                .any(|Text(text)| memmem::find(start, text.as_bytes()).is_some())
-        };
+        let by_text = |provider: &&Provider| response.mentions(&provider.clue_texts);
         if let Some(provider) = self.all().find(by_header) {
             return provider;
         }
         let http = self.get_or_http(HTTP);
-        let plain = classify(http, response).class;
+        let plain = classify_alone(http, response).class;
         let hinted: Vec<_> = self.all().filter(by_text).collect();
         let best = if plain == Class::Ok {
             // Generated text can name any provider, but only the sender's table finds its final event.
             hinted
                 .iter()
                 .copied()
-                .find(|provider| classify(provider, response).is_success())
+                .find(|provider| classify_alone(provider, response).is_success())
         } else {
             // Several providers inherit OpenAI's rows, and it is the likeliest sender of those.
             let likeliest_first = hinted.iter().copied().chain([self.get_or_http("openai")]);
             likeliest_first
                 .chain(self.all())
-                .find(|provider| classify(provider, response).class != plain)
+                .find(|provider| classify_alone(provider, response).class != plain)
         };
         best.or(hinted.first().copied()).unwrap_or(http)
     }
@@ -190,6 +185,7 @@ impl Providers {
         table.validate()?;
         for row in &mut table.failure {
             row.get_mut().common.get_or_insert(true);
+            row.get_mut().is_teams = true;
         }
         let name = self
             .get(&table.name.0)

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::Providers;
 use super::format::{Text, fill};
 use super::samples::distinct;
+use crate::classify::Class;
 
 #[derive(Deserialize)]
 struct File {
@@ -35,8 +36,19 @@ impl Providers {
 
     fn predicate(&self, template: &Template) -> String {
         let providers = || template.providers.iter();
-        let codes = providers().flat_map(|name| self.spend_cap_codes(name));
-        let phrases = providers().flat_map(|name| self.spend_cap_phrases(name));
+        // A team's gateway can be called through any SDK.
+        let teams = self.all().flat_map(|provider| &provider.failures);
+        let teams: Vec<_> = teams
+            .filter(|row| row.is_teams && row.class == Class::SpendCap)
+            .collect();
+        let teams_codes = teams.iter().flat_map(|row| &row.codes);
+        let codes = providers()
+            .flat_map(|name| self.spend_cap_codes(name))
+            .chain(teams_codes.map(|Text(code)| code.as_str()));
+        let teams_phrases = teams.iter().flat_map(|row| &row.phrases);
+        let phrases = providers()
+            .flat_map(|name| self.spend_cap_phrases(name))
+            .chain(teams_phrases.map(|phrase| phrase.written.as_str()));
         let transient = providers()
             .flat_map(|name| &self.get_or_http(name).failures)
             .filter(|row| row.class.is_transient() && row.example_status() == 402)
@@ -71,18 +83,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_teams_code_reaches_the_predicates_of_its_provider() {
-        let mut providers = Providers::default();
-        providers
-            .add("name = 'openai'\n[[failure]]\nclass = 'spend-cap'\ncodes = ['team\"$phrases']")
-            .unwrap();
-        let predicates = providers.spend_cap_predicates();
-        let listing = predicates
-            .iter()
-            .filter(|(_, source)| source.contains(r#"    "team\"$phrases","#));
-        assert_eq!(
-            listing.map(|(sdk, _)| sdk).collect::<Vec<_>>(),
-            ["openai", "litellm"]
-        );
+    fn a_teams_codes_and_phrases_reach_every_predicate() {
+        for head in [
+            "name = 'openai'",
+            "name = 'azure'",
+            "name = 'acme'\nextends = 'hosted'",
+        ] {
+            let mut providers = Providers::default();
+            let row = "[[failure]]\nclass = 'spend-cap'";
+            let table =
+                format!("{head}\n{row}\ncodes = ['team\"$phrases']\n{row}\nphrases = ['Purse']");
+            providers.add(&table).unwrap();
+            for (sdk, source) in providers.spend_cap_predicates() {
+                assert!(source.contains(r#"    "team\"$phrases","#), "{head}: {sdk}");
+                assert!(source.contains(r#"    "purse","#), "{head}: {sdk}");
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::format::{Example, Failure, Header, ResetFormat, Status, Text, fill};
 use super::{Provider, Providers, Target};
-use crate::classify::{Class, Response, WAIT_HEADERS, classify};
+use crate::classify::{Class, Response, WAIT_HEADERS, classify_alone};
 
 /// The statuses that any server may send, the ordinary rate limit first.
 const STATUSES: [u16; 11] = [429, 400, 401, 403, 404, 408, 409, 500, 502, 503, 504];
@@ -244,7 +244,7 @@ impl Provider {
             .iter()
             .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)))
             .collect();
-        let class = classify(
+        let class = classify_alone(
             self,
             &Response::new(status_code, &header_map, body.as_bytes()),
         )
