@@ -11,6 +11,9 @@ inputs:
   args:
     description: More options for `retrylint check`, separated by spaces
     default: ""
+  since:
+    description: Report only what got worse since this commit. It needs a checkout with `fetch-depth` 0.
+    default: ""
   format:
     description: The output format; `github` annotates the pull request
     default: github
@@ -29,6 +32,7 @@ runs:
       env:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_ARGS: ${{ inputs.args }}
+        INPUT_SINCE: ${{ inputs.since }}
         INPUT_FORMAT: ${{ inputs.format }}
         INPUT_OUTPUT_FILE: ${{ inputs.output-file }}
         INPUT_WHEEL: ${{ inputs.wheel }}

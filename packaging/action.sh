@@ -13,6 +13,9 @@ command=("$home/bin/retrylint" check --format "$INPUT_FORMAT")
 if [[ -n $INPUT_OUTPUT_FILE ]]; then
     command+=(--output-file "$INPUT_OUTPUT_FILE")
 fi
+if [[ -n ${INPUT_SINCE:-} ]]; then
+    command+=("--since=$INPUT_SINCE")
+fi
 # The words are split, and a glob among them is left for retrylint to read.
 set -f
 # shellcheck disable=SC2206

@@ -39,6 +39,8 @@ mod server;
 #[cfg(feature = "cli")]
 mod simulate;
 #[cfg(feature = "cli")]
+mod since;
+#[cfg(feature = "cli")]
 mod suppression;
 #[cfg(feature = "cli")]
 mod text;

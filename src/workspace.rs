@@ -2,6 +2,8 @@
 //!
 //! The command line and the server both start here, so they cannot disagree.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,6 +27,8 @@ pub(crate) struct Workspace {
     /// Files may change while the analysis lives, as under an editor, so their text is all kept.
     pub(crate) is_long_lived: bool,
     baselines: FxHashMap<PathBuf, Option<Arc<Baseline>>>,
+    /// While a copy of a project is read: its folder, and the folder whose configs govern it.
+    copy: Option<(PathBuf, PathBuf)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +48,7 @@ impl Workspace {
             baseline_use: BaselineUse::Read,
             is_long_lived: false,
             baselines: FxHashMap::default(),
+            copy: None,
         }
     }
 
@@ -56,8 +61,8 @@ impl Workspace {
         let mut force_exclude = false;
         for path in &self.paths {
             let settings = match path.is_dir() {
-                true => self.configs.for_folder(path),
-                false => self.configs.for_file(path),
+                true => self.configs.for_folder(&self.original(path)),
+                false => self.configs.for_file(&self.original(path)),
             };
             force_exclude |= settings?.force_exclude;
         }
@@ -93,12 +98,43 @@ impl Workspace {
             .collect()
     }
 
+    /// Opens a copy of the project at `root`, under the original's configs and with no baseline.
+    /// It reports on the same paths, and on the original's files in `also`, as far as the copy has them.
+    pub(crate) fn open_copy(
+        &mut self,
+        copy: &Path,
+        root: &Path,
+        mut also: BTreeSet<PathBuf>,
+        question: &Question,
+    ) -> Result<Vec<Analysis>> {
+        also.retain(|file| !file.ancestors().any(|it| self.named.contains(it)));
+        let inside = (self.paths.iter().chain(&also)).filter_map(|it| it.strip_prefix(root).ok());
+        let paths = inside
+            .map(|it| copy.join(it))
+            .filter(|it| it.exists())
+            .collect();
+        let own_paths = std::mem::replace(&mut self.paths, paths);
+        self.copy = Some((copy.to_owned(), root.to_owned()));
+        let analyses = self.open(&[], question);
+        (self.paths, self.copy) = (own_paths, None);
+        analyses
+    }
+
+    fn original<'a>(&self, path: &'a Path) -> Cow<'a, Path> {
+        let in_copy =
+            |(copy, root): &(PathBuf, PathBuf)| Some(root.join(path.strip_prefix(copy).ok()?));
+        self.copy
+            .as_ref()
+            .and_then(in_copy)
+            .map_or(Cow::Borrowed(path), Cow::Owned)
+    }
+
     /// How one file is treated. It fails on a bad config or baseline that governs a checked file.
     pub(crate) fn policy(&mut self, project: &Project, id: FileId) -> Result<Policy> {
         let file = project.file(id);
-        let settings = self.configs.for_file(&file.path);
+        let settings = self.configs.for_file(&self.original(&file.path));
         let force_exclude = settings.as_ref().is_ok_and(|it| it.force_exclude);
-        let is_named = self.named.contains(&file.path);
+        let is_named = self.named.contains(&*self.original(&file.path));
         let includes_tests =
             (is_named && !force_exclude) || settings.as_ref().is_ok_and(|it| it.include_tests);
         let is_skipped = (file.is_test && !includes_tests)
@@ -127,6 +163,7 @@ impl Workspace {
 
     /// Naming an excluded path, or one inside it, overrides the exclude unless that is forced.
     fn is_excluded(&self, path: &Path, force_exclude: bool) -> bool {
+        let path = &*self.original(path);
         let Some(excluded) = self.configs.excluded_at(path) else {
             return false;
         };
@@ -171,6 +208,7 @@ impl Workspace {
     fn baseline(&mut self, settings: &Settings, root: &Path) -> Result<Option<Arc<Baseline>>> {
         let path = match (&settings.baseline, self.baseline_use) {
             (_, BaselineUse::Ignore) => return Ok(None),
+            _ if self.copy.is_some() => return Ok(None),
             (Some(path), _) => path.clone(),
             (None, BaselineUse::Read) if self.configs.is_isolated() => return Ok(None),
             (None, _) => root.join(baseline::DEFAULT_NAME),

@@ -143,7 +143,7 @@ impl Baseline {
         let entries = &self.entries[start..end];
         let wanted: Vec<_> = findings
             .iter()
-            .map(|it| Entry::new(path.clone(), it))
+            .map(|it| Entry::without_shape(path.clone(), it))
             .collect();
         let pairs = pairing::pair(entries, &wanted, &|_| false)
             .into_iter()
@@ -221,10 +221,7 @@ impl Baseline {
     /// The entry that would cover a finding.
     pub(crate) fn entry(&self, analysis: &Analysis, finding: &Finding) -> Entry {
         let file = &analysis.project().file(finding.span.file).path;
-        Entry {
-            shape: Some(shape::of(&analysis.program, finding)),
-            ..Entry::new(paths::relative(self.folder(), file), finding)
-        }
+        Entry::of(paths::relative(self.folder(), file), analysis, finding)
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -242,7 +239,14 @@ impl Baseline {
 }
 
 impl Entry {
-    fn new(path: String, finding: &Finding) -> Self {
+    pub(crate) fn of(path: String, analysis: &Analysis, finding: &Finding) -> Self {
+        Self {
+            shape: Some(shape::of(&analysis.program, finding)),
+            ..Self::without_shape(path, finding)
+        }
+    }
+
+    fn without_shape(path: String, finding: &Finding) -> Self {
         Self {
             path,
             function: finding.function.clone(),

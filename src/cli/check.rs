@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
 
 use super::fix::{self, Changes};
 use super::inputs::{Inputs, report_problems};
@@ -12,8 +13,9 @@ use super::{Status, terminal, write_baseline};
 use crate::analysis::{Analysis, Report};
 use crate::baseline;
 use crate::config::{FailOn, Options, RuleSelector, Seconds};
-use crate::output::{self, Format, Results, summary};
+use crate::output::{self, Format, Results, counted, printable, summary};
 use crate::simulate::Question;
+use crate::since;
 use crate::workspace::BaselineUse;
 
 #[derive(clap::Args)]
@@ -78,6 +80,15 @@ pub(super) struct Args {
     /// Report the findings that the baseline covers too
     #[arg(long, conflicts_with_all = ["baseline", "write_baseline"], help_heading = "Baseline")]
     no_baseline: bool,
+    /// Report only what is new, or sends more requests, since HEAD parted from this commit
+    #[arg(
+        long,
+        value_name = "GIT_REF",
+        value_parser = NonEmptyStringValueParser::new(),
+        conflicts_with_all = ["write_baseline", "fix", "diff"],
+        help_heading = "Baseline"
+    )]
+    since: Option<String>,
     /// Simulate every function, to test that picking candidates loses no finding
     #[arg(long, hide = true)]
     exhaustive: bool,
@@ -109,7 +120,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     });
     // The process is about to end, which frees all this far sooner than dropping it would.
     let mut projects = ManuallyDrop::new(with_reports.collect::<Vec<_>>());
-    let directory = workspace.configs.directory();
+    let directory = &workspace.configs.directory().to_owned();
 
     let problems = projects.iter().flat_map(|(_, report)| &report.problems);
     let status = report_problems(&workspace.configs, problems);
@@ -124,6 +135,14 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     if !args.write_baseline && !args.quiet {
         let stale = baseline::stale(&projects, is_narrowed);
         summary::stale(&stale, directory, args.verbose).for_each(|line| terminal::say(&line));
+    }
+    if let Some(reference) = &args.since {
+        let known = terminal::with_progress(|progress| {
+            let each = |it| since::keep_worse(reference, &mut workspace, it, &question, progress);
+            projects.iter_mut().map(each).sum::<Result<usize>>()
+        })?;
+        let (known, reference) = (counted(known, "finding"), printable(reference));
+        args.say(&format!("left out {known} that `{reference}` had"));
     }
     if args.fixing.fix || args.fixing.diff {
         ensure!(

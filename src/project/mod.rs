@@ -24,7 +24,7 @@ pub(crate) use root::paths_to_open;
 pub(crate) use source::SourceFile;
 use versions::Folder;
 pub(crate) use versions::Package;
-pub(crate) use walk::may_matter;
+pub(crate) use walk::{may_be_read, may_matter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Language {
@@ -228,6 +228,16 @@ impl Project {
         }
         self.problems.extend(file.flaw());
         old
+    }
+
+    /// The virtual environments that its packages may take versions from.
+    pub(crate) fn environments(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = self.packages.iter().flat_map(|it| it.root.ancestors());
+        let folders: BTreeSet<_> = folders.filter(|it| it.starts_with(&self.root)).collect();
+        let paths = folders
+            .into_iter()
+            .flat_map(|it| layout::ENVIRONMENTS.map(|name| it.join(name)));
+        paths.filter(|path| path.is_dir())
     }
 
     pub(crate) fn position(&self, file: FileId, offset: u32) -> Position {

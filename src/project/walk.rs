@@ -357,6 +357,17 @@ pub(crate) fn may_matter(entry: &fs::DirEntry) -> bool {
             .is_some_and(|folder| is_consulted(folder, &name))
 }
 
+/// Whether a walk may read a file of this path, or a list of requirements may include it.
+pub(crate) fn may_be_read(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_list = name.ends_with(".txt") || name.ends_with(".in") || name.ends_with(".pip");
+    Language::of(path).is_some()
+        || is_list
+        || name == "METADATA"
+        || layout::marks_generated_folder(&name)
+        || is_consulted(path.parent().unwrap_or(path), &name)
+}
+
 fn is_consulted(folder: &Path, name: &str) -> bool {
     layout::manifest_language(name).is_some()
         || IGNORE_FILES.contains(&name)

@@ -4,6 +4,7 @@ mod baseline;
 mod config;
 mod formats;
 mod paths;
+mod since;
 
 use crate::common::Sandbox;
 
