@@ -1,6 +1,7 @@
 //! Finds retry misuse in code that calls LLM and HTTP APIs, and says at run time what a response means.
 
 pub mod classify;
+pub mod runtime;
 pub mod tables;
 
 #[cfg(feature = "cli")]

@@ -12,7 +12,7 @@ use crate::tables::Provider;
 use crate::tables::providers::Field;
 
 /// A longer JSON document or event is not parsed, since its tree takes many times its size.
-const MAX_DOCUMENT_BYTES: usize = 8 << 20;
+pub(crate) const MAX_DOCUMENT_BYTES: usize = 8 << 20;
 
 /// Client libraries wrap an error once or twice.
 const MAX_NESTING: usize = 3;

@@ -27,6 +27,7 @@
 //! ```
 
 mod body;
+mod chunks;
 mod json;
 mod limits;
 mod literal;
@@ -36,9 +37,13 @@ mod verdict;
 mod wait;
 
 use std::cell::LazyCell;
+use std::fmt;
 use std::time::SystemTime;
 
+#[cfg(any(feature = "reqwest-middleware", feature = "tower"))]
+pub(crate) use body::MAX_DOCUMENT_BYTES;
 use body::{ErrorObject, Reading};
+pub use chunks::StreamClassifier;
 use http::{HeaderMap, HeaderName, StatusCode};
 use json::Json;
 pub use limits::Limit;
@@ -108,7 +113,7 @@ impl<'a> Response<'a> {
         Some(value.to_str().ok()?.trim_ascii()).filter(|value| !value.is_empty())
     }
 
-    fn content_type(&self) -> String {
+    pub(crate) fn content_type(&self) -> String {
         let value = self.header(&http::header::CONTENT_TYPE);
         value.unwrap_or_default().to_ascii_lowercase()
     }
@@ -123,6 +128,16 @@ impl<'a> Response<'a> {
 
     fn may_have(&self, name: &HeaderName) -> bool {
         self.present & name_bit(name) != 0
+    }
+}
+
+/// It leaves out the headers and the body, which may hold credentials.
+impl fmt::Debug for Response<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut response = out.debug_struct("Response");
+        response
+            .field("status", &self.status)
+            .finish_non_exhaustive()
     }
 }
 

@@ -109,6 +109,15 @@ pub enum Decision {
     GiveUp(GiveUp),
 }
 
+impl fmt::Display for Decision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Wait(pause) => write!(out, "retry after {pause:.1?}"),
+            Self::GiveUp(why) => write!(out, "give up: {why}"),
+        }
+    }
+}
+
 /// Why no attempt follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -132,6 +141,21 @@ pub enum GiveUp {
         /// The time until the deadline.
         left: Duration,
     },
+    /// The error is not one of a request, so it has no verdict.
+    Unknown,
+    /// Another call's failure has closed the route: by a spend cap, or until after the deadline.
+    Held {
+        /// That failure's class.
+        class: Class,
+        /// The time until the route sends again.
+        wait: Duration,
+    },
+    /// The route's retry budget is spent.
+    Budget,
+    /// Too many calls are waiting for the route.
+    QueueFull,
+    /// The deadline came before the call's turn on the route.
+    QueueTimeout,
 }
 
 impl fmt::Display for GiveUp {
@@ -147,6 +171,13 @@ impl fmt::Display for GiveUp {
                 out,
                 "a wait of {wait:.1?} does not fit in the {left:.1?} left"
             ),
+            Self::Unknown => write!(out, "the error is not that of a request"),
+            Self::Held { class, wait } => {
+                write!(out, "{class}: the route sends nothing for {wait:.1?}")
+            }
+            Self::Budget => write!(out, "the route's retry budget is spent"),
+            Self::QueueFull => write!(out, "too many calls are waiting for the route"),
+            Self::QueueTimeout => write!(out, "the deadline came before the route had a free slot"),
         }
     }
 }

@@ -173,6 +173,15 @@ fn read_frames<'a>(provider: &Provider, mut rest: &'a [u8]) -> Reading<'a> {
     }
 }
 
+/// The length of the whole frames at the start.
+pub(super) fn whole_frames(bytes: &[u8]) -> usize {
+    let mut rest = bytes;
+    while let Some((_, _, after)) = split_frame(rest) {
+        rest = after;
+    }
+    bytes.len() - rest.len()
+}
+
 /// A frame is its length, its headers' length, a checksum, the headers, the payload and another checksum.
 fn split_frame(bytes: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
     let number =

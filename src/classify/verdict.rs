@@ -71,7 +71,7 @@ impl Verdict {
         self.advice
             .as_deref()
             .unwrap_or(match (self.reason, self.class) {
-                (Reason::IncompleteStream, _) => {
+                (Reason::IncompleteStream | Reason::PassedOn, _) => {
                     "discard the partial output before sending the request again"
                 }
                 (Reason::IncompleteBody, _) => "send the request again if it is safe to run twice",
@@ -100,6 +100,19 @@ impl Verdict {
             })
     }
 }
+
+/// One line for a log. It leaves out the provider's message, which can quote a key.
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.class, self.reason)?;
+        match &self.request_id {
+            Some(id) => write!(out, " (request {})", id.escape_debug()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Verdict {}
 
 /// How an attempt ended without a response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -138,6 +151,7 @@ impl fmt::Display for Unread {
 /// What a response means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Class {
     /// No error.
     Ok,
@@ -210,6 +224,8 @@ pub enum Reason {
     ServerForbids,
     /// A stream ended with no error, but without its final event. Only the caller knows whether its output was used.
     IncompleteStream,
+    /// A stream failed in a way that clears, but a part of it has been passed on.
+    PassedOn,
     /// A success whose JSON stops part way. The server may have done the work.
     IncompleteBody,
     /// A 1xx or 3xx, which is neither an answer nor a failure.
@@ -227,6 +243,7 @@ impl fmt::Display for Reason {
                 "the stream ended without its final event, and a retry would repeat its output"
             }
             Self::IncompleteBody => "the answer was cut off, and the server may have done the work",
+            Self::PassedOn => "a retry would repeat the output that was passed on",
             Self::NotFinal => "this is a redirect or an interim response",
         })
     }

@@ -6,13 +6,14 @@ pub(crate) mod libraries;
 pub(crate) mod providers;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use error::Mistake;
 pub use error::TableError;
 pub use providers::Provider;
 
-use crate::classify::Response;
+use crate::classify::{Response, Verdict, classify};
 
 /// Everything that is known about providers and libraries.
 ///
@@ -53,6 +54,26 @@ impl Tables {
         Ok(tables)
     }
 
+    /// Puts one more table on top, such as one from `include_str!`.
+    ///
+    /// # Errors
+    ///
+    /// When it holds a mistake.
+    pub fn with_text(mut self, text: &str) -> Result<Self, TableError> {
+        self.add(text)
+            .map_err(|mistake| TableError::at(Path::new("<text>"), text, mistake))?;
+        Ok(self)
+    }
+
+    /// The verdict on a response from the provider that the URL names, or else that the response gives away.
+    pub fn classify(&self, url: &str, response: &Response<'_>) -> Verdict {
+        let provider = match self.providers.of_url(url) {
+            Some(name) => self.providers.get_or_http(name),
+            None => self.provider_of_response(response),
+        };
+        classify(provider, response)
+    }
+
     /// The provider with this name or alias, in any letter case.
     pub fn provider(&self, name: &str) -> Option<&Provider> {
         self.providers.get(name)
@@ -82,5 +103,14 @@ impl Tables {
         #[cfg(feature = "cli")]
         self.libraries.add(text)?;
         Ok(())
+    }
+}
+
+/// The built-in tables with one of a team's own on top.
+impl FromStr for Tables {
+    type Err = TableError;
+
+    fn from_str(text: &str) -> Result<Self, TableError> {
+        Self::built_in().with_text(text)
     }
 }

@@ -1,5 +1,7 @@
 //! One provider's tables, merged with those that it builds on.
 
+use std::fmt;
+
 use super::Target;
 use super::format::{Envelope, Example, Failure, Field, Header, LimitHeaders, Table, Text};
 
@@ -97,6 +99,13 @@ impl Provider {
         self.limits
             .retain(|old| limits.iter().all(|new| new.reset != old.reset));
         prepend(&mut self.limits, limits);
+    }
+}
+
+/// Its title.
+impl fmt::Display for Provider {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.title)
     }
 }
 
