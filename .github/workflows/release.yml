@@ -30,6 +30,12 @@ jobs:
           target: ${{ matrix.target }}
           manylinux: ${{ matrix.manylinux }}
           args: --release --out wheels
+      - name: Build the runtime's wheel
+        uses: PyO3/maturin-action@v1
+        with:
+          target: ${{ matrix.target }}
+          manylinux: ${{ matrix.manylinux }}
+          args: --release --out wheels --manifest-path python/Cargo.toml
       - name: Try the binary, and pack it
         shell: bash
         env:
