@@ -36,7 +36,6 @@ Decorator = Callable[[Any], Any]
 
 
 def with_tenacity() -> Decorator:
-    # retrylint: ignore[ignored-retry-after] this is the usual recipe, which is here to be measured
     wait, stop = tenacity.wait_random_exponential(min=1, max=60), tenacity.stop_after_attempt(6)
     return tenacity.retry(retry=tenacity.retry_if_exception_type(ERRORS), wait=wait, stop=stop, reraise=True)
 
@@ -46,6 +45,7 @@ CONTENDERS: dict[str, tuple[int, Callable[[], Decorator]]] = {
     "SDK defaults": (2, lambda: lambda function: function),
     "tenacity round the SDK": (2, with_tenacity),
     "tenacity alone": (0, with_tenacity),
+    # retrylint: ignore[ignored-retry-after] this is the usual recipe, which is here to be measured
     "stamina alone": (0, lambda: stamina.retry(on=ERRORS)),
     "retrylint": (0, retrylint.retry),
     "retrylint with a route": (0, lambda: retrylint.retry(route=retrylint.Route())),

@@ -156,11 +156,12 @@ impl Analysis {
                 max_requests: checks.max_requests,
                 max_seconds: checks.max_seconds,
             };
-            for finding in rules::check(&facts, &context, &|rule| checks.rules.contains(rule)) {
+            for mut finding in rules::check(&facts, &context, &|rule| checks.rules.contains(rule)) {
                 let file = finding.span.file;
                 if self.coverage(file) != Coverage::Skipped
                     && self.policy(file).settings.checks == *checks
                 {
+                    rules::name_runtime(&mut finding, self.project());
                     by_file[file.0 as usize].push(finding);
                 }
             }

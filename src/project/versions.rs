@@ -95,6 +95,16 @@ impl Package {
         nearer
     }
 
+    /// Whether it depends on retrylint's own runtime.
+    pub(crate) fn has_runtime(&self) -> bool {
+        match self.language {
+            Language::Python => {
+                (self.folder.and_above()).any(|it| it.read(self.language).names_runtime)
+            }
+            Language::Rust => self.can_use_crate("retrylint", &[]),
+        }
+    }
+
     /// Whether all of the package's code can use a crate, with one of `features` if any are given.
     pub(crate) fn can_use_crate(&self, name: &str, features: &[String]) -> bool {
         let Some(own) = manifests::lookup(self.folder.cargo(), &["dependencies", name]) else {

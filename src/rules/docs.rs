@@ -32,6 +32,7 @@ pub(super) fn render(rule: &Rule, tables: &Tables, heading: &str) -> String {
         format!("{heading}# Why it matters\n\n{}", docs.why),
         format!("{heading}# The cure\n\n{}", docs.cure),
     ];
+    blocks.extend(super::runtime::paragraph(rule.name));
     blocks.extend(docs.from_tables.map(|text| text(tables).trim().to_owned()));
     blocks.push(format!("{heading}# Examples"));
     for (language, example) in [("python", &docs.python), ("rust", &docs.rust)] {

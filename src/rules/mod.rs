@@ -3,6 +3,7 @@
 mod docs;
 mod growth;
 mod report;
+mod runtime;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::cmp::Reverse;
 
 use self::docs::Docs;
 use self::report::Report;
+pub(crate) use self::runtime::name_runtime;
 use self::scope::Also;
 use crate::finding::{Finding, Severity};
 use crate::layer::subject::{Subject, subjects};

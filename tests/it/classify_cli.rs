@@ -428,8 +428,7 @@ fn a_mistake_in_a_table_names_its_file_line_and_key() {
 
 #[test]
 fn the_reqwest_example_is_clean() {
-    let manifest =
-        "[package]\nname = \"example\"\nversion = \"0.1.0\"\n[dependencies]\nreqwest = \"0.13\"\n";
+    let manifest = "[package]\nname = \"example\"\nversion = \"0.1.0\"\n[dependencies]\nreqwest = \"0.13\"\nreqwest-middleware = \"0.5\"\n";
     let files = [
         ("Cargo.toml", manifest),
         (
@@ -439,4 +438,16 @@ fn the_reqwest_example_is_clean() {
     ];
     let run = run(&files, &["check", "--strict"], "");
     assert_eq!((run.status, run.stdout.as_str()), (0, ""), "{}", run.stderr);
+}
+
+#[test]
+fn help_names_the_runtime_only_where_it_is_a_dependency() {
+    let code = "import requests\ndef get(url):\n    for _ in range(3):\n        try:\n            \
+        return requests.get(url)\n        except requests.ConnectionError:\n            pass\n";
+    for (requirement, is_named) in [("retrylint", false), ("retrylint-runtime", true)] {
+        let files = [("app.py", code), ("requirements.txt", requirement)];
+        let words = run(&files, &["check", "--select", "missing-backoff"], "").stdout;
+        assert!(words.contains("missing-backoff"), "{words}");
+        assert_eq!(words.contains("@retrylint.retry()"), is_named, "{words}");
+    }
 }

@@ -31,6 +31,8 @@ pub(super) struct Manifests {
     /// The `Cargo.toml`, whose dependencies can be worked out only with those above it.
     pub(super) cargo: Table,
     pub(super) problems: Vec<Problem>,
+    /// One of them names our Python package, with a version or without.
+    pub(super) names_runtime: bool,
 }
 
 impl Manifests {
@@ -65,6 +67,8 @@ impl Manifests {
             self.note(path, None, cause);
             String::new()
         });
+        self.names_runtime |=
+            text.contains("retrylint-runtime") || text.contains("retrylint_runtime");
         let mut markers = memchr::memmem::find_iter(text.as_bytes(), "<<<<<<< ");
         let Some(at) = markers.find(|&at| at == 0 || text[..at].ends_with('\n')) else {
             return text;

@@ -49,9 +49,11 @@ impl<'p> Machine<'p> {
         } else {
             Marks::FAILURE
         });
+        let is_transient = matches!(fate, Fate::Fails(it) if it.failure.is_transient());
         let headers = self.response_headers(fate);
         let fields = [
             ("ok", Value::Bool(is_ok)),
+            ("is_transient", Value::Bool(is_transient)),
             ("status", status),
             ("fault", Value::literal(fault)),
             ("body", body),
