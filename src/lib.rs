@@ -26,6 +26,8 @@ mod fuzz;
 #[cfg(feature = "cli")]
 mod layer;
 #[cfg(feature = "cli")]
+mod outage;
+#[cfg(feature = "cli")]
 mod output;
 #[cfg(feature = "cli")]
 mod paths;

@@ -60,6 +60,13 @@ fn in_behaviour(behaviour: &mut Behaviour, visit: Visit) {
     sites.chain(&mut behaviour.handler).for_each(&mut *visit);
     for neighbour in behaviour.inner.iter_mut().chain(&mut behaviour.outer) {
         in_origin(&mut neighbour.origin, visit);
+        let pauses = neighbour
+            .schedule
+            .iter_mut()
+            .chain(&mut neighbour.last_pause);
+        pauses
+            .flat_map(|pause| &mut pause.site)
+            .for_each(&mut *visit);
     }
     match &mut behaviour.swallowed {
         Some(

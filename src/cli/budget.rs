@@ -1,18 +1,20 @@
 //! `retrylint budget`.
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
-use super::inputs::{Inputs, report_problems};
+use super::call_paths::{Selection, parse_failure};
+use super::inputs::report_problems;
 use super::{Status, terminal};
 use crate::analysis::Analysis;
-use crate::config::Options;
-use crate::output::budget::{self, Budget, Format};
+use crate::output::budget::{self, Format};
 use crate::output::counted;
-use crate::simulate::{FailureChoice, Question};
-use crate::workspace::BaselineUse;
+use crate::simulate::FailureChoice;
+
+/// The failure that a call with no retries is shown on.
+const RATE_LIMIT: FailureChoice = FailureChoice::Status(429, None);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,31 +28,39 @@ pub(super) struct Args {
     /// [default: each path's worst failure]
     #[arg(long, value_name = "FAILURE", value_parser = parse_failure)]
     on: Option<FailureChoice>,
+    /// Also list the LLM calls that nothing retries
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
-    inputs: Inputs,
+    selection: Selection,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status> {
-    let question = Question {
-        takes_everything: false,
-        bare_calls: true,
-        only: args.on.clone(),
+    let (selection, on) = (&args.selection, args.on.as_ref());
+    let mut workspace = selection.workspace()?;
+    let analyses = selection.examine(&mut workspace, on)?;
+    // The simulation keeps a call with no retries only when it is asked about one failure.
+    let with_plain_calls = match args.all && on.is_none() {
+        true => selection.examine(&mut workspace, Some(&RATE_LIMIT))?,
+        false => &[],
     };
-    let mut workspace = args.inputs.workspace(Options::default())?;
-    workspace.baseline_use = BaselineUse::Ignore;
-    // The process is about to end, which frees all this far sooner than dropping it would.
-    let analyses = ManuallyDrop::new(args.inputs.examine(&mut workspace, &question)?);
     let directory = workspace.configs.directory();
     let problems: Vec<_> = analyses.iter().flat_map(Analysis::problems).collect();
     let status = report_problems(&workspace.configs, &problems);
 
     let mut budgets = Vec::new();
-    for analysis in analyses.iter() {
-        budgets.extend(analysis.call_paths().into_iter().map(|path| Budget {
-            path,
-            project: analysis.project(),
-            directory,
-        }));
+    for (index, analysis) in analyses.iter().enumerate() {
+        let paths = selection.budgets(analysis, on, directory, |path| path)?;
+        let mut listed: FxHashSet<_> = paths.iter().map(|it| it.path.usage.request.site).collect();
+        budgets.extend(paths);
+        if let Some(analysis) = with_plain_calls.get(index) {
+            let mut calls = selection.budgets(analysis, None, directory, |path| path)?;
+            calls.retain(|it| {
+                let request = &it.path.usage.request;
+                request.target.is_llm() && listed.insert(request.site)
+            });
+            budgets.extend(calls);
+        }
     }
     budgets.sort_by(|left, right| left.path.worst_first(&right.path));
     let text = budget::render(args.format, &budgets, &problems, directory);
@@ -62,18 +72,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
     let files = analyses.iter().map(Analysis::reported_files).sum();
     let (files, paths) = (counted(files, "file"), counted(budgets.len(), "call path"));
-    terminal::say(&format!("checked {files}: {paths} with retries"));
+    let kind = if args.all { "" } else { " with retries" };
+    terminal::say(&format!("checked {files}: {paths}{kind}"));
     Ok(status.of_report())
-}
-
-fn parse_failure(text: &str) -> Result<FailureChoice, &'static str> {
-    let (name, code) = text.split_once(':').unzip();
-    match (name.unwrap_or(text).trim().parse(), code.map(str::trim)) {
-        (Ok(status @ 400..=599), code) if code != Some("") => {
-            Ok(FailureChoice::Status(status, code.map(str::to_owned)))
-        }
-        _ if text.eq_ignore_ascii_case("connection") => Ok(FailureChoice::Connection),
-        _ if text.eq_ignore_ascii_case("timeout") => Ok(FailureChoice::Timeout),
-        _ => Err("expected a status from 400 to 599, STATUS:CODE, `connection` or `timeout`"),
-    }
 }

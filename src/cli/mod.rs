@@ -1,10 +1,12 @@
 //! The command line.
 
 mod budget;
+mod call_paths;
 mod check;
 pub(crate) mod classify;
 mod fix;
 mod inputs;
+mod outage;
 mod rule;
 mod terminal;
 mod write_baseline;
@@ -36,6 +38,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Show the worst-case requests and time of each call path that has retries
     Budget(budget::Args),
+    /// Show what the retries do to a provider, and to the callers, during an outage
+    Outage(outage::Args),
     /// Say what one HTTP response means and what to do about it
     Classify(classify::Args),
     /// List the rules, or explain one
@@ -75,6 +79,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Check(args) => return check::run(&args).map(ExitCode::from),
         Command::Budget(args) => return budget::run(&args).map(ExitCode::from),
+        Command::Outage(args) => return outage::run(&args).map(ExitCode::from),
         Command::Classify(args) => classify::run(&args)?,
         Command::Rule(args) => rule::run(&args)?,
         Command::Server { .. } => return crate::server::run(),

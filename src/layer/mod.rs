@@ -216,6 +216,9 @@ pub(crate) struct Neighbour {
     pub(crate) origin: Origin,
     pub(crate) attempts: Count,
     pub(crate) pauses: bool,
+    /// As [`Behaviour::pauses`] and [`Behaviour::last_pause`].
+    pub(crate) schedule: Vec<Pause>,
+    pub(crate) last_pause: Option<Pause>,
     pub(crate) obeys_server_wait: bool,
 }
 

@@ -1,9 +1,12 @@
 //! The `json` format.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::{Item, Place, Results, severity_name};
 use crate::finding::Fix;
+use crate::paths;
 use crate::project::Problem;
 
 #[derive(Serialize)]
@@ -113,7 +116,12 @@ fn fix<'a>(item: Item, fix: &'a Fix) -> JsonFix<'a> {
 }
 
 impl<'a> JsonProblem<'a> {
-    pub(super) fn new(path: String, problem: &'a Problem) -> Self {
+    pub(super) fn all(problems: &'a [Problem], directory: &Path) -> Vec<Self> {
+        let each = |it: &'a Problem| Self::new(paths::relative(directory, &it.path), it);
+        problems.iter().map(each).collect()
+    }
+
+    fn new(path: String, problem: &'a Problem) -> Self {
         Self {
             path,
             line: problem.line,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::{Results, printable, severity_name};
+use super::{Results, escape_markup as escape, severity_name};
 
 #[derive(Default)]
 struct Suite {
@@ -69,10 +69,4 @@ fn case(name: &str, path: &str, line: u32, outcome: &str) -> String {
     let (name, path) = (escape(name), escape(path));
     let attributes = format!(r#"name="{name}" classname="{path}" file="{path}" line="{line}""#);
     format!("    <testcase {attributes}>\n      {outcome}\n    </testcase>\n")
-}
-
-/// XML 1.0 has no way to write most control characters, so they are spelled out first.
-fn escape(text: &str) -> String {
-    let text = printable(text).replace('&', "&amp;").replace('"', "&quot;");
-    text.replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -7,6 +7,7 @@ mod gitlab;
 mod json;
 mod junit;
 mod lines;
+pub(crate) mod outage;
 mod place;
 mod sarif;
 pub(crate) mod summary;
@@ -17,6 +18,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 pub(crate) use lines::statistics;
+use place::escape_markup;
 pub(crate) use place::{Place, printable};
 
 use crate::analysis::{Analysis, Report};

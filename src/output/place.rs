@@ -71,3 +71,9 @@ pub(crate) fn printable(text: &str) -> String {
     }
     result
 }
+
+/// For XML and HTML. XML 1.0 has no way to write most control characters, so they are spelled out first.
+pub(super) fn escape_markup(text: &str) -> String {
+    let text = printable(text).replace('&', "&amp;").replace('"', "&quot;");
+    text.replace('<', "&lt;").replace('>', "&gt;")
+}

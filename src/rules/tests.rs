@@ -332,6 +332,8 @@ fn over(origin: Origin, failure: Failure, attempts: u64) -> Behaviour {
         origin,
         attempts: Count::Exactly(3),
         pauses: true,
+        schedule: Vec::new(),
+        last_pause: None,
         obeys_server_wait: true,
     };
     Behaviour {

@@ -113,6 +113,15 @@ fn rounded(number: f64, places: i32) -> f64 {
     (number * scale).round() / scale
 }
 
+/// "the OpenAI SDK", "the loop".
+pub(crate) fn layer(origin: &Origin) -> &str {
+    match &origin.form {
+        Form::Loop => "the loop",
+        Form::Recursion => "the recursion",
+        Form::Library(library) => &library.title,
+    }
+}
+
 /// Another layer: "the OpenAI SDK", "the inner loop".
 pub(crate) fn other_layer(origin: &Origin) -> &str {
     match &origin.form {

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Budget, Step};
+use super::Budget;
+use crate::budget::{Step, target_name};
 use crate::layer::{Count, Form, Timeout};
 use crate::output::Place;
 use crate::output::json::{JsonProblem, pretty};
-use crate::paths;
 use crate::project::Problem;
 
 #[derive(Serialize)]
@@ -25,9 +25,11 @@ struct JsonPath<'a> {
     #[serde(flatten)]
     location: Line,
     target: &'a str,
+    provider: &'a str,
     failure: &'a str,
     requests: Value,
     seconds: Value,
+    pause_seconds: Value,
     attempt_seconds: Value,
     layers: Vec<JsonLayer<'a>>,
     request: Line,
@@ -44,7 +46,7 @@ struct JsonLayer<'a> {
 }
 
 #[derive(Serialize)]
-struct Line {
+pub(in crate::output) struct Line {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     cell: Option<u32>,
@@ -52,14 +54,10 @@ struct Line {
 }
 
 pub(super) fn render(budgets: &[Budget], problems: &[Problem], directory: &Path) -> String {
-    let problem = |it: &'_ Problem| paths::relative(directory, &it.path);
     pretty(&Document {
         version: 1,
         paths: budgets.iter().map(path).collect(),
-        problems: problems
-            .iter()
-            .map(|it| JsonProblem::new(problem(it), it))
-            .collect(),
+        problems: JsonProblem::all(problems, directory),
     })
 }
 
@@ -77,16 +75,18 @@ fn path<'a>(budget: &Budget<'a>) -> JsonPath<'a> {
     JsonPath {
         function: &usage.entry.0,
         location: budget.at(usage.entry.1).into(),
-        target: budget.target(),
+        target: target_name(usage.request.target),
+        provider: &usage.request.provider,
         failure: behaviour.failure.label(),
         requests: count(behaviour.requests),
         seconds: behaviour.seconds.map_or(Value::Null, seconds),
+        pause_seconds: budget.pause_seconds().map_or(Value::Null, seconds),
         attempt_seconds: match usage.request.timeout {
             Timeout::Missing => seconds(f64::INFINITY),
             Timeout::Seconds(limit) => seconds(limit),
             Timeout::Unknown => Value::Null,
         },
-        layers: budget.steps().into_iter().map(layer).collect(),
+        layers: budget.path.steps().into_iter().map(layer).collect(),
         request: budget.at(usage.request.site).into(),
     }
 }
@@ -99,7 +99,7 @@ fn count(count: Count) -> Value {
     }
 }
 
-fn seconds(seconds: f64) -> Value {
+pub(in crate::output) fn seconds(seconds: f64) -> Value {
     if seconds.is_infinite() {
         return "unbounded".into();
     }

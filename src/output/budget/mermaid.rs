@@ -16,7 +16,7 @@ pub(super) fn render(budgets: &[Budget]) -> String {
             budget.worst_case(),
         ];
         let request = [budget.request(), line(usage.request.site), budget.timeout()];
-        let layers = budget.steps().into_iter();
+        let layers = budget.path.steps().into_iter();
         let layers = layers.map(|it| format!("[{}]", label(&[it.title(), line(it.origin.site)])));
         let nodes = layers.chain([format!("([{}])", label(&request))]);
 

@@ -1,14 +1,14 @@
 //! Shows the worst case of each call path.
 
-mod json;
+pub(super) mod json;
 mod mermaid;
 mod tree;
 
 use std::path::Path;
 
 use super::Place;
-use crate::budget::CallPath;
-use crate::layer::{Count, Failure, Form, Neighbour, Origin, Role, Timeout};
+use crate::budget::{CallPath, Schedule, Step, target_name};
+use crate::layer::{Count, Failure, Form, Timeout};
 use crate::project::{Problem, Project, Span};
 use crate::rules::words;
 use crate::tables::libraries::LibraryKind;
@@ -32,14 +32,6 @@ pub(crate) struct Budget<'a> {
     pub(crate) directory: &'a Path,
 }
 
-/// One layer of a path.
-struct Step<'a> {
-    origin: &'a Origin,
-    attempts: Count,
-    /// It is the layer that the path was simulated from, whose pauses are known one by one.
-    is_own: bool,
-}
-
 pub(crate) fn render(
     format: Format,
     budgets: &[Budget],
@@ -53,73 +45,67 @@ pub(crate) fn render(
     }
 }
 
-impl<'a> Budget<'a> {
-    fn at(&self, span: Span) -> Place {
+impl Budget<'_> {
+    pub(super) fn at(&self, span: Span) -> Place {
         Place::new(self.project, self.directory, span)
     }
 
-    /// Outermost first.
-    fn steps(&self) -> Vec<Step<'a>> {
-        let CallPath {
-            layer, behaviour, ..
-        } = self.path;
-        let other = |neighbour: &'a Neighbour| Step {
-            origin: &neighbour.origin,
-            attempts: neighbour.attempts,
-            is_own: false,
-        };
-        let own = (layer.role != Role::Bare).then_some(Step {
-            origin: &layer.origin,
-            attempts: behaviour.attempts,
-            is_own: true,
-        });
-        (behaviour.outer.iter().map(other).chain(own))
-            .chain(behaviour.inner.iter().map(other))
-            .collect()
-    }
-
-    fn target(&self) -> &'static str {
-        match self.path.usage.request.target {
-            Target::OpenAi => "openai",
-            Target::Anthropic => "anthropic",
-            Target::Gemini => "gemini",
-            Target::OpenRouter => "openrouter",
-            Target::Llm => "llm",
-            Target::Remote => "remote",
-            Target::Local => "local",
-            Target::Unknown => "unknown",
+    /// All the pauses of one call at their longest, leaving out the waits that the server asks for.
+    fn pause_seconds(&self) -> Option<f64> {
+        let (behaviour, timeout) = (self.path.behaviour, self.path.usage.request.timeout);
+        match (behaviour.seconds, behaviour.requests.number(), timeout) {
+            (Some(total), Some(requests), Timeout::Seconds(limit))
+                if total >= requests as f64 * limit =>
+            {
+                Some(total - requests as f64 * limit)
+            }
+            _ => Schedule::of(self.path).ok().map(|it| it.longest_pauses()),
         }
     }
 
-    /// "15 requests and up to 5.4 min when every request gets 429".
-    fn worst_case(&self) -> String {
+    /// "15 requests when every request gets 429: up to 23 s of pauses; 5.4 min if the timeouts run out too".
+    pub(super) fn worst_case(&self) -> String {
         let behaviour = self.path.behaviour;
         let requests = match behaviour.requests {
             Count::Exactly(1) => "1 request".to_owned(),
             count => format!("{} requests", words::count(count)),
         };
-        let time = match behaviour.seconds {
-            None => "an unknown time".to_owned(),
-            Some(seconds) if seconds.is_infinite() => "no limit on time".to_owned(),
-            Some(seconds) => format!("up to {}", words::duration(seconds)),
+        let outcome = format!("{requests} when {}", self.cause());
+        let pauses = match self.pause_seconds() {
+            _ if behaviour.requests == Count::Unbounded => return outcome,
+            None => "pauses of unknown length".to_owned(),
+            Some(..0.0005) => "no pause".to_owned(),
+            Some(seconds) => format!("up to {} of pauses", words::duration(seconds)),
         };
-        let cause = match &behaviour.failure {
+        let total = match (behaviour.seconds, &behaviour.failure) {
+            (None, _) => "an unknown time in all".to_owned(),
+            (Some(f64::INFINITY), _) => "no limit on time".to_owned(),
+            (Some(seconds), Failure::Timeout) => format!("{} in all", words::duration(seconds)),
+            (Some(seconds), _) => {
+                format!("{} if the timeouts run out too", words::duration(seconds))
+            }
+        };
+        format!("{outcome}: {pauses}; {total}")
+    }
+
+    /// "every request gets 429".
+    pub(super) fn cause(&self) -> String {
+        match &self.path.behaviour.failure {
             Failure::Response(sample) => format!("every request gets {}", sample.label),
             Failure::Connection => "no request can connect".to_owned(),
             Failure::Timeout => "every request times out".to_owned(),
             Failure::CutStream => "every stream breaks".to_owned(),
             Failure::BadAnswer => "no answer parses".to_owned(),
             Failure::Unspecified => "every request fails".to_owned(),
-        };
-        format!("{requests} and {time} when {cause}")
+        }
     }
 
     /// "request to openai".
-    fn request(&self) -> String {
+    pub(super) fn request(&self) -> String {
         match self.path.usage.request.target {
             Target::Llm => "request to a model".to_owned(),
             Target::Remote | Target::Local | Target::Unknown => "request".to_owned(),
-            _ => format!("request to {}", self.target()),
+            target => format!("request to {}", target_name(target)),
         }
     }
 
@@ -155,8 +141,26 @@ impl Step<'_> {
         }
     }
 
+    /// "pauses 1, 2, 4, 8 s". `None` for a layer that does not go round.
+    pub(super) fn pacing(&self) -> Option<String> {
+        if matches!(self.attempts, Count::Exactly(0 | 1)) {
+            return None;
+        }
+        let Some(pauses) = &self.pauses else {
+            return Some("pauses for a time that cannot be seen".to_owned());
+        };
+        let lengths = || pauses.between.iter().chain(&pauses.last);
+        let longest: Vec<_> = lengths().map(|(_, most)| *most).collect();
+        if longest.iter().all(|seconds| *seconds == 0.0) {
+            return Some("no pause".to_owned());
+        }
+        let is_random = lengths().any(|(least, most)| least != most);
+        let bound = if is_random { "up to " } else { "" };
+        Some(format!("pauses {bound}{}", words::schedule(&longest)))
+    }
+
     /// "3 tries in the OpenAI SDK".
-    fn title(&self) -> String {
+    pub(super) fn title(&self) -> String {
         let tries = words::tries(self.attempts);
         match &self.origin.form {
             Form::Loop => format!("{tries} in a loop"),

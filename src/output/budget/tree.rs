@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use annotate_snippets::renderer::DEFAULT_EMPHASIS_STYLE as BOLD;
 
-use super::{Budget, Step};
-use crate::layer::{Behaviour, Deadline, Form};
+use super::Budget;
+use crate::budget::Step;
+use crate::layer::Deadline;
 use crate::output::printable;
-use crate::rules::words;
 
 pub(super) fn render(budgets: &[Budget]) -> String {
     budgets.iter().map(tree).collect()
@@ -22,8 +22,8 @@ fn tree(budget: &Budget) -> String {
         budget.at(*header).line(),
         printable(&budget.worst_case()),
     );
-    let layers = budget.steps().into_iter().map(|step| {
-        let details = details(&step, behaviour).join("; ");
+    let layers = budget.path.steps().into_iter().map(|step| {
+        let details = details(budget, &step).join("; ");
         (step.title(), step.origin.site, details)
     });
     let request = (budget.request(), usage.request.site, budget.timeout());
@@ -39,36 +39,11 @@ fn tree(budget: &Budget) -> String {
     text + "\n"
 }
 
-fn details(step: &Step, behaviour: &Behaviour) -> Vec<String> {
-    let mut details = Vec::new();
-    if step.is_own {
-        details.extend(pauses(behaviour));
-        if behaviour.deadline != Deadline::None {
-            details.push("stops at a deadline".to_owned());
-        }
+fn details(budget: &Budget, step: &Step) -> Vec<String> {
+    let mut details = Vec::from_iter(step.pacing());
+    if step.is_own && budget.path.behaviour.deadline != Deadline::None {
+        details.push("stops at a deadline".to_owned());
     }
-    if let Form::Library(library) = &step.origin.form {
-        details.push(library.version.clone());
-    }
+    details.extend(step.origin.library().map(|library| library.version.clone()));
     details
-}
-
-fn pauses(behaviour: &Behaviour) -> Option<String> {
-    if !behaviour.is_retried() {
-        return None;
-    }
-    let pauses = || behaviour.pauses.iter().chain(&behaviour.last_pause);
-    if pauses().all(|pause| pause.site.is_none()) {
-        return Some("no pause".to_owned());
-    }
-    let longest: Option<Vec<f64>> = pauses().map(|it| Some(it.seconds?.1)).collect();
-    let Some(longest) = longest else {
-        return Some("pauses for a time that cannot be seen".to_owned());
-    };
-    let bound = if pauses().any(|pause| pause.is_random) {
-        "up to "
-    } else {
-        ""
-    };
-    Some(format!("pauses {bound}{}", words::schedule(&longest)))
 }

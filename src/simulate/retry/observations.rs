@@ -128,6 +128,8 @@ impl<'p> Machine<'p> {
                     .unwrap_or(progress.tries),
             ),
             pauses: progress.pauses.iter().any(|pause| pause.site.is_some()),
+            schedule: progress.pauses.clone(),
+            last_pause: ended.last_pause.clone(),
             obeys_server_wait: progress.first.reads_wait,
         };
         let is_client = active.kind() == Some(LibraryKind::Client);

@@ -29,6 +29,11 @@ fn the_example_in_each_format() {
             "budget --on timeout --format json app/summarise.py",
         ),
         ("budget_mermaid", "budget --format mermaid app/summarise.py"),
+        ("outage_text", "outage --on 429"),
+        (
+            "outage_json",
+            "outage --on 429 --format json app/summarise.py",
+        ),
     ] {
         insta::assert_snapshot!(name, example.run(arguments), arguments);
     }

@@ -1,8 +1,10 @@
 //! The command line, as a user meets it.
 
 mod baseline;
+mod budget;
 mod config;
 mod formats;
+mod outage;
 mod paths;
 mod since;
 

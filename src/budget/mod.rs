@@ -1,8 +1,15 @@
 //! The worst case of each call path that has retries.
 
+mod schedule;
+mod steps;
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+pub(crate) use schedule::{Level, Schedule};
+pub(crate) use steps::{Length, Step};
+
+use crate::finding::Finding;
 use crate::layer::subject::{Subject, subjects};
 use crate::layer::{Behaviour, Facts, Layer, Role, ServerWait, Use, compare, rank, worst};
 use crate::project::Span;
@@ -41,7 +48,29 @@ pub(crate) fn call_paths<'a>(facts: &[&'a Facts]) -> Vec<CallPath<'a>> {
     paths
 }
 
+/// As JSON and `--provider` spell it.
+pub(crate) fn target_name(target: Target) -> &'static str {
+    match target {
+        Target::OpenAi => "openai",
+        Target::Anthropic => "anthropic",
+        Target::Gemini => "gemini",
+        Target::OpenRouter => "openrouter",
+        Target::Llm => "llm",
+        Target::Remote => "remote",
+        Target::Local => "local",
+        Target::Unknown => "unknown",
+    }
+}
+
 impl CallPath<'_> {
+    /// Whether a finding is about one of its layers, or about the place where its own is applied.
+    pub(crate) fn has(&self, finding: &Finding) -> bool {
+        let others = self.usage.behaviours.iter().flat_map(Behaviour::neighbours);
+        let mut origins = others.map(|it| &it.origin).chain([&self.layer.origin]);
+        self.usage.applied_at == Some(finding.span)
+            || origins.any(|it| it.site == finding.span || it.extent == finding.extent)
+    }
+
     fn key(&self) -> (Span, Span, Option<Span>, Span) {
         let usage = self.usage;
         let site = self.layer.origin.site;

@@ -1,0 +1,146 @@
+//! Shows what each call path does during an outage.
+
+mod chart;
+mod html;
+mod json;
+mod text;
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::budget::Budget;
+use super::counted;
+use crate::classify::Policy;
+use crate::finding::Finding;
+use crate::layer::Count;
+use crate::outage::{Comparison, Load, Outage};
+use crate::project::Problem;
+use crate::rules::words;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// A few lines for each of the worst call paths
+    #[default]
+    Text,
+    /// The figures of every call path, for scripts
+    Json,
+    /// One page with charts, which needs no network
+    Html,
+}
+
+pub(crate) struct Replay<'a> {
+    outage: Outage,
+    /// Those that retry come first, by the requests that they send.
+    rows: Vec<Row<'a>>,
+    problems: &'a [Problem],
+    directory: &'a Path,
+}
+
+pub(crate) struct Row<'a> {
+    pub(crate) budget: Budget<'a>,
+    pub(crate) loads: Comparison,
+    /// Those of the path's whole project.
+    pub(crate) findings: &'a [Finding],
+}
+
+const COLUMNS: [&str; 4] = [
+    "requests",
+    "peak a second",
+    "calls failed",
+    "a call outlasts",
+];
+const WRITTEN: &str = "as written";
+const RECOMMENDED: &str = "recommended";
+/// Waves show best before the workers' pauses have drifted apart.
+const FIRST_MINUTE: usize = 60;
+
+impl<'a> Replay<'a> {
+    pub(crate) fn new(
+        outage: Outage,
+        mut rows: Vec<Row<'a>>,
+        problems: &'a [Problem],
+        directory: &'a Path,
+    ) -> Self {
+        rows.sort_by_cached_key(|row| {
+            let requests = row.loads.written.as_deref().ok().map(Load::requests);
+            Reverse((row.is_retried(), requests))
+        });
+        Self {
+            outage,
+            rows,
+            problems,
+            directory,
+        }
+    }
+
+    pub(crate) fn render(&self, format: Format) -> Result<String> {
+        Ok(match format {
+            Format::Text => text::render(self),
+            Format::Json => json::render(self),
+            Format::Html => html::render(self)?,
+        })
+    }
+
+    /// The paths that retry their failure, and the others.
+    fn split(&self) -> (&[Row<'a>], &[Row<'a>]) {
+        self.rows
+            .split_at(self.rows.partition_point(Row::is_retried))
+    }
+
+    /// "an outage of 10 min, with 200 workers on each call path".
+    fn title(&self) -> String {
+        let (length, workers) = (words::duration(self.outage.seconds), self.outage.workers);
+        format!(
+            "An outage of {length}, with {} on each call path",
+            counted(workers as usize, "worker")
+        )
+    }
+
+    fn assumptions(&self) -> [String; 3] {
+        let (policy, latency) = (Policy::default(), words::duration(self.outage.latency));
+        [
+            "The workers start together, and each starts a new call as soon as its last one ends."
+                .to_owned(),
+            format!(
+                "Every request fails, with no Retry-After: a refusal after {latency}, a timeout at its limit."
+            ),
+            format!(
+                "Recommended: one layer of {} tries within {}, on transient failures only, with pauses that double from {} with jitter.",
+                policy.max_attempts,
+                words::duration(policy.deadline.as_secs_f64()),
+                words::duration(policy.first_pause.as_secs_f64()),
+            ),
+        ]
+    }
+}
+
+impl Row<'_> {
+    fn is_retried(&self) -> bool {
+        let behaviour = self.budget.path.behaviour;
+        behaviour.has_hidden_inner || !matches!(behaviour.requests, Count::Exactly(0 | 1))
+    }
+}
+
+/// One for each of [`COLUMNS`].
+fn figures(load: &Load) -> [String; 4] {
+    let patience = match load.patience {
+        f64::INFINITY => "any outage".to_owned(),
+        seconds => words::duration((seconds * 10.0).round() / 10.0),
+    };
+    [
+        grouped(load.requests()),
+        grouped(load.peak()),
+        grouped(load.calls_failed),
+        patience,
+    ]
+}
+
+/// "1,234,567".
+fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}

@@ -1,0 +1,97 @@
+//! Choosing call paths, and telling pauses from timeouts.
+
+use serde_json::Value;
+
+use crate::common::Sandbox;
+
+const APP: &str = "import anthropic, boto3, openai, requests
+
+def ask():
+    return openai.OpenAI().responses.create(input='hi')
+
+def ask_once():
+    return openai.OpenAI(max_retries=0, timeout=9).responses.create(input='hi')
+
+def claude():
+    return anthropic.Anthropic().messages.create(model='m')
+
+def post():
+    return requests.post('https://api.groq.com/openai/v1/chat/completions')
+
+def notify():
+    for _ in range(3):
+        try:
+            return requests.post('https://hooks.slack.com/x').raise_for_status()
+        except requests.HTTPError:
+            pass
+
+def ping():
+    return requests.post('https://hooks.slack.com/x')
+";
+
+#[track_caller]
+fn paths(arguments: &str) -> Vec<Value> {
+    let run = Sandbox::new(&[("app.py", APP)]).run(&format!("budget --format json {arguments}"));
+    run.json()["paths"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn functions(arguments: &str) -> String {
+    let paths = paths(arguments);
+    let mut names: Vec<_> = paths
+        .iter()
+        .map(|it| it["function"].as_str().unwrap())
+        .collect();
+    names.sort_unstable();
+    names.join(" ")
+}
+
+#[test]
+fn all_adds_the_model_calls_that_nothing_retries() {
+    assert_eq!(functions(""), "ask claude notify");
+    assert_eq!(functions("--all"), "ask ask_once claude notify post");
+    let once = &paths("--all --provider openai")[1];
+    assert_eq!(
+        (&once["requests"], &once["attempt_seconds"]),
+        (&1.into(), &9.0.into())
+    );
+}
+
+#[test]
+fn provider_keeps_one_provider_or_target() {
+    assert_eq!(functions("--all --provider OpenAI"), "ask ask_once");
+    assert_eq!(functions("--all --provider groq"), "post");
+    assert_eq!(functions("--provider remote"), "notify");
+    let run = Sandbox::new(&[("app.py", APP)]).run("budget --provider opnai");
+    run.assert_refused("unknown provider `opnai`; expected one of anthropic, ");
+}
+
+#[test]
+fn a_providers_own_failure_applies_only_to_its_calls() {
+    let on = |failure: &str| functions(&format!("--on {failure}")).replace(" post", "");
+    assert_eq!(on("429:insufficient_quota"), "ask ask_once");
+    assert_eq!(on("429:enforced_spend_limit_reached"), "claude");
+    assert_eq!(on("429:a_code_of_our_own"), on("429"));
+}
+
+#[test]
+fn pauses_are_shown_apart_from_timeouts() {
+    let path = &paths("--provider anthropic --on 429")[0];
+    assert_eq!(
+        (&path["pause_seconds"], &path["seconds"]),
+        (&1.5.into(), &1801.5.into())
+    );
+    // With no timeout there is no total to take them from.
+    let project = Sandbox::new(&[(
+        "app.py",
+        &APP.replace("pass", "time.sleep(2)")
+            .replace("import anthropic", "import time, anthropic"),
+    )]);
+    let text = project.run("budget --provider remote").stdout;
+    assert!(
+        text.contains(
+            "3 requests when every request gets 429: up to 6 s of pauses; no limit on time"
+        ),
+        "{text}"
+    );
+}
