@@ -90,6 +90,13 @@ fn advice(subject: Subject, shared: &[&Behaviour], other: &Neighbour) -> (String
         .library()
         .and_then(|library| library.knob.as_deref());
     let setting = knob.map(|knob| format!(" (`{knob}`)")).unwrap_or_default();
+    if super::runtime::is_ours(subject) {
+        let help = format!(
+            "keep one layer: turn off the retries in {name}{setting} for this call, {}",
+            super::runtime::ALREADY_HERE
+        );
+        return (help, None);
+    }
     let harm = harm_of_turning_off(subject, shared);
     let only_here: Vec<&Behaviour> = subject
         .plain()

@@ -1,10 +1,12 @@
 //! Our own runtime as a cure, in the rule docs and in the help of a project that depends on it.
 
 use crate::finding::Finding;
+use crate::layer::subject::Subject;
 use crate::project::{Language, Project};
 
 /// Each rule that the runtime cures, with what it does about it.
-const CURES: [(&str, &str); 16] = [
+const CURES: [(&str, &str); 17] = [
+    ("nested-retry", "covers what an SDK's own retries do"),
     (
         "unbounded-retry",
         "stops after `max_attempts` or at its deadline",
@@ -35,12 +37,22 @@ const CURES: [(&str, &str); 16] = [
     ),
 ];
 
+/// Ends the help where the layer is the runtime already.
+pub(super) const ALREADY_HERE: &str = "since retrylint covers them";
+
 const BACKOFF: &str = "backs off with jitter, up to a ceiling";
 const SERVER_WAIT: &str = "reads every form of `Retry-After`, and never waits less";
 
 fn cure(rule: &str) -> Option<&'static str> {
     let (_, cure) = CURES.iter().find(|(name, _)| *name == rule)?;
     Some(cure)
+}
+
+/// Whether the layer is the runtime, which is the one to keep where layers are nested.
+pub(super) fn is_ours(subject: Subject) -> bool {
+    subject
+        .library()
+        .is_some_and(|library| library.title == "retrylint")
 }
 
 /// The paragraph that follows a rule's cure by hand.
@@ -63,7 +75,7 @@ pub(crate) fn name_runtime(finding: &mut Finding, project: &Project) {
         Language::Python => "@retrylint.retry()",
         Language::Rust => "retrylint::runtime::Retry",
     };
-    if package.has_runtime() {
+    if package.has_runtime() && !finding.help.ends_with(ALREADY_HERE) {
         finding.help += &format!("; or use `{layer}` as the one layer, which {cure}");
     }
 }

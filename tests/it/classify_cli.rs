@@ -451,3 +451,14 @@ fn help_names_the_runtime_only_where_it_is_a_dependency() {
         assert_eq!(words.contains("@retrylint.retry()"), is_named, "{words}");
     }
 }
+
+#[test]
+fn the_runtime_is_the_layer_to_keep() {
+    let code = "import openai, retrylint\n@retrylint.retry\ndef ask(text):\n    \
+        return openai.OpenAI().responses.create(model='m', input=text)\n";
+    let words = run(&[("app.py", code)], &["check"], "").stdout;
+    assert!(
+        words.contains("turn off the retries in the OpenAI SDK"),
+        "{words}"
+    );
+}

@@ -105,11 +105,13 @@ impl<'a> Redactor<'a> {
 
 fn without_labelled(text: &str) -> String {
     let mut read = text[..text.floor_char_boundary(MAX_READ_BYTES)].trim();
+    let mut end = "";
     if text.len() > MAX_READ_BYTES {
+        end = "…";
         // A credential that the cut goes through has lost its shape.
         read = read.trim_end_matches(|letter: char| letter.is_ascii_graphic());
     }
-    let line = read.replace(is_unprintable, " ");
+    let line = read.replace(is_unprintable, " ") + end;
     LABELLED.iter().fold(line, |text, labelled| {
         let hidden = |found: &Captures<'_>| {
             let at = if found[0].ends_with('@') { "@" } else { "" };
