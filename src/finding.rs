@@ -29,6 +29,8 @@ pub(crate) struct Finding {
     /// The worst request count that can be seen. A baseline stops covering the finding when it grows.
     pub(crate) requests: Option<Count>,
     pub(crate) fix: Option<Fix>,
+    /// Why it has no fix, once one has been looked for.
+    pub(crate) no_fix: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +43,7 @@ pub(crate) struct Related {
 pub(crate) struct Fix {
     /// What changes: "turn the SDK's retries off for this call (15 → 5 requests)".
     pub(crate) title: String,
-    /// It changes neither which failures are retried nor how often.
+    /// It changes only the timing of the layer's own pauses, and shortens none between two tries.
     pub(crate) is_safe: bool,
     pub(crate) edits: Vec<Edit>,
 }

@@ -149,7 +149,8 @@ pub(super) fn run(args: &Args) -> Result<Status> {
             status != Status::Untrusted,
             "nothing was fixed: the run is incomplete"
         );
-        let changes = Changes::work_out(&args.fixing, &mut projects, directory);
+        let is_from_stdin = args.inputs.stdin_name().is_some();
+        let changes = Changes::work_out(&args.fixing, &mut projects, directory, is_from_stdin);
         if args.fixing.diff {
             terminal::deliver(&changes.diff(), false, args.output_file.as_deref())?;
             args.say(&format!("would apply {}", changes.summary()));

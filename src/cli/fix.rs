@@ -1,7 +1,8 @@
 //! `check --fix` and `check --diff`: from fixed text to files, standard output or a diff.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use similar::TextDiff;
@@ -17,10 +18,10 @@ use crate::save::Replacement;
 #[derive(clap::Args)]
 #[group(id = "fixing")]
 pub(super) struct Args {
-    /// Apply the fixes that change only the pauses
+    /// Apply the fixes that change only the timing of a retry's own pauses
     #[arg(long, conflicts_with = "write_baseline", help_heading = "Fixes")]
     pub(super) fix: bool,
-    /// With `--fix` or `--diff`, also the fixes that change which failures are retried, or how often
+    /// With `--fix` or `--diff`, also the fixes that change more, which need a review
     #[arg(long, help_heading = "Fixes")]
     pub(super) unsafe_fixes: bool,
     /// Print what `--fix` would change, in place of the findings, and change nothing
@@ -34,6 +35,8 @@ pub(super) struct Changes<'a> {
     /// Each file as it is to be, with the text that was read.
     files: Vec<(&'a SourceFile, String)>,
     count: usize,
+    /// The symbolic links whose fixes were left out.
+    links: BTreeSet<PathBuf>,
 }
 
 impl<'a> Changes<'a> {
@@ -41,14 +44,23 @@ impl<'a> Changes<'a> {
         args: &Args,
         projects: &'a mut [(Analysis, Report)],
         directory: &'a Path,
+        is_from_stdin: bool,
     ) -> Self {
         let mut changes = Self {
             directory,
             files: Vec::new(),
             count: 0,
+            links: BTreeSet::new(),
         };
         for (analysis, report) in projects {
-            let Fixed { originals, count } = fix::apply_all(analysis, report, args.unsafe_fixes);
+            // What a symbolic link leads to may be outside the paths given.
+            let mut may_edit = |file: &SourceFile| {
+                let is_link = !is_from_stdin && file.path.is_symlink();
+                changes.links.extend(is_link.then(|| file.path.clone()));
+                !is_link
+            };
+            let Fixed { originals, count } =
+                fix::apply_all(analysis, report, args.unsafe_fixes, &mut may_edit);
             let project = analysis.project();
             changes.files.extend(
                 originals
@@ -56,6 +68,12 @@ impl<'a> Changes<'a> {
                     .map(|(file, text)| (project.file(file), text)),
             );
             changes.count += count;
+        }
+        for link in &changes.links {
+            let path = printable(&paths::relative(directory, link));
+            terminal::say(&format!(
+                "{path} is a symbolic link, so it is not fixed: give the file that it leads to"
+            ));
         }
         changes
     }
@@ -120,8 +138,10 @@ fn save(file: &SourceFile, original: &str) -> Result<()> {
         "it is read-only"
     );
     let replacement = Replacement::write(path, &bytes)?;
+    // A hard link to it may have been fixed just now.
+    let present = fs::read(path)?;
     ensure!(
-        Some(fs::read(path)?) == file.encode(original),
+        present == bytes || Some(present) == file.encode(original),
         "it changed after it was read"
     );
     Ok(replacement.commit()?)

@@ -1,70 +1,77 @@
-//! A finding, with the facts and the syntax that a fix for it starts from.
+//! A finding, with the facts that a fix for it starts from.
 
-use super::syntax::{Kind, Node, Role, Tree};
+use rustc_hash::FxHashMap;
+
+use super::code::Code;
+use super::syntax::{Kind, Node};
 use crate::analysis::Analysis;
-use crate::classify::Class;
 use crate::finding::Finding;
 use crate::frontend::Program;
-use crate::frontend::outline::{DefId, DefKind, Lowered};
-use crate::layer::subject::Subject;
-use crate::layer::{Behaviour, Form, Layer, LibraryUse, Pause};
+use crate::layer::subject::{Subject, subjects};
+use crate::layer::{Behaviour, Count, Deadline, Form, Layer, LibraryUse};
 use crate::project::{FileId, Language, Package, Span};
 use crate::tables::libraries::Library;
-use crate::tables::libraries::fixes::{Fixes, LanguageFixes};
+use crate::tables::libraries::fixes::LanguageFixes;
+
+/// What all the findings of one analysis share.
+pub(super) struct Context<'a> {
+    pub(super) analysis: &'a Analysis,
+    pub(super) code: Code<'a>,
+    /// By the layer's site, and by the place where it is applied.
+    subjects: FxHashMap<Span, Vec<Subject<'a>>>,
+    /// By a layer's site, what the layers that retry it do.
+    above: FxHashMap<Span, Vec<&'a Behaviour>>,
+}
 
 pub(super) struct Case<'a> {
-    pub(super) analysis: &'a Analysis,
     pub(super) program: &'a Program,
+    pub(super) code: &'a Code<'a>,
     pub(super) finding: &'a Finding,
     pub(super) layer: &'a Layer,
     /// The uses that the finding is about.
     pub(super) subjects: Vec<Subject<'a>>,
-    /// The definitions that those were found from.
-    pub(super) sources: Vec<DefId>,
-    /// The definitions that were read on the way, the layer's own first.
-    read: Vec<DefId>,
-    trees: boxcar::Vec<(Span, Option<Tree>)>,
+    /// What the layers that retry this one do.
+    pub(super) above: &'a [&'a Behaviour],
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(analysis: &'a Analysis) -> Self {
+        let mut context = Self {
+            analysis,
+            code: Code::new(&analysis.program),
+            subjects: FxHashMap::default(),
+            above: FxHashMap::default(),
+        };
+        for subject in subjects(&analysis.facts()) {
+            let site = subject.layer.origin.site;
+            let applied_at = subject.usage.applied_at.filter(|at| *at != site);
+            for place in applied_at.into_iter().chain([site]) {
+                context.subjects.entry(place).or_default().push(subject);
+            }
+            for behaviour in subject.retried() {
+                for inner in &behaviour.inner {
+                    let above = context.above.entry(inner.origin.site).or_default();
+                    above.push(behaviour);
+                }
+            }
+        }
+        context
+    }
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn new(analysis: &'a Analysis, finding: &'a Finding) -> Option<Self> {
-        let program = &analysis.program;
-        let (mut subjects, mut sources, mut read) = (Vec::new(), Vec::new(), Vec::new());
-        for (def, examined) in analysis.examined() {
-            let known = subjects.len();
-            for layer in &examined.facts.layers {
-                let uses = layer.uses.iter().filter(|usage| {
-                    layer.origin.site == finding.span || usage.applied_at == Some(finding.span)
-                });
-                subjects.extend(uses.map(|usage| Subject { layer, usage }));
-            }
-            if subjects.len() > known {
-                sources.push(def);
-                read.extend(&examined.read);
-            }
-        }
+    pub(super) fn new(context: &'a Context<'a>, finding: &'a Finding) -> Option<Self> {
+        let mut subjects = context.subjects.get(&finding.span)?.clone();
         subjects.sort_by_key(|subject| subject.layer.origin.site != finding.span);
         let layer = subjects.first()?.layer;
         subjects.retain(|subject| subject.layer.origin.site == layer.origin.site);
-        let site = layer.origin.site;
-        read.retain(|def: &DefId| !Program::is_model(def.file));
-        read.sort_by_key(|def| {
-            (
-                !program.span(*def).contains(site),
-                def.file != site.file,
-                *def,
-            )
-        });
-        read.dedup();
         Some(Self {
-            analysis,
-            program,
+            program: context.code.program,
+            code: &context.code,
             finding,
             layer,
             subjects,
-            sources,
-            read,
-            trees: boxcar::Vec::new(),
+            above: context.above.get(&layer.origin.site).map_or(&[], |it| it),
         })
     }
 
@@ -76,19 +83,31 @@ impl<'a> Case<'a> {
         &self.program.project.packages[self.program.package(file).0 as usize]
     }
 
-    /// Every failure that goes round, in every use.
-    pub(super) fn retried(&self) -> impl Iterator<Item = &'a Behaviour> + Clone {
-        let all = self.subjects.iter().flat_map(|it| &it.usage.behaviours);
-        all.filter(|behaviour| behaviour.is_retried())
+    /// What happens on every failure, in every use.
+    pub(super) fn behaviours(&self) -> impl Iterator<Item = &'a Behaviour> + Clone {
+        self.subjects.iter().flat_map(|it| &it.usage.behaviours)
     }
 
-    /// The distinct sleep calls behind some pauses.
-    pub(super) fn sleeps(&self, pauses: impl Iterator<Item = &'a Pause>) -> Option<Vec<Node<'_>>> {
-        let sites = distinct(pauses.filter_map(|pause| pause.site));
-        sites
-            .into_iter()
-            .map(|site| self.node(site)?.call())
-            .collect()
+    pub(super) fn retried(&self) -> impl Iterator<Item = &'a Behaviour> + Clone {
+        self.behaviours().filter(|it| it.is_retried())
+    }
+
+    /// Whether the length of a pause can change the number of tries, here or in a layer above.
+    pub(super) fn is_under_deadline(&self) -> bool {
+        let mut all = self.retried().chain(self.above.iter().copied());
+        all.any(|it| it.deadline != Deadline::None || matches!(it.requests, Count::About(_)))
+    }
+
+    /// Whether the project seeds the shared generator, so that each draw moves those after it.
+    pub(super) fn is_seeded(&self) -> bool {
+        self.language_fixes().seeding.iter().any(|path| {
+            let (call, name) = (format!("{path}("), path.rsplit(['.', ':']).next());
+            let places = (self.program).mentions(self.layer.language, name.unwrap_or(path));
+            places.iter().any(|&(file, at)| {
+                let end = at as usize + name.map_or(0, str::len) + 1;
+                (self.program.text(file).get(..end)).is_some_and(|it| it.ends_with(&call))
+            })
+        })
     }
 
     pub(super) fn table(&self, library: &LibraryUse) -> Option<&'a Library> {
@@ -101,74 +120,24 @@ impl<'a> Case<'a> {
         self.table(self.layer.origin.library()?)
     }
 
-    pub(super) fn language_fixes(&self) -> &'static Fixes {
-        &LanguageFixes::of(self.layer.language).fixes
+    pub(super) fn language_fixes(&self) -> &'static LanguageFixes {
+        LanguageFixes::of(self.layer.language)
+    }
+
+    /// The call at a place.
+    pub(super) fn call(&self, site: Span) -> Option<Node<'a>> {
+        self.code.node(site)?.call()
     }
 
     /// The loop, or the function that calls itself. `None` for a library's layer.
-    pub(super) fn body(&self) -> Option<Node<'_>> {
-        let mut around = self.node(self.layer.origin.site)?.ancestors();
+    pub(super) fn body(&self) -> Option<Node<'a>> {
+        let mut around = self.code.node(self.layer.origin.site)?.ancestors();
         match self.layer.origin.form {
-            Form::Loop => around.find(|it| matches!(it.kind(), Kind::For | Kind::While)),
+            Form::Loop => around.find(|it| it.is_loop()),
             Form::Recursion => around.find(|it| it.is(Kind::Function)),
             Form::Library(_) => None,
         }
     }
-
-    /// The innermost node around a place in the project.
-    pub(super) fn node(&self, span: Span) -> Option<Node<'_>> {
-        if Program::is_model(span.file) {
-            return None;
-        }
-        let def = self.program.def_at(span.file, span.start)?;
-        self.definition(def)?.covering(span)
-    }
-
-    /// The definitions that the layer ran through and that hold one of `words`, its own first.
-    pub(super) fn definitions_with(&self, words: &[impl AsRef<str>]) -> Vec<Node<'_>> {
-        let wanted = self.read.iter().filter(|def| {
-            let text = self.program.source(self.program.span(**def));
-            !matches!(self.program.def(**def).kind, DefKind::Type | DefKind::Group)
-                && words.iter().any(|word| text.contains(word.as_ref()))
-        });
-        wanted.filter_map(|def| self.definition(*def)).collect()
-    }
-
-    /// The functions of this name that the layer ran through.
-    pub(super) fn functions_named(&self, name: &str) -> Vec<Node<'_>> {
-        let definitions = self.definitions_with(&[name]).into_iter();
-        let functions = definitions.flat_map(|it| it.all(Kind::Function));
-        functions
-            .filter(|it| it.child(Role::Name).is_some_and(|it| it.text() == name))
-            .collect()
-    }
-
-    pub(super) fn definition(&self, def: DefId) -> Option<Node<'_>> {
-        // The front end has refused what nests too deeply to parse.
-        if matches!(self.program.lowered(def), Lowered::Broken(_)) {
-            return None;
-        }
-        self.parsed(self.program.span(def))
-    }
-
-    /// Parses each part of a file once.
-    pub(super) fn parsed(&self, part: Span) -> Option<Node<'_>> {
-        let known = self.trees.iter().find(|(_, (span, _))| *span == part);
-        let index = known.map(|(index, _)| index).unwrap_or_else(|| {
-            let tree = Tree::parse(self.program.text(part.file), self.layer.language, part);
-            self.trees.push((part, tree))
-        });
-        Some(
-            self.trees[index]
-                .1
-                .as_ref()?
-                .root(self.program.text(part.file)),
-        )
-    }
-}
-
-pub(super) fn is_common_cap(behaviour: &Behaviour) -> bool {
-    (behaviour.failure.sample()).is_some_and(|it| it.common && it.class == Class::SpendCap)
 }
 
 /// Each item once, in the order of first appearance.
@@ -180,4 +149,11 @@ pub(super) fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<
         }
     }
     found
+}
+
+/// The one distinct item, if there is just one.
+pub(super) fn only<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Option<T> {
+    let mut items = items.into_iter();
+    let first = items.next()?;
+    items.all(|item| item == first).then_some(first)
 }

@@ -3,58 +3,102 @@
 use std::ops::Range;
 
 use super::case::Case;
-use super::names;
-use super::syntax::{Kind, Node, Role, has_word};
+use super::names::{self, Import};
+use super::syntax::{Kind, Node, Role};
+use super::{Refusal, UNKNOWN_SHAPE, edits};
 use crate::finding::Edit;
+use crate::frontend::words::occurrences;
 use crate::project::{FileId, Span};
 use crate::text::{line_end, line_start};
 
-/// Few projects allow a longer line.
-const LONG_LINE: usize = 100;
+/// The default of Black and Ruff.
+pub(super) const LONG_LINE: usize = 88;
 
-/// Every method that returns `None` has found the code to be of a shape that it cannot edit well.
-#[derive(Clone)]
+/// A method that returns `None` gives up on the fix, and `refusal` says why.
 pub(super) struct Draft<'a> {
     pub(super) case: &'a Case<'a>,
     pub(super) title: String,
+    pub(super) is_safe: bool,
     pub(super) edits: Vec<Edit>,
     /// What is added to each file's imports.
-    pub(super) imports: Vec<(FileId, names::Import)>,
-    /// It changes what the rest of a file may use, so no other fix of that file can go with it.
-    pub(super) is_file_wide: bool,
-    pub(super) removes_layer: bool,
-    /// The tries that the client is given for this call.
-    pub(super) client_tries: Option<u64>,
-    helpers: Vec<(FileId, String)>,
+    pub(super) imports: Vec<(FileId, Import)>,
+    /// The code, beside the edits, that no other fix may change at the same time.
+    pub(super) claim: Option<Span>,
+    pub(super) refusal: Refusal,
     values: Vec<(&'static str, String)>,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(case: &'a Case<'a>, title: impl Into<String>) -> Self {
+    pub(super) fn new(case: &'a Case<'a>) -> Self {
         Self {
             case,
-            title: title.into(),
+            title: String::new(),
+            is_safe: false,
             edits: Vec::new(),
             imports: Vec::new(),
-            is_file_wide: false,
-            removes_layer: false,
-            client_tries: None,
-            helpers: Vec::new(),
+            claim: None,
+            refusal: UNKNOWN_SHAPE,
             values: Vec::new(),
         }
     }
 
-    /// Gives a `$name` of the templates its value.
-    pub(super) fn with(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.values.insert(0, (name, value.to_string()));
-        self
+    /// Passes `found` on, with the reason to give if it is `None`.
+    pub(super) fn need<T>(&mut self, found: Option<T>, or_else: Refusal) -> Option<T> {
+        if found.is_none() {
+            self.refusal = or_else;
+        }
+        found
     }
 
-    /// A copy, if `edit` succeeds on it.
-    pub(super) fn attempt(&self, edit: impl FnOnce(&mut Self) -> Option<()>) -> Option<Self> {
-        let mut draft = self.clone();
-        edit(&mut draft)?;
-        (draft.edits.len() > self.edits.len()).then_some(draft)
+    pub(super) fn require(&mut self, holds: bool, or_else: Refusal) -> Option<()> {
+        self.need(holds.then_some(()), or_else)
+    }
+
+    /// Keeps what `edit` does only if it succeeds, so that something else can be tried.
+    pub(super) fn attempt<T>(&mut self, edit: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let (edits, imports) = (self.edits.len(), self.imports.len());
+        let outcome = edit(self);
+        if outcome.is_none() {
+            self.edits.truncate(edits);
+            self.imports.truncate(imports);
+        }
+        outcome
+    }
+
+    /// Gives a `$name` of the templates its value.
+    pub(super) fn set(&mut self, name: &'static str, value: impl ToString) {
+        self.values.retain(|(known, _)| *known != name);
+        self.values.push((name, value.to_string()));
+    }
+
+    /// Gives `$seconds` and `$millis` their values.
+    pub(super) fn set_duration(&mut self, seconds: f64) {
+        let millis = (seconds * 1e3).round();
+        self.set("seconds", millis / 1e3);
+        self.set("millis", millis);
+    }
+
+    /// A name for a new variable, which the definition around `place` does not use yet.
+    pub(super) fn fresh_name(
+        &mut self,
+        place: Node,
+        choices: &[&'static str],
+    ) -> Option<&'static str> {
+        let root = place.root();
+        // At the top of a module it would be a global, which any code may read.
+        let text = match place.ancestors().any(|it| it.is(Kind::Function)) {
+            true => root.text(),
+            false => place.file_text(),
+        };
+        let is_free = |name: &&str| {
+            let uses = occurrences(text, name).count();
+            let is_in_prose = text == root.text() && root.mentions(name).next().is_none();
+            uses == 0 || is_in_prose && !text.contains(&format!("{{{name}"))
+        };
+        // Another fix could choose the same name.
+        self.claim = Some(root.span());
+        let name = choices.iter().copied().find(is_free);
+        self.need(name, "the names for a new variable are taken")
     }
 
     /// Fills in each `$name`, and spells each `${a.b}` as the code at `place` can.
@@ -77,16 +121,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn splice(&mut self, file: FileId, range: Range<usize>, text: &str) {
-        let source = self.case.program.text(file);
-        let text = match source[..line_end(source, 0)].ends_with("\r\n") {
-            true => text.replace("\r\n", "\n").replace('\n', "\r\n"),
-            false => text.to_owned(),
-        };
-        if !(range.is_empty() && text.is_empty()) {
-            let (start, end) = (range.start as u32, range.end as u32);
-            let span = Span { file, start, end };
-            self.edits.push(Edit { span, text });
-        }
+        (self.edits).push(edits::new(self.case.program, file, range, text));
     }
 
     pub(super) fn insert(&mut self, near: Node, offset: usize, text: &str) {
@@ -117,7 +152,7 @@ impl<'a> Draft<'a> {
             before.push('(');
             after.insert(0, ')');
         }
-        break_long_line(node, &mut before, &mut after);
+        break_long_line(node, &before, &mut after);
         self.insert(node, node.start(), &before);
         self.insert(node, node.end(), &after);
         Some(())
@@ -129,7 +164,7 @@ impl<'a> Draft<'a> {
             return self.insert(list, list.end() - 1, item);
         };
         let width = list.end() - list.line_start() + item.len();
-        if list.is_python() && width > LONG_LINE && !list.text().contains('\n') {
+        if list.is_python() && width + ", ".len() > LONG_LINE && !list.text().contains('\n') {
             return self.spread(list, item);
         }
         let tail = &list.file_text()[last.end()..list.end()];
@@ -221,14 +256,18 @@ impl<'a> Draft<'a> {
         let (depth, end) = if after.is_empty() {
             ("", "")
         } else {
-            ("    ", ";\n")
+            (step, ";")
         };
-        let inner = format!("{before}\n{depth}{}{end}{after}", body.text());
-        let inner = indented(&inner, &format!("{indent}{step}"), step);
+        let inner = format!("{indent}{step}");
+        let (before, after) = (
+            indented(before, &inner, step),
+            indented(after, &inner, step),
+        );
         let comma = usize::from(body.file_text()[body.end()..].starts_with(','));
-        let text = format!("{{\n{inner}{indent}}}");
-        (!body.text().contains('\n'))
-            .then(|| self.splice(body.span().file, body.start()..body.end() + comma, &text))
+        self.insert(body, body.start(), &format!("{{\n{before}{inner}{depth}"));
+        let close = format!("{end}\n{after}{indent}}}");
+        self.splice(body.span().file, body.end()..body.end() + comma, &close);
+        (!body.text().contains('\n')).then_some(())
     }
 
     /// Deletes the lines of a node that has them to itself.
@@ -237,101 +276,19 @@ impl<'a> Draft<'a> {
         let is_alone = node.starts_line() && node.file_text()[node.end()..end].trim().is_empty();
         is_alone.then(|| self.splice(node.span().file, node.line_start()..end, ""))
     }
-
-    /// Defines a function above the top-level item around `place`, unless the file has it already.
-    pub(super) fn define(&mut self, place: Node<'a>, template: &str) -> Option<()> {
-        let (file, text) = (place.span().file, place.file_text());
-        let mut without_imports = self.clone();
-        let plain = without_imports.expand(place, template)?;
-        let name = plain.split('(').next()?.rsplit(' ').next()?;
-        let (start, indent) = names::item_around(self.case, place)?;
-        let source = indented(&plain, indent, place.indent_step());
-        if self.helpers.contains(&(file, name.to_owned())) {
-            return Some(());
-        }
-        if has_word(text, name) {
-            // A formatter may have been over it since.
-            let squeezed =
-                |it: &str| it.replace(|c: char| c.is_whitespace() || "\"',".contains(c), "");
-            let visible = if place.is_python() {
-                &text[..start]
-            } else {
-                text
-            };
-            return squeezed(visible).contains(&squeezed(&source)).then_some(());
-        }
-        *self = without_imports;
-        let gap = if place.is_python() { "\n\n" } else { "\n" };
-        let start = comments_start(text, start);
-        let above = text[..start].chars().rev().filter(|it| *it != '\r');
-        let is_close = place.is_python() && above.take_while(|it| *it == '\n').count() == 2;
-        let lead = if is_close { "\n" } else { "" };
-        self.splice(file, start..start, &format!("{lead}{source}{gap}"));
-        // It goes before whatever else is written at the item's start.
-        self.edits.rotate_right(1);
-        self.helpers.push((file, name.to_owned()));
-        self.is_file_wide = true;
-        Some(())
-    }
-
-    /// The edits in order, with the imports. `None` if two of them overlap.
-    pub(super) fn finish(&mut self) -> Option<()> {
-        let count = self.edits.len();
-        names::write_imports(self)?;
-        let added = self.edits.len() - count;
-        self.is_file_wide |= added > 0 || self.removes_layer;
-        self.edits.rotate_right(added);
-        self.edits.sort_by_key(|edit| edit.span);
-        self.edits.dedup();
-        // Editors differ on the order of edits that touch, so those become one.
-        let mut merged: Vec<Edit> = Vec::new();
-        for edit in self.edits.drain(..) {
-            match merged
-                .last_mut()
-                .filter(|last| last.span.file == edit.span.file)
-            {
-                Some(last) if edit.span.start < last.span.end => return None,
-                Some(last) if edit.span.start == last.span.end => {
-                    last.span.end = edit.span.end;
-                    last.text += &edit.text;
-                }
-                _ => merged.push(edit),
-            }
-        }
-        self.edits = merged;
-        Some(())
-    }
 }
 
-/// Moves what is added after a Python argument or condition to a line of its own, if it needs one.
-fn break_long_line(node: Node, before: &mut String, after: &mut String) {
+/// Moves an operand that is added to a Python argument to a line of its own, if it needs one.
+fn break_long_line(node: Node, before: &str, after: &mut String) {
     let last_line = line_start(node.file_text(), node.end());
-    let is_long = node.end() - last_line + before.len() + after.len() > LONG_LINE;
+    let is_long = node.end() - last_line + before.len() + after.len() >= LONG_LINE;
     let operand = after.trim_start_matches(')');
     let (closing, operand) = (&after[..after.len() - operand.len()], operand.trim_start());
     let is_operation = operand.split(' ').next().and_then(strength).is_some();
-    let (Some(parent), true) = (node.parent(), node.is_python() && is_long && is_operation) else {
-        return;
-    };
-    let indent = node.indent();
-    if parent.is(Kind::Keyword) && parent.starts_line() {
-        *after = format!("{closing}\n{indent}{operand}");
-    } else if node.role() == Role::Condition && !node.text().contains('\n') {
-        let inner = format!("\n{indent}{}", node.indent_step());
-        *before = format!("({inner}{before}");
-        *after = format!("{closing}{inner}{operand}\n{indent})");
+    let has_own_line = (node.parent()).is_some_and(|it| it.is(Kind::Keyword) && it.starts_line());
+    if is_long && is_operation && has_own_line {
+        *after = format!("{closing}\n{}{operand}", node.indent());
     }
-}
-
-/// One file's text after its edits, which are in order.
-pub(super) fn apply<'a>(text: &str, edits: impl IntoIterator<Item = &'a Edit>) -> String {
-    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
-    for edit in edits {
-        result += &text[done..edit.span.start as usize];
-        result += &edit.text;
-        done = edit.span.end as usize;
-    }
-    result + &text[done..]
 }
 
 /// Indenting its lines would change a string.
@@ -343,15 +300,6 @@ pub(super) fn has_long_string(node: Node) -> bool {
             || text.contains("\"\"\"")
             || text.lines().any(is_open)
             || text.lines().any(|line| line.ends_with('\\')))
-}
-
-/// A name that the definition around `place` does not use yet.
-pub(super) fn fresh_name(place: Node, choices: &[&'static str]) -> Option<&'static str> {
-    let root = place.ancestors().last()?;
-    let is_free = |name: &&str| {
-        root.mentions(name).next().is_none() && !root.text().contains(&format!("{{{name}"))
-    };
-    choices.iter().copied().find(is_free)
 }
 
 /// The start of the line at `offset`, or of the comments right above it.

@@ -1,18 +1,23 @@
-//! Works out fixes. Each is drafted from the syntax and the tables, and offered only if its trial passes.
+//! Works out fixes, from the layers, the syntax and the tables. No edited code is simulated: a fixer
+//! shows from what is known of the code that its edit is right, or says why it cannot.
 //!
-//! A finding becomes a `case`, from which its rule's fixer makes `draft`s, with `syntax`, `names` and
-//! the tables' `recipe`s. The first to pass its `trial` is the fix, and `rounds` applies them all.
+//! A finding becomes a `case`, on which its rule's fixer writes a `draft`, with `names` and the tables'
+//! `recipe`s. `effects` and `callers` answer its questions about the `code`. `rounds` applies them all.
 //!
 //! It takes an analysis and returns edits or new text: it reads and writes no file.
 
+mod callers;
 mod case;
+mod code;
 mod draft;
+mod edits;
+mod effects;
 mod fixers;
+mod imports;
 mod names;
 mod recipe;
 mod rounds;
 mod syntax;
-mod trial;
 
 use rayon::prelude::*;
 
@@ -20,32 +25,39 @@ pub(crate) use rounds::{Fixed, apply_all};
 
 use crate::analysis::{Analysis, Report, guarded, on_workers};
 use crate::finding::{Finding, Fix};
-use crate::layer::Count;
-use crate::project::Span;
-use crate::rules::words;
-use case::Case;
-use fixers::{FIXERS, Fixer};
-use trial::Aim;
+use crate::project::{FileId, Span};
+use case::{Case, Context};
+use draft::Draft;
+use fixers::FIXERS;
+use names::Import;
 
-/// The drafts of one finding that get a trial.
-const MAX_TRIALS: usize = 6;
+/// Why a finding has no fix, in words for the user.
+type Refusal = &'static str;
 
-/// A fix, with the code that its trial rests on.
+const UNKNOWN_SHAPE: Refusal = "the code has a shape that this fix cannot edit";
+
+/// A fix whose imports are not written yet, so that the fixes of one file can share them.
 struct Offer {
     fix: Fix,
-    footprint: Vec<Span>,
+    imports: Vec<(FileId, Import)>,
+    /// The code, beside its edits, that no other fix may change at the same time.
+    claim: Option<Span>,
 }
 
 /// The finding's fix, if it has one that does no harm.
 pub(crate) fn for_finding(analysis: &Analysis, finding: &Finding) -> Option<Fix> {
-    on_workers(|| offer(analysis, finding)).map(|offer| offer.fix)
+    on_workers(|| complete(&Context::new(analysis), finding)).ok()
 }
 
-/// Gives every finding its fix.
+/// Gives every finding its fix, or the reason why it has none.
 pub(crate) fn attach(analysis: &Analysis, report: &mut Report) {
+    let context = Context::new(analysis);
     on_workers(|| {
-        let findings = report.findings.par_iter_mut().with_max_len(1);
-        findings.for_each(|finding| finding.fix = offer(analysis, finding).map(|it| it.fix));
+        report.findings.par_iter_mut().for_each(|finding| {
+            let outcome = complete(&context, finding);
+            finding.no_fix = outcome.as_ref().err().copied();
+            finding.fix = outcome.ok();
+        });
     });
     report.has_fixes = true;
 }
@@ -55,65 +67,48 @@ pub(crate) fn may_exist(finding: &Finding) -> bool {
     finding.fix.is_some() || fixers::position(finding.rule).is_some()
 }
 
-fn offer(analysis: &Analysis, finding: &Finding) -> Option<Offer> {
+fn complete(context: &Context, finding: &Finding) -> Result<Fix, Refusal> {
+    let Offer { fix, imports, .. } = offer(context, finding)?;
+    let edits = imports::write(&context.code, fix.edits, imports).ok_or(UNKNOWN_SHAPE)?;
+    Ok(Fix { edits, ..fix })
+}
+
+fn offer(context: &Context, finding: &Finding) -> Result<Offer, Refusal> {
     let offer = match &finding.fix {
         Some(fix) => Offer {
-            footprint: fix.edits.iter().map(|edit| edit.span).collect(),
             fix: fix.clone(),
+            imports: Vec::new(),
+            claim: None,
         },
-        None => {
-            let fixer = &FIXERS[fixers::position(finding.rule)?];
-            can_edit(analysis, finding.span).then_some(())?;
-            // A fault here costs a fix, and the finding still stands.
-            guarded(|| first_to_pass(fixer, &Case::new(analysis, finding)?))??
-        }
+        // A fault here costs a fix, and the finding still stands.
+        None => guarded(|| draft(context, finding))
+            .ok_or("internal fault (this is a bug in retrylint)")??,
     };
-    (offer
-        .fix
-        .edits
-        .iter()
-        .all(|edit| can_edit(analysis, edit.span)))
-    .then_some(offer)
-}
-
-/// A notebook's text does not lead back to its bytes, and excluded code is not ours to change.
-fn can_edit(analysis: &Analysis, place: Span) -> bool {
-    analysis.is_checked(place.file) && analysis.project().file(place.file).encode("").is_some()
-}
-
-fn first_to_pass<'a>(fixer: &Fixer, case: &'a Case<'a>) -> Option<Offer> {
-    let mut drafts = (fixer.drafts)(case);
-    drafts.retain_mut(|draft| draft.finish().is_some());
-    drafts.dedup_by(|a, b| a.edits == b.edits);
-    let (outcome, draft) = (drafts.into_iter().take(MAX_TRIALS))
-        .find_map(|draft| Some((trial::run(&draft, fixer.aim)?, draft)))?;
-    let change = outcome.requests.map(|(before, after)| {
-        let noun = if after == Count::Exactly(1) {
-            "request"
-        } else {
-            "requests"
-        };
-        format!(" ({} → {} {noun})", count(before), count(after))
-    });
-    let files = draft.edits.iter().filter(|_| draft.is_file_wide);
-    let files = files.map(|edit| Span {
-        start: 0,
-        end: u32::MAX,
-        ..edit.span
-    });
-    Some(Offer {
-        footprint: files.chain(outcome.footprint).collect(),
-        fix: Fix {
-            title: draft.title + &change.unwrap_or_default(),
-            is_safe: fixer.aim == Aim::Pauses && outcome.keeps_counts,
-            edits: draft.edits,
-        },
-    })
-}
-
-fn count(count: Count) -> String {
-    match count {
-        Count::Unknown => "unknown".to_owned(),
-        known => words::count(known),
+    for file in offer.fix.edits.iter().map(|edit| edit.span.file) {
+        if !context.analysis.is_checked(file) {
+            return Err("the code to edit is excluded");
+        }
+        if context.analysis.project().file(file).encode("").is_none() {
+            return Err("the file is a notebook, or cannot be saved again as it was");
+        }
     }
+    Ok(offer)
+}
+
+fn draft(context: &Context, finding: &Finding) -> Result<Offer, Refusal> {
+    let fixer = &FIXERS[fixers::position(finding.rule).ok_or("this rule has no fix")?];
+    let case = Case::new(context, finding).ok_or(UNKNOWN_SHAPE)?;
+    let mut draft = Draft::new(&case);
+    (fixer.write)(&mut draft).ok_or(draft.refusal)?;
+    let edits = edits::merge(draft.edits)
+        .filter(|edits| !edits.is_empty() && edits::keep_syntax(case.program, edits));
+    Ok(Offer {
+        fix: Fix {
+            title: draft.title,
+            is_safe: draft.is_safe,
+            edits: edits.ok_or(UNKNOWN_SHAPE)?,
+        },
+        imports: draft.imports,
+        claim: draft.claim,
+    })
 }

@@ -1,142 +1,124 @@
 //! Follows a table's recipe: sets an argument of a call, or adds a method to a chain.
 
-use super::case::{Case, distinct};
+use super::case::only;
 use super::draft::Draft;
+use super::effects::value_of;
 use super::syntax::{Kind, Node, Role, has_word};
 use crate::project::FileId;
 use crate::tables::libraries::Library;
 use crate::tables::libraries::fixes::{Fixes, Recipe};
 
-/// The places that a recipe could be meant for are tried in turn, so they are kept few.
-const MAX_PLACES: usize = 3;
-
-/// A draft for each way in which the layer's library can be given a setting.
-pub(super) fn on_layer<'a>(base: &Draft<'a>, pick: fn(&Fixes) -> &[Recipe]) -> Vec<Draft<'a>> {
-    with_test(base, pick, "")
-}
-
-/// As [`on_layer`], for recipes that hold `$test`, a template in which `$error` is the error.
-pub(super) fn with_test<'a>(
-    base: &Draft<'a>,
+/// Gives the layer's library a setting, by the first recipe that fits.
+pub(super) fn on_layer<'a>(
+    draft: &mut Draft<'a>,
     pick: fn(&Fixes) -> &[Recipe],
-    test: &str,
-) -> Vec<Draft<'a>> {
-    let case = base.case;
-    let (Some(library), Some(site)) = (case.layer_table(), case.node(case.layer.origin.site))
-    else {
-        return Vec::new();
-    };
-    let recipes = pick(&library.fixes).iter();
-    let usable = recipes.filter(|recipe| is_usable(case, Some(library), recipe, site.span().file));
-    let drafts = usable.flat_map(|recipe| {
-        let places = places(case, site, recipe).into_iter().take(MAX_PLACES);
-        places.filter_map(move |place| base.attempt(|draft| follow(draft, recipe, place, test)))
-    });
-    drafts.collect()
+) -> Option<&'a Recipe> {
+    let case = draft.case;
+    let (library, site) = (case.layer_table()?, case.code.node(case.layer.origin.site)?);
+    let recipes = pick(&library.fixes);
+    draft.require(!recipes.is_empty(), "the library has no such setting")?;
+    recipes.iter().find(|recipe| {
+        let outcome = draft.attempt(|draft| {
+            let place = place(site.call().unwrap_or(site), recipe);
+            let place = draft.need(place, "the policy is built elsewhere, and may be shared")?;
+            check_usable(draft, Some(library), recipe, site.span().file)?;
+            follow(draft, recipe, place)
+        });
+        outcome.is_some()
+    })
 }
 
-/// Whether the package has what the recipe needs.
-pub(super) fn is_usable(
-    case: &Case,
+/// Gives up unless the package has what the recipe needs.
+pub(super) fn check_usable(
+    draft: &mut Draft,
     library: Option<&Library>,
     recipe: &Recipe,
     file: FileId,
-) -> bool {
-    let package = case.package(file);
-    let dependency = library.and_then(|library| package.dependency(&library.name));
-    let is_too_old =
-        (recipe.since.as_ref().zip(dependency)).is_some_and(|(since, it)| it.may_be_before(since));
+) -> Option<()> {
+    let (case, package) = (draft.case, draft.case.package(file));
+    let may_be_before =
+        |name: &str, since: &str| Some(package.dependency(name)?.may_be_before(since));
+    let own = library.zip(recipe.since.as_ref());
+    let is_too_old = (own.and_then(|(library, since)| may_be_before(&library.name, since)))
+        .unwrap_or_else(|| {
+            let mut others = recipe.allowed_since.iter();
+            others.any(|(name, since)| may_be_before(name, since) == Some(true))
+        });
+    draft.require(
+        !is_too_old,
+        "the project allows a version of the library that lacks the setting",
+    )?;
     let is_there = |name: &String| match case.is_python() {
         true => case.program.text(file).contains(&format!("import {name}")),
         false => package.can_use_crate(name, &recipe.features),
     };
-    !is_too_old && recipe.needs.iter().all(is_there)
+    let has_all = recipe.needs.iter().all(is_there);
+    draft.require(
+        has_all,
+        "it needs a library or a feature that is not a dependency",
+    )
 }
 
-/// The call at the site, or those that the recipe names, the nearest first.
-fn places<'a>(case: &'a Case, site: Node<'a>, recipe: &Recipe) -> Vec<Node<'a>> {
-    let own = site.call().unwrap_or(site);
+/// The policy's own call, or the one that the recipe names among those that make it up.
+fn place<'a>(policy: Node<'a>, recipe: &Recipe) -> Option<Node<'a>> {
     if recipe.inside.is_empty() {
-        return vec![own];
+        return Some(policy);
     }
     let is_named = |call: &Node| {
-        let path = call
-            .child(Role::Callee)
-            .and_then(|it| it.of_kind(Kind::Name));
+        let path = (call.child(Role::Callee)).and_then(|it| it.of_kind(Kind::Name));
         let is_it = |name: &String| {
             call.last_name() == name || path.is_some_and(|it| has_word(it.text(), name))
         };
         recipe.inside.iter().any(is_it)
     };
-    let near: Vec<_> = own.all(Kind::Call).filter(is_named).collect();
-    if !near.is_empty() {
-        return near;
-    }
-    let elsewhere = case.definitions_with(&recipe.inside).into_iter();
-    distinct(elsewhere.flat_map(|it| it.all(Kind::Call)).filter(is_named))
+    // A local variable is part of the policy if nothing else reads it.
+    let values = policy.all(Kind::Name).filter_map(|name| {
+        let value = value_of(name)?;
+        (policy.root().mentions(name.text()).count() == 2).then_some(value)
+    });
+    let parts = values.chain([policy]);
+    only(parts.flat_map(|it| it.all(Kind::Call)).filter(is_named))
 }
 
-pub(super) fn follow<'a>(
-    draft: &mut Draft<'a>,
-    recipe: &Recipe,
-    call: Node<'a>,
-    test: &str,
-) -> Option<()> {
+pub(super) fn follow<'a>(draft: &mut Draft<'a>, recipe: &Recipe, call: Node<'a>) -> Option<()> {
     let whole = std::iter::successors(Some(call), |it| it.next_in_chain()).last()?;
-    if recipe.unless.iter().any(|word| whole.text().contains(word)) {
+    let holds = |text: &String| whole.text().contains(text);
+    if recipe.unless.iter().any(holds)
+        || !(recipe.only_with.is_empty() || recipe.only_with.iter().any(holds))
+    {
         return None;
     }
-    let fill =
-        |template: &str, error: &str| template.replace("$test", test).replace("$error", error);
     if let Some(method) = &recipe.method {
-        return add_method(draft, recipe, call, &fill(method, "error"));
+        return add_method(draft, recipe, call, method);
     }
+    let value = recipe.value.as_ref()?;
     if !call.is(Kind::Call) {
-        let value = draft.expand(call, &fill(recipe.value.as_ref()?, "error"))?;
-        let decorator = call
-            .enclosing(Kind::Decorator)
-            .filter(|it| !it.has(Kind::Call))?;
-        let name = decorator.only_child()?;
-        draft.insert(
-            name,
-            name.end(),
-            &format!("({}={value})", recipe.keyword.as_ref()?),
+        let decorator = call.enclosing(Kind::Decorator);
+        let name = decorator.filter(|it| !it.has(Kind::Call))?.only_child()?;
+        let arguments = format!(
+            "({}={})",
+            recipe.keyword.as_ref()?,
+            draft.expand(call, value)?
         );
+        draft.insert(name, name.end(), &arguments);
         return Some(());
     }
     let Some(old) = argument(call, recipe) else {
-        let value = draft.expand(
-            call,
-            &fill(recipe.value.as_ref().filter(|it| !it.is_empty())?, "error"),
-        )?;
+        let value = draft.expand(call, value)?;
         return add_keyword(draft, call, recipe.keyword.as_ref()?, &value);
     };
-    if let (Some(body), Kind::Closure) = (&recipe.body, old.kind()) {
-        let parameter = old.child(Role::Parameters)?.all(Kind::Name).next()?.text();
-        let result = old.child(Role::Body)?;
-        let result = match result.kind() {
-            Kind::Block if !result.has(Kind::Return) => result.children().last()?.only_child()?,
-            _ => result,
-        };
-        if parameter == "_" || result.is(Kind::Block) {
-            return None;
-        }
-        return draft.rewrite(result, &fill(body, parameter));
-    }
     if let Some(prefix) = &recipe.built_by {
         let mut operands = std::iter::successors(Some(old), |it| it.child(Role::Left));
-        operands.find(|it| it.is(Kind::Call) && it.last_name().starts_with(prefix))?;
+        let is_own = |it: &Node| it.is(Kind::Call) && draft.case.code.function(*it).is_none();
+        operands.find(|it| is_own(it) && it.last_name().starts_with(prefix))?;
     }
-    let value = fill(recipe.value.as_ref()?, "error");
-    let is_replaced = recipe
-        .replaces
-        .iter()
-        .any(|it| it == "*" || old.text().ends_with(it.as_str()));
-    match (value.is_empty(), value.contains("$old")) {
-        (true, _) if is_replaced => remove_argument(draft, old.parent()?.of_kind(Kind::Keyword)?),
-        (false, has_old) if has_old || is_replaced => draft.rewrite(old, &value),
-        _ => None,
-    }
+    let is_it = |it: &String| it == "*" || it == old.text() || it == old.last_name();
+    let may_replace = value.contains("$old") || recipe.replaces.iter().any(is_it);
+    draft.require(
+        may_replace,
+        "the setting already has a value, which the fix would override",
+    )?;
+    draft.rewrite(old, value)
 }
 
 /// The value that a call gives for the recipe's keyword or position.
@@ -159,19 +141,13 @@ pub(super) fn keyword<'a>(call: Node<'a>, name: &str) -> Option<Node<'a>> {
 
 pub(super) fn add_keyword(draft: &mut Draft, call: Node, name: &str, value: &str) -> Option<()> {
     let list = call.child(Role::Arguments)?.of_kind(Kind::Arguments)?;
-    // What is unpacked may hold the keyword too, and giving one twice is an error.
-    (!call.arguments().any(|it| it.is(Kind::Splat)))
-        .then(|| draft.append(list, &format!("{name}={value}")))
-}
-
-fn remove_argument(draft: &mut Draft, argument: Node) -> Option<()> {
-    let range = match (argument.next_sibling(), argument.earlier_siblings().last()) {
-        (Some(next), _) => argument.start()..next.start(),
-        (None, Some(previous)) => previous.end()..argument.end(),
-        (None, None) => return None,
-    };
-    let has_comment = argument.file_text()[range.clone()].contains('#');
-    (!has_comment).then(|| draft.splice(argument.span().file, range, ""))
+    let is_unpacked = call.arguments().any(|it| it.is(Kind::Splat));
+    draft.require(
+        !is_unpacked,
+        "the call unpacks arguments, which may hold the setting already",
+    )?;
+    draft.append(list, &format!("{name}={value}"));
+    Some(())
 }
 
 fn add_method<'a>(
@@ -183,7 +159,7 @@ fn add_method<'a>(
     let chain: Vec<_> =
         std::iter::successors(Some(first.of_kind(Kind::Call)?), |it| it.next_in_chain()).collect();
     let (last, method) = (*chain.last()?, draft.expand(first, method)?);
-    if recipe.changes_type && !may_change_type(last) {
+    if recipe.changes_type && !may_change_type(last) || last.text().contains(&method) {
         return None;
     }
     let named = |names: &[String]| {

@@ -1,19 +1,19 @@
 //! Applies fixes to an analysis, round after round, until none is left.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
-use super::draft::apply;
+use super::case::Context;
 use super::fixers::{self, FIXERS};
-use super::trial::Aim;
-use super::{Offer, offer};
+use super::{Offer, edits, imports, offer};
 use crate::analysis::{Analysis, Progress, Redo, Report, on_workers};
-use crate::finding::Finding;
-use crate::project::{FileId, Span};
+use crate::finding::{Edit, Finding};
+use crate::project::{FileId, SourceFile, Span};
 
-/// Each round removes a finding and adds none, so this only guards against a fault.
-const MAX_ROUNDS: usize = 1000;
+/// A round fixes every layer at once, and a layer has few fixes, so this only guards against a fault.
+const MAX_ROUNDS: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Fixed {
@@ -22,62 +22,40 @@ pub(crate) struct Fixed {
     pub(crate) count: usize,
 }
 
-/// Edits only the files that are reported on, and leaves `report` as a fresh run would give it.
+/// Edits only files that are reported on and that `may_edit`, and leaves `report` as a fresh run would give it.
 pub(crate) fn apply_all(
     analysis: &mut Analysis,
     report: &mut Report,
     allows_unsafe: bool,
+    may_edit: &mut dyn FnMut(&SourceFile) -> bool,
 ) -> Fixed {
     let mut fixed = Fixed::default();
-    // `None` stands for every file. A finding elsewhere that had no fix is looked at again only then.
-    let mut pending: Option<BTreeSet<FileId>> = None;
+    let mut is_fresh = true;
     for _ in 0..MAX_ROUNDS {
-        let by_file: Vec<_> = report
-            .findings
-            .chunk_by(|a, b| a.span.file == b.span.file)
-            .collect();
-        let wanted = by_file.into_par_iter().filter(|it| {
-            pending
-                .as_ref()
-                .is_none_or(|files| files.contains(&it[0].span.file))
+        let context = Context::new(analysis);
+        let mut offers = on_workers(|| offers(&context, &report.findings, allows_unsafe));
+        offers.retain(|offer| {
+            let mut files = offer.fix.edits.iter().map(|edit| edit.span.file);
+            files.all(|file| analysis.is_reported(file) && may_edit(analysis.project().file(file)))
         });
-        let offers: Vec<_> = on_workers(|| {
-            wanted
-                .flat_map_iter(|findings| choose(analysis, findings, allows_unsafe))
-                .collect()
-        });
-        if offers.is_empty() && pending.is_none() {
+        let offers = without_clashes(offers);
+        let count = offers.len();
+        let edits = on_workers(|| combine(&context, offers)).unwrap_or_default();
+        drop(context);
+        if edits.is_empty() && is_fresh {
             break;
         }
-        pending = (!offers.is_empty()).then(|| {
-            offers
-                .iter()
-                .flat_map(|it| &it.footprint)
-                .map(|it| it.file)
-                .collect()
-        });
-        let mut taken = Vec::new();
-        for offer in offers {
-            if !clashes(&offer.footprint, &taken) {
-                taken.push(offer);
-            }
-        }
-        fixed.count += taken.len();
-        let mut edits: Vec<_> = taken.into_iter().flat_map(|it| it.fix.edits).collect();
-        edits.sort_by_key(|edit| edit.span);
+        is_fresh = edits.is_empty();
+        fixed.count += if is_fresh { 0 } else { count };
         for edits in edits.chunk_by(|a, b| a.span.file == b.span.file) {
             let file = edits[0].span.file;
             let text = analysis.program.text(file);
-            fixed
-                .originals
-                .entry(file)
-                .or_insert_with(|| text.to_owned());
-            analysis.set_text(file, apply(text, edits));
+            (fixed.originals.entry(file)).or_insert_with(|| text.to_owned());
+            analysis.set_text(file, edits::apply(text, 0..text.len(), edits));
         }
-        let redo = if pending.is_some() {
-            Redo::Outdated
-        } else {
-            Redo::Everything
+        let redo = match is_fresh {
+            true => Redo::Everything,
+            false => Redo::Outdated,
         };
         analysis.program.forget_indexes();
         analysis.examine_until(redo, &Progress::default(), &|| false);
@@ -86,40 +64,44 @@ pub(crate) fn apply_all(
     fixed
 }
 
-/// The fixes of one file that rest on different code, so that each trial holds with the others applied.
-fn choose(analysis: &Analysis, findings: &[Finding], allows_unsafe: bool) -> Vec<Offer> {
-    let mut findings: Vec<_> = findings
-        .iter()
-        .map(|it| (fixers::position(it.rule), it))
-        .collect();
-    findings.retain(|(fixer, _)| {
-        allows_unsafe || fixer.is_none_or(|index| FIXERS[index].aim == Aim::Pauses)
-    });
-    findings.sort_by_key(|(fixer, _)| fixer.unwrap_or(usize::MAX));
-    let is_allowed = |offer: &Offer| {
-        let stays_inside = offer
-            .fix
-            .edits
-            .iter()
-            .all(|edit| analysis.is_reported(edit.span.file));
-        stays_inside && (allows_unsafe || offer.fix.is_safe)
+/// In the order of [`FIXERS`].
+fn offers(context: &Context, findings: &[Finding], allows_unsafe: bool) -> Vec<Offer> {
+    let position = |finding: &Finding| fixers::position(finding.rule);
+    let is_wanted = |finding: &&Finding| {
+        position(finding).map_or(finding.fix.is_some(), |index| {
+            allows_unsafe || FIXERS[index].may_be_safe
+        })
     };
-    let mut chosen = Vec::new();
-    for (_, finding) in findings {
-        if clashes(&[finding.span], &chosen) {
-            continue;
-        }
-        match offer(analysis, finding).filter(is_allowed) {
-            // It has its turn next round, before the fixes that it may make needless.
-            Some(offer) if clashes(&offer.footprint, &chosen) => break,
-            offer => chosen.extend(offer),
-        }
-    }
-    chosen
+    let mut findings: Vec<_> = findings.iter().filter(is_wanted).collect();
+    findings.sort_by_key(|finding| position(finding).unwrap_or(usize::MAX));
+    let offers = findings.into_par_iter();
+    offers
+        .filter_map(|finding| offer(context, finding).ok())
+        .filter(|offer| allows_unsafe || offer.fix.is_safe)
+        .collect()
 }
 
-fn clashes(places: &[Span], taken: &[Offer]) -> bool {
-    let meet = |a: &Span, b: &Span| a.file == b.file && a.start <= b.end && b.start <= a.end;
-    let mut taken = taken.iter().flat_map(|offer| &offer.footprint);
-    taken.any(|other| places.iter().any(|place| meet(place, other)))
+/// Leaves out each offer that touches the code of an earlier one. It has its turn in a later round.
+fn without_clashes(mut offers: Vec<Offer>) -> Vec<Offer> {
+    let mut taken: FxHashMap<FileId, Vec<Span>> = FxHashMap::default();
+    offers.retain(|offer| {
+        let places = || offer.fix.edits.iter().map(|it| it.span).chain(offer.claim);
+        let is_clear = places().all(|place| {
+            let mut others = taken.get(&place.file).into_iter().flatten();
+            others.all(|other| other.end < place.start || place.end < other.start)
+        });
+        // One that waits keeps its place, ahead of the fixes that it may make needless.
+        places().for_each(|place| taken.entry(place.file).or_default().push(place));
+        is_clear
+    });
+    offers
+}
+
+fn combine(context: &Context, offers: Vec<Offer>) -> Option<Vec<Edit>> {
+    let (mut edits, mut imports) = (Vec::new(), Vec::new());
+    for offer in offers {
+        edits.extend(offer.fix.edits);
+        imports.extend(offer.imports);
+    }
+    imports::write(&context.code, edits::merge(edits)?, imports)
 }

@@ -36,8 +36,6 @@ pub(crate) struct Program {
     model_ids: Arc<Mutex<FxHashMap<ModelKey, FileId>>>,
     /// The old release that a file's code needs of a library.
     old_releases: Memo<(FileId, Name), Option<Name>>,
-    /// The files whose text is not the project's, in a program that tries out a fix.
-    edited: Vec<(FileId, String, Outline)>,
     pub(super) python: OnceLock<python::Index>,
     pub(super) rust: OnceLock<rust::Index>,
 }
@@ -81,37 +79,13 @@ impl Program {
             tables,
             models: Arc::default(),
             model_ids: Arc::default(),
-            edited: Vec::new(),
-            python: OnceLock::new(),
-            rust: OnceLock::new(),
-        }
-    }
-
-    /// The program with other text in some files. It shares all that was parsed of the rest.
-    pub(crate) fn with_texts(&self, texts: Vec<(FileId, String)>) -> Self {
-        let outlined = texts.into_iter().map(|(file, text)| {
-            let outline = front_end(self.language(file)).outline(&text);
-            (file, text, outline)
-        });
-        Self {
-            project: Arc::clone(&self.project),
-            tables: Arc::clone(&self.tables),
-            outlines: Arc::clone(&self.outlines),
-            words: Arc::clone(&self.words),
-            imports: Memo::default(),
-            mentions: Memo::default(),
-            using_files: Memo::default(),
-            old_releases: Memo::default(),
-            models: Arc::clone(&self.models),
-            model_ids: Arc::clone(&self.model_ids),
-            edited: outlined.collect(),
             python: OnceLock::new(),
             rust: OnceLock::new(),
         }
     }
 
     pub(crate) fn project_mut(&mut self) -> &mut Project {
-        Arc::get_mut(&mut self.project).expect("no trial should outlast its finding")
+        Arc::get_mut(&mut self.project).expect("nothing else should hold the project")
     }
 
     /// Forgets the outline, and all that was lowered, of a file whose text is to change.
@@ -219,9 +193,6 @@ impl Program {
     }
 
     pub(crate) fn text(&self, file: FileId) -> &str {
-        if let Some((_, text, _)) = self.edited.iter().find(|it| it.0 == file) {
-            return text;
-        }
         self.model(file)
             .map_or_else(|| self.project.file(file).text(), |model| &model.text)
     }
@@ -308,9 +279,6 @@ impl Program {
     pub(crate) fn outline(&self, file: FileId) -> &Outline {
         if let Some(model) = self.model(file) {
             return &model.outline;
-        }
-        if let Some((.., outline)) = self.edited.iter().find(|it| it.0 == file) {
-            return outline;
         }
         self.outlines[file.0 as usize]
             .get_or_init(|| front_end(self.language(file)).outline(self.text(file)))
@@ -430,8 +398,6 @@ impl Program {
 
     pub(super) fn may_hold(&self, file: FileId, probe: Probe) -> bool {
         let filter = || WordFilter::of_file(self.text(file), self.language(file));
-        Self::is_model(file)
-            || self.edited.iter().any(|(edited, ..)| *edited == file)
-            || (self.words[file.0 as usize].get_or_init(filter)).may_hold(probe)
+        Self::is_model(file) || (self.words[file.0 as usize].get_or_init(filter)).may_hold(probe)
     }
 }

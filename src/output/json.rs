@@ -28,6 +28,7 @@ struct JsonFinding<'a> {
     location: Location,
     related: Vec<JsonRelated<'a>>,
     fix: Option<JsonFix<'a>>,
+    no_fix: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -100,6 +101,7 @@ fn finding(item: Item<'_>) -> JsonFinding<'_> {
         location: item.place().into(),
         related: related.collect(),
         fix: finding.fix.as_ref().map(|it| fix(item, it)),
+        no_fix: finding.no_fix,
     }
 }
 

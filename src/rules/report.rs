@@ -117,6 +117,7 @@ impl Report {
             function: function.to_owned(),
             requests: self.requests,
             fix: None,
+            no_fix: None,
         }
     }
 }

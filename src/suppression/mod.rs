@@ -147,6 +147,7 @@ fn finding(context: &Context, directive: &Directive, message: String, help: &str
         function: String::new(),
         requests: None,
         fix: None,
+        no_fix: None,
     }
 }
 

@@ -36,6 +36,7 @@ fn findings_left(text: &str, language: Language, requires_reason: bool) -> Vec<F
         function: String::new(),
         requests: None,
         fix: None,
+        no_fix: None,
     }));
     apply(&context, &mut findings);
     findings

@@ -1,67 +1,47 @@
-//! Awaits a pause that blocks the executor.
+//! Awaits a pause that blocks the executor. Other tasks then run in the middle, so this is never safe.
 
-use super::pause::rewrite;
-use super::{Aim, Fixer};
-use crate::fix::case::Case;
+use super::Fixer;
+use super::pause::statement_of;
+use crate::fix::case::distinct;
 use crate::fix::draft::Draft;
-use crate::fix::syntax::{Kind, Node, Role, has_word};
-use crate::tables::libraries::fixes::Recipe;
+use crate::fix::syntax::{Node, Role, has_word};
+use crate::fix::{callers, recipe};
 
 pub(super) const FIXER: Fixer = Fixer {
     rule: "blocking-sleep",
-    aim: Aim::Pauses,
-    drafts: await_sleep,
+    may_be_safe: false,
+    write: await_pauses,
 };
 
-fn await_sleep<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
-    let pauses = case
-        .retried()
-        .flat_map(|it| it.pauses.iter().chain(&it.last_pause));
-    let calls = case
-        .sleeps(pauses.filter(|pause| pause.blocks_executor))
-        .unwrap_or_default();
-    let base = Draft::new(case, "await the pause");
-    let convert = |draft: &mut Draft<'a>, recipe: &Recipe, call: Node<'a>| {
-        let scope = call.scope().filter(|_| call.last_name() == "sleep")?;
-        let is_async = has_word(scope.text().split(['(', '{', '|']).next()?, "async");
-        // A lock that is held over an `await` can deadlock, and in Rust may not compile.
-        if !is_async || holds_lock(call, scope) {
-            return None;
-        }
-        rewrite(draft, recipe, call.child(Role::Callee)?)?;
-        if !call.is_python() {
-            draft.insert(call, call.end(), ".await");
-        }
-        Some(())
-    };
-    let recipes = case.language_fixes().async_sleep.iter();
-    recipes
-        .filter_map(|recipe| {
-            base.attempt(|draft| {
-                calls
-                    .iter()
-                    .try_for_each(|call| convert(draft, recipe, *call))
-            })
-        })
-        .collect()
+fn await_pauses(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
+    let pauses = (case.retried()).flat_map(|it| it.pauses.iter().chain(&it.last_pause));
+    let blocking = pauses.filter(|pause| pause.blocks_executor);
+    draft.title = "await the pause".to_owned();
+    let mut sites = distinct(blocking.filter_map(|pause| pause.site)).into_iter();
+    sites.try_for_each(|site| await_sleep(draft, case.call(site)?))
 }
 
-fn holds_lock(call: Node, scope: Node) -> bool {
-    if call.is_python() {
-        let mut headers = call
-            .ancestors()
-            .filter_map(|it| it.text().strip_prefix("with ")?.lines().next());
-        return headers.any(|header| header.to_lowercase().contains("lock"));
+fn await_sleep<'a>(draft: &mut Draft<'a>, sleep: Node<'a>) -> Option<()> {
+    let case = draft.case;
+    statement_of(sleep).filter(|_| sleep.last_name() == "sleep")?;
+    let scope = sleep.scope()?.text();
+    let is_async = has_word(scope.split(['(', '{', '|']).next()?, "async");
+    draft.require(is_async, "the pause is in a function that is not async")?;
+    let why = "a lock may be held here or by a caller, and an `await` under it can deadlock";
+    draft.require(!callers::may_hold_lock(case, sleep), why)?;
+    let why = "a value that is not `Send` may be alive at the pause";
+    draft.require(sleep.is_python() || !has_word(scope, "dyn"), why)?;
+
+    let (callee, text) = (sleep.child(Role::Callee)?, sleep.file_text());
+    let recipes = case.language_fixes().fixes.async_sleep.iter();
+    let mut fitting = recipes.filter(|it| !it.unless.iter().any(|word| has_word(text, word)));
+    fitting.find_map(|recipe| {
+        recipe::check_usable(draft, None, recipe, sleep.span().file)?;
+        draft.attempt(|draft| draft.rewrite(callee, recipe.value.as_ref()?))
+    })?;
+    if !sleep.is_python() {
+        draft.insert(sleep, sleep.end(), ".await");
     }
-    let is_pinned = |it: Node| {
-        matches!(
-            it.last_name(),
-            "lock" | "borrow" | "borrow_mut" | "rng" | "thread_rng"
-        )
-    };
-    let is_awaited = |it: &Node| it.parent().is_some_and(|parent| parent.is(Kind::Await));
-    scope
-        .all(Kind::Call)
-        .filter(|it| !is_awaited(it))
-        .any(is_pinned)
+    Some(())
 }

@@ -1,55 +1,94 @@
 //! Adds a random part to each pause.
 
-use super::pause::{length, rewrite};
-use super::{Aim, Fixer};
-use crate::fix::case::Case;
-use crate::fix::draft::Draft;
+use super::Fixer;
+use super::pause::{length, own_sleeps};
+use crate::fix::draft::{Draft, LONG_LINE};
 use crate::fix::recipe;
+use crate::fix::syntax::{Node, Role};
 use crate::layer::{Behaviour, Pause};
+use crate::tables::libraries::fixes::Recipe;
+use crate::text::line_end;
 
 pub(super) const FIXER: Fixer = Fixer {
     rule: "missing-jitter",
-    aim: Aim::Pauses,
-    drafts: add_jitter,
+    may_be_safe: true,
+    write: add_jitter,
 };
 
-fn add_jitter<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
+/// Timers and networks vary by about this much anyway.
+const LEAST_SECONDS: f64 = 0.01;
+/// The default of rustfmt.
+const RUST_LINE: usize = 100;
+const NAMES: [&str; 2] = ["jitter", "spread"];
+const SEEDED: &str = "it would draw from a generator that the project seeds";
+
+fn add_jitter(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
     let steady = || {
-        let unjittered = case
-            .retried()
-            .filter(|it| !it.real_pauses().any(|pause| pause.is_random));
+        let unjittered = (case.retried()).filter(|it| !it.real_pauses().any(|it| it.is_random));
         let own = unjittered.filter(|it| !it.sleeps_server_wait() && it.real_pauses().count() > 1);
         own.flat_map(Behaviour::real_pauses)
     };
-    let shortest = steady().filter_map(Pause::longest).reduce(f64::min);
     // A long pause needs a wide spread, and a short one must stay short.
-    let seconds = shortest.map_or(1.0, |it| {
-        if it < 1.0 {
-            it.max(0.001)
-        } else {
-            (it / 2.0).clamp(1.0, 30.0).floor()
-        }
+    let shortest = steady().filter_map(Pause::longest).reduce(f64::min)?;
+    draft.require(
+        shortest >= LEAST_SECONDS,
+        "the pause is too short for a random part to spread anything",
+    )?;
+    draft.set_duration(match shortest {
+        ..1.0 => shortest,
+        _ => (shortest / 2.0).clamp(1.0, 30.0).floor(),
     });
-    let millis = (seconds * 1e3).round();
-    let base = Draft::new(case, "add a random part to each pause");
-    let base = base.with("seconds", millis / 1e3).with("millis", millis);
-    if case.layer.origin.library().is_some() {
-        return recipe::on_layer(&base, |fixes| &fixes.jitter);
+    draft.title = "add a random part to each pause".to_owned();
+    draft.is_safe = !case.is_under_deadline();
+
+    if let Some(library) = case.layer_table() {
+        let recipe = recipe::on_layer(draft, |fixes| &fixes.jitter)?;
+        draft.require(recipe.has_own_generator || !case.is_seeded(), SEEDED)?;
+        let package = case.package(case.layer.origin.site.file);
+        let declared = package.dependency(&library.name);
+        draft.is_safe &= recipe.only_adds && (recipe.since.is_none() || declared.is_some());
+        return Some(());
     }
-    let lengths = case.sleeps(steady()).and_then(|calls| {
-        calls
-            .into_iter()
-            .map(|call| length(case, call))
-            .collect::<Option<Vec<_>>>()
-    });
-    let recipes = case.language_fixes().jitter.iter();
-    let drafts = recipes.filter_map(|recipe| {
-        base.attempt(|draft| {
-            lengths
-                .as_ref()?
-                .iter()
-                .try_for_each(|it| rewrite(draft, recipe, *it))
+    let sleeps = own_sleeps(draft, steady())?;
+    let mut recipes = case.language_fixes().fixes.jitter.iter();
+    recipes.find_map(|recipe| {
+        draft.attempt(|draft| {
+            recipe::check_usable(draft, None, recipe, case.layer.origin.site.file)?;
+            draft.require(recipe.has_own_generator || !case.is_seeded(), SEEDED)?;
+            (sleeps.iter()).try_for_each(|sleep| lengthen(draft, recipe, *sleep))
         })
-    });
-    drafts.collect()
+    })
+}
+
+/// Adds the recipe's value to a sleep: in place where that leaves a short line, or else by a variable.
+fn lengthen<'a>(draft: &mut Draft<'a>, recipe: &Recipe, sleep: Node<'a>) -> Option<()> {
+    let length = length(sleep)?;
+    let random = draft.expand(length, recipe.value.as_ref()?)?;
+    let added = length.child(Role::Right).map(Node::text);
+    if added.is_some_and(|it| it == random || NAMES.contains(&it)) {
+        return None;
+    }
+    let line =
+        &length.file_text()[length.line_start()..line_end(length.file_text(), length.start())];
+    let fits = line.trim_end().chars().count() + " + ".len() + random.len() <= LONG_LINE;
+    let statement = sleep.statement().filter(|it| !it.is_loop())?;
+    if sleep.is_python() && (fits || !statement.starts_line()) {
+        return draft.rewrite(length, &format!("$old + {random}"));
+    }
+    let name = draft.fresh_name(sleep, &NAMES)?;
+    // The variable is read at once, so other fixes may use its name too.
+    draft.claim = Some(statement.span());
+    let definition = match sleep.is_python() {
+        true => format!("{name} = {random}"),
+        false
+            if statement.indent().len() + name.len() + random.len()
+                > RUST_LINE - "let  = ;".len() =>
+        {
+            format!("let {name} =\n    {random};")
+        }
+        false => format!("let {name} = {random};"),
+    };
+    draft.prepend(statement, &definition)?;
+    draft.rewrite(length, &format!("$old + {name}"))
 }

@@ -1,20 +1,16 @@
-//! One file for each rule that has a fix. A fixer only drafts edits: the trial decides among them.
+//! One file for each rule that has a fix.
 
 mod blocking_sleep;
-mod branch;
 mod missed_overload;
 mod missing_jitter;
 mod missing_timeout;
 mod nested_retry;
 mod pause;
-mod retry_on_spend_cap;
 mod sleep_after_last_attempt;
 mod unbounded_retry;
 mod uncapped_backoff;
 
-use super::case::Case;
 use super::draft::Draft;
-use super::trial::Aim;
 
 /// In the order of application: removing a layer makes its other fixes needless, and a ceiling
 /// belongs under the jitter.
@@ -22,7 +18,6 @@ pub(super) const FIXERS: &[Fixer] = &[
     nested_retry::FIXER,
     unbounded_retry::FIXER,
     missed_overload::FIXER,
-    retry_on_spend_cap::FIXER,
     missing_timeout::FIXER,
     blocking_sleep::FIXER,
     sleep_after_last_attempt::FIXER,
@@ -32,9 +27,9 @@ pub(super) const FIXERS: &[Fixer] = &[
 
 pub(super) struct Fixer {
     rule: &'static str,
-    pub(super) aim: Aim,
-    /// The best first.
-    pub(super) drafts: for<'a> fn(&'a Case<'a>) -> Vec<Draft<'a>>,
+    /// If not, a run that wants only safe fixes does not ask it.
+    pub(super) may_be_safe: bool,
+    pub(super) write: for<'a> fn(&mut Draft<'a>) -> Option<()>,
 }
 
 /// Where a rule's fixer stands in [`FIXERS`].

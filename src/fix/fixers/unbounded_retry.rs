@@ -1,59 +1,125 @@
 //! Puts a limit on an endless layer.
 
-use super::branch::{Branch, pattern};
-use super::{Aim, Fixer};
-use crate::fix::case::Case;
-use crate::fix::draft::{Draft, fresh_name};
+use super::Fixer;
+use super::pause::statement_of;
+use crate::fix::case::{Case, distinct, only};
+use crate::fix::draft::Draft;
+use crate::fix::effects::{is_log, leaves, takes_error};
 use crate::fix::recipe;
 use crate::fix::syntax::{Kind, Node, Role, has_word};
-use crate::layer::Count;
+use crate::layer::{self, Behaviour, Count};
 
-pub(super) const TRIES: u64 = 5;
+const TRIES: u64 = 5;
 const RETRIES: u64 = TRIES - 1;
 
 pub(super) const FIXER: Fixer = Fixer {
     rule: "unbounded-retry",
-    aim: Aim::Limit,
-    drafts: add_limit,
+    may_be_safe: false,
+    write: add_limit,
 };
 
-fn add_limit<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
-    let base = Draft::new(case, format!("stop after {TRIES} tries"));
-    let base = base.with("tries", TRIES).with("retries", RETRIES);
+fn add_limit(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
+    let is_request = case.layer.role == layer::Role::Retry
+        && (case.subjects.iter()).all(|it| it.usage.request.library.is_some());
+    draft.require(
+        is_request,
+        "the operation is not a known request, and may be meant to go on until it works",
+    )?;
+    let is_all_endless = case.retried().all(|it| it.attempts == Count::Unbounded);
+    draft.require(
+        is_all_endless,
+        "some failures have a limit already, which a second would override",
+    )?;
+    draft.title = format!("stop after {TRIES} tries");
+    draft.set("tries", TRIES);
+    draft.set("retries", RETRIES);
     if case.layer.origin.library().is_some() {
-        return recipe::on_layer(&base, |fixes| &fixes.limit);
+        draft.claim = Some(case.finding.extent);
+        return recipe::on_layer(draft, |fixes| &fixes.limit).map(drop);
     }
-    let draft = base.attempt(|draft| {
-        let layer = case.body()?;
-        // A limit that is optional is some caller's to set, and a second one would override it.
-        if (layer.child(Role::Condition))
-            .is_some_and(|it| has_word(it.text(), "None") || has_word(it.text(), "is_none"))
-        {
-            return None;
+
+    let layer = case.body()?;
+    let has_no_test =
+        (layer.child(Role::Condition)).is_none_or(|it| matches!(it.text(), "True" | "1"));
+    draft.require(
+        has_no_test && !layer.is(Kind::For),
+        "the loop has a test of its own for when to end",
+    )?;
+    let counter = draft.fresh_name(layer, &["retries", "retries_made"])?;
+    let step = match (layer.is_loop(), layer.is_python()) {
+        (true, true) => {
+            (draft.prepend(layer, &format!("{counter} = 0"))).map(|()| format!("{counter} += 1"))?
         }
-        let counter = fresh_name(layer, &["retries", "retries_made"])?;
-        let is_loop = !layer.is(Kind::Function);
-        match (is_loop, layer.is_python()) {
-            (true, true) => draft.prepend(layer, &format!("{counter} = 0"))?,
-            (true, false) => {
-                draft.prepend(layer.statement()?, &format!("let mut {counter} = 0;"))?
-            }
-            (false, true) => pass_along(draft, layer, counter)?,
-            // Every caller would have to pass the count.
-            (false, false) => return None,
+        (true, false) => (draft.prepend(layer.statement()?, &format!("let mut {counter} = 0;")))
+            .map(|()| format!("{counter} += 1;"))?,
+        (false, true) => pass_along(draft, layer, counter).map(|()| String::new())?,
+        (false, false) => return draft.require(false, "every caller would have to pass the count"),
+    };
+    let handlers: Option<Vec<_>> = case.retried().map(|it| handler(case, it, layer)).collect();
+    let why = "a failure goes round with no error to pass on once the tries are used up";
+    for handler in distinct(draft.need(handlers, why)?) {
+        let why = "the loop may go on after a success, so one count would span many requests";
+        draft.require(!layer.is_loop() || ends_on_success(layer, handler), why)?;
+        let place = last_moment(case, handler)?;
+        match handler.is_python() {
+            true => draft.prepend(
+                place,
+                &format!("if {counter} >= {RETRIES}:\n    raise\n{step}"),
+            )?,
+            false => bound_arm(draft, handler, place, counter, &step)?,
         }
-        let step = match (is_loop, layer.is_python()) {
-            (false, _) => String::new(),
-            (_, true) => format!("{counter} += 1"),
-            (_, false) => format!("{counter} += 1;"),
-        };
-        let endless = case.retried().filter(|it| it.attempts == Count::Unbounded);
-        let branches = Branch::all(case, endless)?;
-        branches
-            .into_iter()
-            .try_for_each(|branch| bound(draft, branch, counter, &step))
+    }
+    Some(())
+}
+
+/// The `except` clause or the match arm of the layer that takes a failure.
+fn handler<'a>(case: &Case<'a>, behaviour: &Behaviour, layer: Node) -> Option<Node<'a>> {
+    let mut around = case.code.node(behaviour.handler?)?.ancestors().take(3);
+    let found = around.find(|it| it.is(Kind::Handler) && takes_error(*it))?;
+    (layer.contains(found) && found.enclosing_loop() == layer.is_loop().then_some(layer))
+        .then_some(found)
+}
+
+fn ends_on_success(repeat: Node, handler: Node) -> bool {
+    let clauses = handler.parent().into_iter().flat_map(Node::children);
+    let mut successes = clauses.filter_map(|it| match it.kind() {
+        Kind::Handler if !takes_error(it) => it.child(Role::Body),
+        Kind::Block | Kind::Else => Some(it),
+        _ => None,
     });
-    draft.into_iter().collect()
+    repeat.child(Role::Body).is_some_and(leaves)
+        || match handler.is_python() {
+            true => successes.any(leaves),
+            false => successes.all(leaves),
+        }
+}
+
+/// The statement at which a handler has done its work and only announces, awaits or starts the next try.
+fn last_moment<'a>(case: &Case<'a>, handler: Node<'a>) -> Option<Node<'a>> {
+    let sites = case
+        .retried()
+        .flat_map(Behaviour::real_pauses)
+        .filter_map(|it| it.site);
+    let sleeps = distinct(sites.filter(|site| handler.span().contains(*site)));
+    let body = handler.child(Role::Body)?;
+    let mut place = match sleeps[..] {
+        [] => (body.children().last().filter(|_| body.is(Kind::Block))).unwrap_or(body),
+        _ => statement_of(case.call(only(sleeps)?)?)?,
+    };
+    let is_going_round = matches!(
+        place.bare().kind(),
+        Kind::Continue | Kind::Pass | Kind::Return
+    ) || is_log(place.bare())
+        || place.bare().last_name() == "sleep";
+    while let Some(log) = place
+        .earlier_siblings()
+        .last()
+        .filter(|it| is_log(it.bare()))
+    {
+        place = log;
+    }
+    (is_going_round && place.enclosing(Kind::Handler) == Some(handler)).then_some(place)
 }
 
 /// Gives a function that calls itself a parameter that counts the calls.
@@ -82,57 +148,37 @@ fn pass_along(draft: &mut Draft, function: Node, counter: &str) -> Option<()> {
     })
 }
 
-fn bound<'a>(draft: &mut Draft<'a>, branch: Branch<'a>, counter: &str, step: &str) -> Option<()> {
-    let and = if branch.layer.is_python() {
-        "and"
-    } else {
-        "&&"
-    };
-    let has_try_left = format!("{counter} < {RETRIES}");
-    let Some(handler) = branch.handler else {
-        // Past the limit a bad status takes the path of those that are not retried.
-        let condition = branch.going_round().filter(|it| !it.has(Kind::Let))?;
-        draft.rewrite(condition, &format!("$old {and} {has_try_left}"))?;
-        return if step.is_empty() {
-            Some(())
-        } else {
-            draft.prepend(branch.sleep?, step)
-        };
-    };
-    let first = branch.first_statement()?;
-    if handler.is_python() {
-        return draft.prepend(
-            first,
-            &format!("if {counter} >= {RETRIES}:\n    raise\n{step}"),
-        );
+/// Ends a Rust arm's retries: by leaving the error to a later arm, or by returning it.
+fn bound_arm<'a>(
+    draft: &mut Draft<'a>,
+    arm: Node<'a>,
+    place: Node<'a>,
+    counter: &str,
+    step: &str,
+) -> Option<()> {
+    if let Some(guard) = arm.child(Role::Condition) {
+        let mut rest = arm.later_siblings().filter_map(|it| it.child(Role::Body));
+        (rest.all(leaves) && !guard.has(Kind::Let)).then_some(())?;
+        draft.rewrite(guard, &format!("$old && {counter} < {RETRIES}"))?;
+        return draft.prepend(place, step);
     }
-    let mut later = std::iter::successors(handler.next_sibling(), |it| it.next_sibling());
-    let takes_the_rest = |arm: Node| {
-        let is_wide = |it: Node| {
-            it.is(Kind::Name)
-                || it.text().starts_with("Err")
-                    && it.only_child().is_some_and(|it| it.is(Kind::Name))
-        };
-        arm.child(Role::Condition).is_none() && arm.child(Role::Left).is_some_and(is_wide)
+    let conversion = conversion(draft.case, arm);
+    let conversion = draft.need(
+        conversion,
+        "the error's type may not fit the function's result",
+    )?;
+    let bound = arm.child(Role::Left)?.only_child()?.of_kind(Kind::Name)?;
+    let error = match bound.text() {
+        "_" => {
+            (draft.fresh_name(arm, &["error", "failure"])).inspect(|it| draft.replace(bound, it))?
+        }
+        name => name,
     };
-    match handler
-        .child(Role::Condition)
-        .filter(|it| !it.has(Kind::Let))
-    {
-        Some(guard) => draft.rewrite(guard, &format!("$old && {has_try_left}"))?,
-        None if handler.is(Kind::Handler) && later.any(takes_the_rest) => {
-            draft.rewrite(pattern(handler)?, &format!("$old if {has_try_left}"))?;
-        }
-        None => {
-            let conversion = conversion(draft.case, handler)?;
-            let error = branch.error_name(draft)?;
-            let lines = format!(
-                "if {counter} >= {RETRIES} {{\n    return Err({error}{conversion});\n}}\n{step}"
-            );
-            return draft.prepend(first, &lines);
-        }
-    }
-    draft.prepend(first, step)
+    // Any earlier use may have moved the error.
+    let mut uses = arm.child(Role::Body)?.mentions(error);
+    uses.all(|it| it.start() >= place.start()).then_some(())?;
+    let exit = format!("if {counter} >= {RETRIES} {{\n    return Err({error}{conversion});\n}}");
+    draft.prepend(place, &format!("{exit}\n{step}"))
 }
 
 /// What turns the handler's error into the function's, where the signatures show that it compiles.
@@ -142,19 +188,10 @@ fn conversion(case: &Case, handler: Node) -> Option<&'static str> {
         .of_kind(Kind::Function)?
         .child(Role::Type)?
         .text();
-    let tested = match handler.kind() {
-        Kind::Handler => handler.parent()?.child(Role::Value)?,
-        _ => handler.child(Role::Condition)?.child(Role::Value)?,
-    };
-    let call = tested.bare().of_kind(Kind::Call)?;
+    let call = handler.parent()?.child(Role::Value)?.bare();
     let request = &case.subjects.first()?.usage.request;
     let own_error = error_type(result)?;
-    let is_request = case.node(request.site).is_some_and(|it| it.bare() == call);
-    if !is_request {
-        let mut functions = case.functions_named(call.last_name()).into_iter();
-        let callee = functions.find(|it| it.span().file == handler.span().file)?;
-        return (error_type(callee.child(Role::Type)?.text())? == own_error).then_some("");
-    }
+    (case.call(request.site)? == call).then_some(())?;
     let library = request.library.as_ref()?.name.replace('-', "_");
     let imports_anyhow = handler
         .file_text()

@@ -1,93 +1,89 @@
-//! Puts a ceiling on a pause that grows.
+//! Puts a ceiling on a pause that grows. The layer then gives up sooner, so this is never safe.
 
-use super::pause::{length, rewrite};
-use super::{Aim, Fixer};
-use crate::fix::case::{Case, distinct};
+use super::Fixer;
+use super::pause::{length, own_sleeps};
+use crate::fix::case::distinct;
 use crate::fix::draft::Draft;
+use crate::fix::effects::{changes, value_of};
 use crate::fix::recipe;
 use crate::fix::syntax::{Kind, Node, Role};
-use crate::layer::{Behaviour, Pause};
-use crate::tables::libraries::fixes::Recipe;
+use crate::layer::{Behaviour, Count, Hazard, Pause};
+use crate::rules::words;
 
 pub(super) const FIXER: Fixer = Fixer {
     rule: "uncapped-backoff",
-    aim: Aim::Pauses,
-    drafts: add_ceiling,
+    may_be_safe: false,
+    write: add_ceiling,
 };
 
 /// In seconds: the least that is above the first pause is used.
 const CEILINGS: [f64; 3] = [60.0, 300.0, 600.0];
 
-fn add_ceiling<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
-    let growing = || {
-        let own = case.retried().filter(|it| !it.sleeps_server_wait());
-        own.filter(|it| {
-            it.pause_lengths()
+fn add_ceiling(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
+    let grows = |it: &&Behaviour| {
+        !it.sleeps_server_wait()
+            && it
+                .pause_lengths()
                 .is_some_and(|all| all.first() < all.last())
-        })
-        .flat_map(Behaviour::real_pauses)
-        .filter(|pause| !pause.has_ceiling)
     };
-    let first = growing().find_map(Pause::longest).unwrap_or_default();
-    let Some(seconds) = CEILINGS.into_iter().find(|ceiling| *ceiling > first) else {
-        return Vec::new();
-    };
-    let base = Draft::new(case, format!("cap the pause at {seconds} s"));
-    let base = base.with("seconds", seconds).with("millis", seconds * 1e3);
+    let growing = || case.retried().filter(grows);
+    let pauses = || (growing().flat_map(Behaviour::real_pauses)).filter(|it| !it.has_ceiling);
+    let first = pauses().find_map(Pause::longest)?;
+    let seconds = CEILINGS.into_iter().find(|ceiling| *ceiling > first)?;
+    draft.set_duration(seconds);
+    let loss = growing().find_map(|it| lost_patience(it, seconds));
+    draft.title = format!("cap the pause at {seconds} s{}", loss.unwrap_or_default());
     if case.layer.origin.library().is_some() {
-        return recipe::on_layer(&base, |fixes| &fixes.ceiling);
+        return recipe::on_layer(draft, |fixes| &fixes.ceiling).map(drop);
     }
-    let calls = case.sleeps(growing()).unwrap_or_default();
-    let cap = |recipe: &Recipe, at_source: bool| {
-        base.attempt(|draft| {
-            let lengths = calls
-                .iter()
-                .map(|call| length(case, *call))
-                .collect::<Option<Vec<_>>>()?;
-            let parts = lengths.into_iter().map(|it| steady_part(it, at_source));
-            distinct(parts)
-                .into_iter()
-                .try_for_each(|it| rewrite(draft, recipe, it))
-        })
+
+    let may_overflow = |it: &Behaviour| {
+        !matches!(it.attempts, Count::Exactly(_))
+            || (it.hazards.iter()).any(|it| matches!(it, Hazard::Overflow { .. }))
     };
-    let recipes = case.language_fixes().ceiling.iter();
-    recipes
-        .flat_map(|it| [cap(it, true), cap(it, false)])
-        .flatten()
-        .collect()
+    let why = "the term under a cap would go on growing, and overflow once tries come faster";
+    draft.require(!growing().any(may_overflow), why)?;
+    let (layer, is_random) = (case.body()?, pauses().any(|it| it.is_random));
+    let template = case
+        .language_fixes()
+        .fixes
+        .ceiling
+        .first()?
+        .value
+        .as_ref()?;
+    let sleeps = own_sleeps(draft, pauses())?;
+    let lengths: Option<Vec<_>> = sleeps.into_iter().map(length).collect();
+    // The variable is capped where it is set, since a log line may show it.
+    let sources = lengths?.into_iter().map(|it| value_of(it).unwrap_or(it));
+    distinct(sources).into_iter().try_for_each(|whole| {
+        let part = if is_random {
+            steady_part(whole, layer)
+        } else {
+            Some(whole)
+        };
+        let part = draft.need(part, "the random part of the pause may grow too")?;
+        draft.rewrite(part, template)
+    })
 }
 
-/// What to cap: not the random part, and with `at_source` the assignment, which a log line may show.
-fn steady_part(length: Node<'_>, at_source: bool) -> Node<'_> {
-    let random = length.child(Role::Right).filter(|it| {
-        ["rand", "uniform", "jitter"]
-            .iter()
-            .any(|word| it.text().contains(word))
-    });
-    if let (Kind::Binary, "+", Some(_), Some(left)) = (
-        length.kind(),
-        length.operator(),
-        random,
-        length.child(Role::Left),
-    ) {
-        return steady_part(left, at_source);
-    }
-    let earlier = length
-        .statement()
-        .into_iter()
-        .flat_map(Node::earlier_siblings);
-    let assignments = earlier.filter_map(|it| it.bare().of_kind(Kind::Assignment));
-    let source = assignments
-        .filter(|it| {
-            it.child(Role::Left)
-                .is_some_and(|name| name.text() == length.text())
-        })
-        .last();
-    match source
-        .and_then(|it| it.child(Role::Right))
-        .filter(|_| at_source)
-    {
-        Some(value) => steady_part(value, false),
-        None => length,
-    }
+/// " (gives up after 8 min, not 2.3 hours)", if every pause is known.
+fn lost_patience(behaviour: &Behaviour, ceiling: f64) -> Option<String> {
+    let lengths = behaviour.pause_lengths()?;
+    (behaviour.attempts == Count::Exactly(lengths.len() as u64 + 1)).then(|| {
+        let after = words::duration(lengths.iter().map(|it| it.min(ceiling)).sum());
+        let before = words::duration(lengths.iter().sum());
+        format!(" (gives up after {after}, not {before})")
+    })
+}
+
+/// `a` of `a + b`, where `b` is drawn from the same range on every try.
+fn steady_part<'a>(length: Node<'a>, layer: Node<'a>) -> Option<Node<'a>> {
+    (length.is(Kind::Binary) && length.operator() == "+").then_some(())?;
+    let (steady, random) = (length.child(Role::Left)?, length.child(Role::Right)?);
+    let random = value_of(random).unwrap_or(random);
+    let is_fixed = layer.is_loop() && random.is(Kind::Call) && !changes(layer, random);
+    let calls_method = |it: Node| it.receiver().is_some_and(|it| it.text() == "self");
+    (is_fixed && !random.descendants().any(calls_method) && changes(layer, steady))
+        .then(|| value_of(steady).unwrap_or(steady))
 }

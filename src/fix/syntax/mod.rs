@@ -46,6 +46,7 @@ pub(super) enum Kind {
     Else,
     Try,
     Finally,
+    With,
     Match,
     /// An `except` clause or a match arm.
     Handler,
@@ -181,6 +182,14 @@ impl<'a> Node<'a> {
         self.entry().role
     }
 
+    pub(super) fn is_loop(self) -> bool {
+        matches!(self.kind(), Kind::For | Kind::While)
+    }
+
+    pub(super) fn language(self) -> Language {
+        self.tree.language
+    }
+
     pub(super) fn is_python(self) -> bool {
         self.tree.language == Language::Python
     }
@@ -215,6 +224,11 @@ impl<'a> Node<'a> {
 
     pub(super) fn parent(self) -> Option<Self> {
         Some(self.at(self.entry().parent?))
+    }
+
+    /// The whole definition.
+    pub(super) fn root(self) -> Self {
+        self.at(0)
     }
 
     /// Itself first.
@@ -254,6 +268,10 @@ impl<'a> Node<'a> {
         (next < self.parent()?.entry().next).then(|| self.at(next))
     }
 
+    pub(super) fn later_siblings(self) -> impl Iterator<Item = Self> {
+        std::iter::successors(self.next_sibling(), |it| it.next_sibling())
+    }
+
     pub(super) fn earlier_siblings(self) -> impl Iterator<Item = Self> {
         let siblings = self.parent().into_iter().flat_map(Self::children);
         siblings.take_while(move |sibling| *sibling != self)
@@ -277,7 +295,7 @@ impl<'a> Node<'a> {
     /// The loop that a `break` here would leave.
     pub(super) fn enclosing_loop(self) -> Option<Self> {
         let mut around = self.ancestors().skip(1);
-        let found = around.find(|it| matches!(it.kind(), Kind::For | Kind::While))?;
+        let found = around.find(|it| it.is_loop())?;
         (found.scope() == self.scope()).then_some(found)
     }
 
@@ -318,6 +336,12 @@ impl<'a> Node<'a> {
             _ => None,
         };
         inner.map_or("", Self::last_name)
+    }
+
+    /// `warn` for `tracing::warn!(..)`.
+    pub(super) fn macro_name(self) -> &'a str {
+        let path = self.text().split('!').next().unwrap_or_default();
+        path.rsplit("::").next().unwrap_or(path)
     }
 
     pub(super) fn arguments(self) -> impl Iterator<Item = Self> {
@@ -378,7 +402,10 @@ impl<'a> Node<'a> {
             let step = first.indent().strip_prefix(block.parent()?.indent())?;
             (!step.is_empty()).then_some(step)
         };
-        self.at(0).all(Kind::Block).find_map(step).unwrap_or("    ")
+        self.root()
+            .all(Kind::Block)
+            .find_map(step)
+            .unwrap_or("    ")
     }
 }
 

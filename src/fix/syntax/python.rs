@@ -64,6 +64,7 @@ fn kind(name: &str) -> Kind {
         "else_clause" => Kind::Else,
         "try_statement" => Kind::Try,
         "finally_clause" => Kind::Finally,
+        "with_statement" => Kind::With,
         "except_clause" => Kind::Handler,
         "return_statement" => Kind::Return,
         "raise_statement" => Kind::Raise,

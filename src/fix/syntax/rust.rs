@@ -275,6 +275,11 @@ fn kind(expression: &Expr) -> Kind {
 fn is_update(operator: &BinOp) -> bool {
     matches!(
         operator,
-        BinOp::AddAssign(_) | BinOp::SubAssign(_) | BinOp::MulAssign(_) | BinOp::ShlAssign(_)
+        BinOp::AddAssign(_)
+            | BinOp::DivAssign(_)
+            | BinOp::ShrAssign(_)
+            | BinOp::SubAssign(_)
+            | BinOp::MulAssign(_)
+            | BinOp::ShlAssign(_)
     )
 }

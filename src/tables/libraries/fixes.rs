@@ -1,12 +1,14 @@
 //! The code that a fix writes, for each library and for each language.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::project::Language;
 
-/// A table's `[fixes]`. Each list holds alternatives, and the first that passes its trial is offered.
+/// A table's `[fixes]`. Each list holds alternatives, and the first that fits the code is used.
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields, default)]
 pub(crate) struct Fixes {
@@ -14,21 +16,24 @@ pub(crate) struct Fixes {
     pub(crate) ceiling: Vec<Recipe>,
     pub(crate) limit: Vec<Recipe>,
     pub(crate) timeout: Vec<Recipe>,
-    /// Stops the layer on an error for which `$test` holds.
-    pub(crate) give_up: Vec<Recipe>,
     /// Sets a client's retries for one call.
     pub(crate) retries: Vec<Recipe>,
     pub(crate) async_sleep: Vec<Recipe>,
     /// The class of a 529, to be caught beside the one that `inside` names.
     pub(crate) overload: Vec<Recipe>,
-    /// Expressions for the text of `error` that holds the provider's code.
-    pub(crate) error_text: Vec<String>,
-    /// The expression for the status of `error`.
-    pub(crate) error_status: Option<String>,
-    /// A test of `$error` for the failures that a client retries itself.
-    pub(crate) retried_errors: Option<String>,
     /// Words that show a decorator to do more than retry, so that it cannot be removed.
     pub(crate) kept_by: Vec<String>,
+    /// The keyword without which a policy ends in an error of its own, and not the last try's.
+    pub(crate) passes_error_on_with: Option<String>,
+    // Users' tables may hold these keys, which nothing reads.
+    #[serde(rename = "give-up")]
+    _give_up: IgnoredAny,
+    #[serde(rename = "error-text")]
+    _error_text: IgnoredAny,
+    #[serde(rename = "error-status")]
+    _error_status: IgnoredAny,
+    #[serde(rename = "retried-errors")]
+    _retried_errors: IgnoredAny,
 }
 
 /// One edit of a call, a chain of calls or a pause. docs/library-tables.md explains the keys.
@@ -40,41 +45,38 @@ pub(crate) struct Recipe {
     pub(crate) keyword: Option<String>,
     pub(crate) position: Option<usize>,
     pub(crate) value: Option<String>,
-    pub(crate) body: Option<String>,
     pub(crate) built_by: Option<String>,
     pub(crate) replaces: Vec<String>,
     pub(crate) unless: Vec<String>,
+    pub(crate) only_with: Vec<String>,
     pub(crate) method: Option<String>,
     pub(crate) before: Vec<String>,
     pub(crate) changes_type: bool,
-    pub(crate) helper: Option<String>,
+    pub(crate) only_adds: bool,
+    pub(crate) has_own_generator: bool,
     pub(crate) since: Option<String>,
+    pub(crate) allowed_since: BTreeMap<String, String>,
     pub(crate) needs: Option<String>,
     pub(crate) features: Vec<String>,
+    // Users' tables may hold these keys, which nothing reads.
+    #[serde(rename = "body")]
+    _body: IgnoredAny,
+    #[serde(rename = "helper")]
+    _helper: IgnoredAny,
 }
 
-/// What a language offers for hand-written layers.
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+/// What a language offers for hand-written layers, and what its common calls do. Its file explains the lists.
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields, default)]
 pub(crate) struct LanguageFixes {
-    /// The standard modules that a file is likely to import first, which a new one goes among.
-    #[serde(default)]
     pub(crate) standard_modules: Vec<String>,
+    pub(crate) pure_calls: Vec<String>,
+    pub(crate) log_calls: Vec<String>,
+    pub(crate) locking_calls: Vec<String>,
+    pub(crate) seeding: Vec<String>,
+    pub(crate) whole_reads: Vec<String>,
+    pub(crate) response_adapters: Vec<String>,
     pub(crate) fixes: Fixes,
-    /// The tests for a spend cap: of an error, and of a response that raised none.
-    pub(crate) error_test: SpendCapTest,
-    pub(crate) response_test: SpendCapTest,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub(crate) struct SpendCapTest {
-    pub(crate) name: String,
-    pub(crate) call: String,
-    pub(crate) helper: String,
-    /// For `$by_status` in the helper, where a common spend cap is told by its status alone.
-    #[serde(default)]
-    pub(crate) by_status: String,
 }
 
 impl LanguageFixes {

@@ -1,118 +1,144 @@
-//! Leaves each failure to one layer: by turning the client's retries off for a call, by removing the
-//! outer layer, or by narrowing it.
+//! Leaves each failure to one layer: by turning the client's retries off for a call, or by removing the
+//! outer layer.
 
 mod other_errors;
 mod removal;
 
-use super::branch::{Branch, give_up};
-use super::unbounded_retry::TRIES;
-use super::{Aim, Fixer};
-use crate::fix::case::{Case, distinct};
+use super::Fixer;
+use crate::fix::case::{distinct, only};
 use crate::fix::draft::Draft;
-use crate::fix::recipe;
 use crate::fix::syntax::{Kind, Node, Role};
-use crate::layer::{Count, Failure, Request, rank};
-use crate::project::Span;
+use crate::fix::{callers, recipe};
+use crate::layer::{Behaviour, Count, Failure, Request, rank};
 use crate::rules::words;
-use crate::tables::libraries::Library;
-use crate::text::line_start;
+use crate::tables::libraries::{Library, LibraryKind};
 
 pub(super) const FIXER: Fixer = Fixer {
     rule: "nested-retry",
-    aim: Aim::Nesting,
-    drafts: keep_one_layer,
+    may_be_safe: false,
+    write: keep_one_layer,
 };
 
-/// How many calls away from the layer a request may be and still be shown to be the layer's alone.
-const MAX_DISTANCE: usize = 4;
+/// A layer that pauses longer than this in all outlasts a rate limit's minute, which no client does.
+const PATIENT_SECONDS: f64 = 60.0;
 
-fn keep_one_layer<'a>(case: &'a Case<'a>) -> Vec<Draft<'a>> {
-    let Some(inner) = case.retried().find_map(|it| it.inner.first()) else {
-        return Vec::new();
-    };
-    let name = words::other_layer(&inner.origin);
-    let off = Draft::new(
-        case,
-        format!("turn off the retries in {name} for this call"),
-    );
-    let mut drafts: Vec<_> = off
-        .attempt(|draft| set_retries(draft, 0))
-        .into_iter()
-        .collect();
-
-    let asks_again = case.retried().any(|it| {
-        matches!(it.failure, Failure::BadAnswer | Failure::CutStream) && it.inner.is_empty()
-    });
-    if asks_again {
-        drafts.extend(narrow(case, name).unwrap_or_default());
-    } else if !other_errors::may_be_retried(case) {
-        drafts.extend(remove(case, name));
-    }
-    drafts
-}
-
-/// Removes the layer, and hands its count to the client if that can be done.
-fn remove<'a>(case: &'a Case<'a>, name: &str) -> Vec<Draft<'a>> {
-    let mut drafts = Vec::new();
-    let removed = Draft::new(
-        case,
-        format!("remove this layer and leave retrying to {name}"),
-    );
-    if let Some(removed) = removed.attempt(removal::remove_layer) {
-        let tries = match case
-            .retried()
-            .map(|it| it.attempts)
-            .max_by_key(|it| rank(*it))
-        {
-            Some(Count::Exactly(tries)) => tries,
-            _ => TRIES,
-        };
-        let mut beneath = case
-            .retried()
-            .map(|it| &it.inner[..])
-            .filter(|it| !it.is_empty());
-        if beneath.all(|it| matches!(it, [only] if rank(only.attempts) < (0, tries))) {
-            // The removal moves the request's own line, so it is done again with the request edited.
-            let mut raised = Draft::new(case, removed.title.clone());
-            raised.client_tries = Some(tries);
-            drafts.extend(raised.attempt(|draft| {
-                set_retries(draft, tries - 1).and_then(|()| removal::remove_layer(draft))
-            }));
-        }
-        drafts.push(removed);
-    }
-    drafts
-}
-
-/// Keeps a layer that has a job of its own, such as asking again after a bad answer.
-fn narrow<'a>(case: &'a Case<'a>, name: &str) -> Option<Vec<Draft<'a>>> {
-    // Every use of a helper would be narrowed.
-    (case.finding.span == case.layer.origin.site).then_some(())?;
-    let library = case.table(
-        case.retried()
-            .find_map(|it| it.inner.last())?
-            .origin
-            .library()?,
+fn keep_one_layer(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
+    draft.require(case.is_python(), "this fix is for Python only")?;
+    let nested = case.retried().filter(|it| !it.inner.is_empty());
+    let worst = nested.max_by_key(|it| rank(it.requests))?;
+    let is_seen = |it: &Behaviour| !it.is_doubtful && !it.has_hidden_inner && it.outer.is_none();
+    let why = "not every test and setting of the layers can be read";
+    draft.require(
+        case.behaviours()
+            .filter(|it| is_worth_retrying(it))
+            .all(is_seen),
+        why,
     )?;
-    let mut base = Draft::new(
-        case,
-        format!("leave to {name} the failures that it retries"),
-    );
-    let site = case.node(case.layer.origin.site)?;
-    let template = library
-        .fixes
-        .retried_errors
-        .as_ref()?
-        .replace("$error", "\0");
-    let test = base.expand(site, &template)?.replace('\0', "$error");
-    if case.layer.origin.library().is_some() {
-        return Some(recipe::with_test(&base, |fixes| &fixes.give_up, &test));
+    let name = words::other_layer(&worst.inner[0].origin);
+    draft.claim = Some(case.finding.extent);
+    let (title, left) = match draft.attempt(turn_client_off) {
+        Some(()) => (
+            format!("turn off the retries in {name} for this call"),
+            worst.attempts,
+        ),
+        None => (
+            format!("remove this layer and leave retrying to {name}"),
+            remove(draft, worst)?,
+        ),
+    };
+    draft.title = match (worst.requests, left) {
+        (Count::Exactly(before), Count::Exactly(after)) => {
+            format!("{title} ({before} → {after} requests)")
+        }
+        _ => title,
+    };
+    Some(())
+}
+
+/// Right only if the layer does all that the client did: for each failure, the pause and the server's wait.
+fn turn_client_off(draft: &mut Draft) -> Option<()> {
+    let case = draft.case;
+    let takes_over = |it: &Behaviour| {
+        let obeys = case.retried().any(Behaviour::sleeps_server_wait);
+        it.inner.iter().all(|inner| {
+            it.is_retried()
+                && (it.has_pause() || !inner.pauses)
+                && (obeys || !inner.obeys_server_wait)
+        })
+    };
+    let mut all = case.behaviours();
+    all.all(|it| has_only_client_beneath(it) && (takes_over(it) || !is_worth_retrying(it)))
+        .then(|| set_retries(draft, 0))?
+}
+
+/// Removes the layer and hands its count to the client if that can be done. Gives the requests left.
+fn remove(draft: &mut Draft, worst: &Behaviour) -> Option<Count> {
+    let case = draft.case;
+    // Code that picks out a rejection to send it again knows something about its server.
+    let matters =
+        |it: &&Behaviour| is_worth_retrying(it) || it.is_named && it.failure.is_permanent();
+    let is_covered = |it: &Behaviour| {
+        let beneath = || {
+            it.inner
+                .iter()
+                .filter(|inner| inner.attempts.is_at_least(2))
+        };
+        beneath().any(|inner| inner.pauses || !it.has_pause())
+            && (!it.sleeps_server_wait() || beneath().any(|inner| inner.obeys_server_wait))
+    };
+    let why = "each layer does something that the other does not";
+    draft.require(case.retried().filter(matters).all(is_covered), why)?;
+    draft.require(
+        !other_errors::may_be_retried(case),
+        "the layer may also retry errors that are not the request's",
+    )?;
+    let is_brief = |it: &Behaviour| {
+        let total = it.pause_lengths().map(|all| all.iter().sum::<f64>());
+        it.sleeps_server_wait() || total.is_some_and(|it| it <= PATIENT_SECONDS)
+    };
+    let tries = only(case.retried().map(|it| it.attempts));
+    let (Some(Count::Exactly(tries)), true) = (tries, case.retried().all(is_brief)) else {
+        return draft.need(
+            None,
+            "the layer may wait out a longer outage than the one beneath it",
+        );
+    };
+
+    let left = worst
+        .inner
+        .iter()
+        .try_fold(1, |product: u64, it| match it.attempts {
+            Count::Exactly(tries) => product.checked_mul(tries),
+            _ => None,
+        });
+    let is_raised = left.is_some_and(|left| left < tries)
+        && case.retried().all(has_only_client_beneath)
+        && draft
+            .attempt(|draft| set_retries(draft, tries - 1))
+            .is_some();
+    let why =
+        "the layer beneath has fewer tries, and its count cannot be raised for this call alone";
+    draft.require(is_raised || left.is_none_or(|left| left >= tries), why)?;
+    removal::remove_layer(draft)?;
+    Some(left.map_or(Count::Unknown, |left| Count::Exactly(left.max(tries))))
+}
+
+fn has_only_client_beneath(behaviour: &Behaviour) -> bool {
+    let mut libraries = behaviour.inner.iter().map(|it| it.origin.library());
+    behaviour.inner.len() < 2
+        && libraries.all(|it| it.is_some_and(|it| it.kind == LibraryKind::Client))
+}
+
+/// 408 and 409 are rare, so they count only where the code names them.
+fn is_worth_retrying(behaviour: &Behaviour) -> bool {
+    match &behaviour.failure {
+        Failure::BadAnswer | Failure::CutStream => true,
+        failure => {
+            failure.is_transient()
+                && (behaviour.is_named || !matches!(failure.status(), Some(408 | 409)))
+        }
     }
-    let branches = Branch::all(case, case.retried().filter(|it| !it.inner.is_empty()))?;
-    Some(give_up(&base, &branches, &|draft, branch| {
-        let error = branch.error_name(draft)?;
-        Some((test.replace("$error", error), error.to_owned()))
-    }))
 }
 
 /// Sets the client's retries at each request, since the client itself may be shared.
@@ -128,12 +154,10 @@ fn set_retries(draft: &mut Draft, retries: u64) -> Option<()> {
     for request in requests {
         let library = case.table(request.library.as_ref()?)?;
         let recipe = library.fixes.retries.first()?;
-        let (keyword, call) = (recipe.keyword.as_ref()?, case.node(request.site)?.call()?);
-        if !is_the_layers_own(case, request.site, 0)
-            || !recipe::is_usable(case, Some(library), recipe, request.site.file)
-        {
-            return None;
-        }
+        let (keyword, call) = (recipe.keyword.as_ref()?, case.call(request.site)?);
+        // Another caller would lose its retries.
+        callers::is_the_layers_own(case, request.site).then_some(())?;
+        recipe::check_usable(draft, Some(library), recipe, request.site.file)?;
         let client = client_of(call, library)?;
         let options = match &recipe.method {
             Some(method) if client.last_name() != method => {
@@ -169,50 +193,4 @@ fn client_of<'a>(call: Node<'a>, library: &Library) -> Option<Node<'a>> {
     let client = chain.find(|it| !it.is(Kind::Attribute) || !parts.contains(&it.last_name()))?;
     // A resource that was put in a variable has no options of its own.
     (Some(client) != call.receiver()).then_some(client)
-}
-
-/// Whether the project reaches this place only through the layer. Another caller would lose its retries.
-fn is_the_layers_own(case: &Case, place: Span, distance: usize) -> bool {
-    let program = case.program;
-    let Some(def) = program.def_at(place.file, place.start) else {
-        return false;
-    };
-    let span = program.span(def);
-    let extent = case.layer.origin.extent;
-    let is_wrapped = |at: Span| {
-        span.contains(at)
-            && (distance == 0 || !program.source(span).starts_with("def") || at.contains(place))
-    };
-    let mut applied = case.subjects.iter().filter_map(|it| it.usage.applied_at);
-    if extent.contains(place)
-        || applied.any(is_wrapped)
-        || case.layer.origin.library().is_some() && is_wrapped(extent)
-    {
-        return true;
-    }
-    let mentions = program.mentions(case.layer.language, &program.def(def).name);
-    let mut calls = mentions
-        .iter()
-        .copied()
-        .filter(|&(file, at)| {
-            let text = program.text(file);
-            let before = text[line_start(text, at as usize)..at as usize].trim_start();
-            !["def ", "async def ", "from ", "import ", "#"]
-                .iter()
-                .any(|it| before.starts_with(it))
-        })
-        .peekable();
-    distance < MAX_DISTANCE
-        && calls.peek().is_some()
-        && calls.all(|(file, start)| {
-            is_the_layers_own(
-                case,
-                Span {
-                    file,
-                    start,
-                    end: start,
-                },
-                distance + 1,
-            )
-        })
 }

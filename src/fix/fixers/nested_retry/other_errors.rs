@@ -1,29 +1,19 @@
 //! Whether a Python layer retries more than its request's failures.
 //!
-//! The simulation fails only the request, so no trial would miss the retries of any other error.
+//! The simulation fails only the request, so a layer says nothing of any other error.
 
-use crate::fix::case::Case;
-use crate::fix::fixers::pause::only_reports_or_waits;
+use crate::fix::case::{Case, distinct, only};
+use crate::fix::effects::is_quiet_but_for;
 use crate::fix::syntax::{Kind, Node, Role};
 use crate::frontend::Program;
-use crate::frontend::ir::{Path, PathRoot};
-use crate::frontend::outline::{DefId, DefKind, Symbol};
+use crate::frontend::outline::{DefId, DefKind};
 use crate::frontend::words::occurrences;
 use crate::tables::libraries::LibraryKind;
 
 /// How far constants and helpers are followed.
 const MAX_DEPTH: usize = 4;
-/// Calls that fail only as the simulation makes them fail, or never.
-const TAME_CALLS: [&str; 8] = [
-    "raise_for_status",
-    "json",
-    "loads",
-    "dict",
-    "list",
-    "str",
-    "len",
-    "isinstance",
-];
+/// Calls that fail only as the simulation makes them fail.
+const RESPONSE_CALLS: [&str; 3] = ["raise_for_status", "json", "loads"];
 
 /// What a name in a layer's handlers or settings says about the errors that it takes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,26 +21,26 @@ enum Takes {
     /// A class that the client raises for a failed request.
     Failures,
     Anything,
-    /// Any other class.
-    OtherClass,
+    /// Any other class, or the project's own predicate or hook.
+    Other,
 }
 
 /// True unless the code shows that nothing but a failed request makes the layer go round.
 pub(super) fn may_be_retried(case: &Case) -> bool {
-    let Some(tried) = tried(case).filter(|_| case.is_python()) else {
+    let Some(tried) = tried(case) else {
         return true;
     };
     let filters = filters(case).into_iter();
     match filters.filter_map(|it| takes(case, it, 0)).max() {
         Some(Takes::Failures) => raises_anew(tried),
         Some(Takes::Anything) | None => !only_sends(case, tried, 0),
-        Some(Takes::OtherClass) => true,
+        Some(Takes::Other) => true,
     }
 }
 
 /// The code that the layer runs again: a `try` block, a decorated function or a loop's body.
-fn tried<'a>(case: &'a Case) -> Option<Node<'a>> {
-    let site = case.node(case.finding.span)?;
+fn tried<'a>(case: &Case<'a>) -> Option<Node<'a>> {
+    let site = case.code.node(case.finding.span)?;
     let holder = match (site.enclosing(Kind::Decorator), case.body()) {
         (Some(decorator), _) => decorator.parent()?.children().last()?,
         (None, Some(repeat)) => repeat.all(Kind::Try).next()?,
@@ -60,11 +50,11 @@ fn tried<'a>(case: &'a Case) -> Option<Node<'a>> {
 }
 
 /// The code that says which errors are retried: the handlers' classes, and the layer's settings.
-fn filters<'a>(case: &'a Case) -> Vec<Node<'a>> {
+fn filters<'a>(case: &Case<'a>) -> Vec<Node<'a>> {
     let handlers = case.body().into_iter().flat_map(|it| it.all(Kind::Handler));
     let mut filters: Vec<_> = handlers.filter_map(|it| it.children().next()).collect();
     for site in [case.layer.origin.site, case.finding.span] {
-        let call = case.node(site).and_then(Node::call);
+        let call = case.call(site);
         filters.extend(call.and_then(|it| it.child(Role::Arguments)));
     }
     filters
@@ -72,8 +62,11 @@ fn filters<'a>(case: &'a Case) -> Vec<Node<'a>> {
 
 /// The widest that any name in `code` takes.
 fn takes(case: &Case, code: Node, depth: usize) -> Option<Takes> {
+    if code.has(Kind::Closure) || depth > MAX_DEPTH {
+        return Some(Takes::Other);
+    }
     // A bare `except:` starts with its block.
-    if code.is(Kind::Block) && depth == 0 || code.has(Kind::Closure) || depth > MAX_DEPTH {
+    if code.is(Kind::Block) && depth == 0 {
         return Some(Takes::Anything);
     }
     let references = code.descendants().filter(|it| {
@@ -97,43 +90,20 @@ fn meaning(case: &Case, reference: Node, depth: usize) -> Option<Takes> {
     let is_class = reference.role() != Role::Callee
         && name.starts_with(char::is_uppercase)
         && name.contains(char::is_lowercase);
-    let Some(def) = definition(program, reference) else {
+    let Some(def) = case.code.meaning(reference) else {
         // A class that a helper is given as an argument is not known either.
         let is_caught = reference.enclosing(Kind::Handler).is_some();
         return if is_class {
-            Some(Takes::OtherClass)
+            Some(Takes::Other)
         } else {
             is_caught.then_some(Takes::Anything)
         };
     };
     match (Program::is_model(def.file), program.def(def).kind) {
         (true, _) if is_class && is_raised_by_client(case, def) => Some(Takes::Failures),
-        (true, _) => is_class.then_some(Takes::OtherClass),
-        (false, DefKind::Type) => Some(Takes::OtherClass),
-        (false, DefKind::Variable) => takes(case, case.definition(def)?, depth + 1),
-        // A predicate may hold for any error, and may name one. What it calls is not followed.
-        (false, _) => {
-            let named = case
-                .definition(def)
-                .and_then(|it| takes(case, it, MAX_DEPTH.max(depth + 1)));
-            named.max(Some(Takes::Anything))
-        }
-    }
-}
-
-fn definition(program: &Program, reference: Node) -> Option<DefId> {
-    let place = reference.span();
-    let path = Path {
-        root: PathRoot::Scope,
-        segments: reference
-            .text()
-            .split('.')
-            .map(|it| it.trim().into())
-            .collect(),
-    };
-    match program.resolve(program.def_at(place.file, place.start)?, &path) {
-        (Symbol::Def(def), _) => Some(def),
-        _ => None,
+        (true, _) => is_class.then_some(Takes::Other),
+        (false, DefKind::Variable) => takes(case, case.code.definition(def)?, depth + 1),
+        (false, _) => Some(Takes::Other),
     }
 }
 
@@ -151,15 +121,18 @@ fn is_raised_by_client(case: &Case, class: DefId) -> bool {
 
 /// Whether `code` does nothing that can fail but send the request, itself or through helpers.
 fn only_sends(case: &Case, code: Node, depth: usize) -> bool {
-    let is_tame = |call: Node| {
-        only_reports_or_waits(call)
-            || TAME_CALLS.contains(&call.last_name())
-            || leads_to_request(case, call)
-            || builds_client_or_policy(case.program, call)
-            || depth < MAX_DEPTH
-                && helper_body(case, call).is_some_and(|body| only_sends(case, body, depth + 1))
+    let is_tame = |part: Node| {
+        let call = part.bare();
+        let is_known = || {
+            RESPONSE_CALLS.contains(&call.last_name())
+                || leads_to_request(case, call)
+                || builds_client_or_policy(case, call)
+                || depth < MAX_DEPTH
+                    && helper_body(case, call).is_some_and(|it| only_sends(case, it, depth + 1))
+        };
+        call.is(Kind::Call) && is_known() && call.children().all(|it| only_sends(case, it, depth))
     };
-    !raises_anew(code) && code.all(Kind::Call).all(is_tame)
+    !raises_anew(code) && is_quiet_but_for(code, &is_tame)
 }
 
 /// The request, or an earlier call in its chain.
@@ -169,13 +142,11 @@ fn leads_to_request(case: &Case, call: Node) -> bool {
             .filter(|_| matches!(it.role(), Role::Object | Role::Callee))
     });
     let requests = || case.subjects.iter().map(|it| it.usage.request.site);
-    chain.any(|link| requests().any(|site| case.node(site).and_then(Node::call) == Some(link)))
+    chain.any(|link| requests().any(|site| case.call(site) == Some(link)))
 }
 
-fn builds_client_or_policy(program: &Program, call: Node) -> bool {
-    let def = call
-        .child(Role::Callee)
-        .and_then(|it| definition(program, it));
+fn builds_client_or_policy(case: &Case, call: Node) -> bool {
+    let (program, def) = (case.program, case.code.meaning(call));
     def.is_some_and(|def| match program.library(def.file).map(|it| it.kind) {
         Some(LibraryKind::Client | LibraryKind::Transport) => {
             program.def(def).kind == DefKind::Type
@@ -185,22 +156,24 @@ fn builds_client_or_policy(program: &Program, call: Node) -> bool {
 }
 
 /// The body of the project's function or constructor that a call runs.
-fn helper_body<'a>(case: &'a Case, call: Node) -> Option<Node<'a>> {
+fn helper_body<'a>(case: &Case<'a>, call: Node) -> Option<Node<'a>> {
     let program = case.program;
-    let class = definition(program, call.child(Role::Callee)?)
-        .filter(|def| program.def(*def).kind == DefKind::Type);
-    let functions = match class {
-        Some(class) => {
-            let mut constructors = case.functions_named("__init__");
-            constructors.retain(|it| program.span(class).contains(it.span()));
-            constructors
+    let named = |def: &DefId, name: &str| program.def(*def).name == name;
+    let function = match case.code.meaning(call).map(|it| (it, program.def(it).kind)) {
+        Some((function, DefKind::Function)) => function,
+        Some((class, DefKind::Type)) if call.last_name() == program.def(class).name => program
+            .members(class)
+            .into_iter()
+            .find(|it| named(it, "__init__"))?,
+        // A method is known only if it is the one that holds the request.
+        _ => {
+            let sites = case.subjects.iter().map(|it| it.usage.request.site);
+            let holders = distinct(sites.filter_map(|it| program.def_at(it.file, it.start)));
+            only(holders.into_iter().filter(|it| named(it, call.last_name())))?
         }
-        None => case.functions_named(call.last_name()),
     };
-    match functions[..] {
-        [only] => only.child(Role::Body),
-        _ => None,
-    }
+    let mut functions = case.code.definition(function)?.all(Kind::Function);
+    functions.next()?.child(Role::Body)
 }
 
 /// A `raise` of its own may be there to ask for another try.

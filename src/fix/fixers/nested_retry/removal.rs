@@ -1,31 +1,41 @@
 //! Takes out a Python layer that does nothing but retry.
 
 use crate::finding::Edit;
-use crate::fix::draft::{Draft, apply, has_long_string};
-use crate::fix::fixers::pause::only_reports_or_waits;
+use crate::fix::draft::{Draft, has_long_string};
+use crate::fix::edits::{apply, merge};
+use crate::fix::effects::{is_quiet, is_quiet_but_for, targets};
+use crate::fix::recipe::keyword;
 use crate::fix::syntax::{Kind, Node, Role, has_word};
-use crate::project::Span;
 use crate::text::line_end;
+
+const DOES_MORE: &str = "the layer does more than retry, or its callers set its count";
+const OWN_ENDING: &str = "callers would get another error or result than the layer gives them";
 
 pub(super) fn remove_layer(draft: &mut Draft) -> Option<()> {
     let case = draft.case;
-    let site = case.node(case.finding.span).filter(|it| it.is_python())?;
-    draft.removes_layer = true;
+    let site = case.code.node(case.finding.span)?;
     let Some(library) = case.layer_table() else {
-        let plain = PlainLoop::read(case.body()?)?;
+        let plain = draft.need(PlainLoop::read(case.body()?), DOES_MORE)?;
+        draft.require(plain.passes_error_on(), OWN_ENDING)?;
         if case.finding.span == case.layer.origin.site {
+            draft.require(!plain.is_configurable(), DOES_MORE)?;
             return plain.unwrap(draft);
         }
-        return plain
-            .is_whole_function()
-            .then(|| remove_decorator(draft, site))?;
+        draft.require(plain.is_whole_function(), DOES_MORE)?;
+        return remove_decorator(draft, site);
     };
-    let definition = case.node(case.layer.origin.site)?.ancestors().last()?;
+    let (policy, fixes) = (case.code.node(case.layer.origin.site)?, &library.fixes);
     let is_kept =
-        |word: &String| has_word(site.file_text(), word) || has_word(definition.text(), word);
-    if library.fixes.kept_by.is_empty() || library.fixes.kept_by.iter().any(is_kept) {
-        return None;
-    }
+        |word: &String| has_word(site.file_text(), word) || has_word(policy.root().text(), word);
+    draft.require(
+        !fixes.kept_by.is_empty() && !fixes.kept_by.iter().any(is_kept),
+        DOES_MORE,
+    )?;
+    let is_on = |name: &String| {
+        let value = policy.call().and_then(|call| keyword(call, name));
+        value.is_some_and(|it| it.text() == "True")
+    };
+    draft.require(fixes.passes_error_on_with.iter().all(is_on), OWN_ENDING)?;
     if site.enclosing(Kind::Decorator).is_some() {
         return remove_decorator(draft, site);
     }
@@ -68,6 +78,7 @@ fn steers(code: Node) -> bool {
 struct PlainLoop<'a> {
     repeat: Node<'a>,
     tried: Vec<Node<'a>>,
+    counters: Vec<&'a str>,
     /// The counters that are set before it, and the `raise` after it.
     trappings: Vec<Node<'a>>,
 }
@@ -95,13 +106,8 @@ impl<'a> PlainLoop<'a> {
         }
 
         let is_tried = |node: Node| tried.iter().any(|it| it.contains(node));
-        let bound = repeat
-            .descendants()
-            .filter(|it| matches!(it.kind(), Kind::Assignment | Kind::Update | Kind::For));
-        let targets = bound
-            .filter(|it| !is_tried(*it))
-            .filter_map(|it| it.child(Role::Left));
-        let counters: Vec<_> = targets
+        let bound = targets(repeat).filter(|it| !is_tried(*it));
+        let counters: Vec<_> = bound
             .flat_map(|it| it.all(Kind::Name))
             .map(Node::text)
             .collect();
@@ -139,8 +145,31 @@ impl<'a> PlainLoop<'a> {
         (!is_needed).then_some(Self {
             repeat,
             tried,
+            counters,
             trappings,
         })
+    }
+
+    /// Whether every handler ends, after the last try, by raising the error that it caught.
+    fn passes_error_on(&self) -> bool {
+        let is_last_try = |test: Node| {
+            let condition = test.child(Role::Condition);
+            let counts = |it: Node| {
+                self.counters
+                    .iter()
+                    .any(|name| it.mentions(name).next().is_some())
+            };
+            test.is(Kind::If) && condition.is_some_and(counts) && test.has(Kind::Raise)
+        };
+        let mut afterwards = self
+            .trappings
+            .iter()
+            .copied()
+            .chain(self.repeat.child(Role::Otherwise));
+        let mut handlers = (self.repeat.all(Kind::Handler))
+            .filter(|handler| !self.tried.iter().any(|it| it.contains(*handler)));
+        afterwards.any(|it| it.has(Kind::Raise))
+            || handlers.all(|it| !it.has(Kind::Break) && it.descendants().any(is_last_try))
     }
 
     /// Whether a decorator that is made of it would do nothing else.
@@ -186,9 +215,6 @@ impl<'a> PlainLoop<'a> {
     }
 
     fn unwrap(&self, draft: &mut Draft) -> Option<()> {
-        if self.is_configurable() {
-            return None;
-        }
         for trapping in &self.trappings {
             draft.delete_lines(*trapping)?;
         }
@@ -205,21 +231,23 @@ fn is_idle(code: Node) -> bool {
     match code.kind() {
         Kind::Pass | Kind::Continue | Kind::Break => true,
         Kind::Block | Kind::Else => code.children().all(is_idle),
-        Kind::If => code
-            .children()
-            .filter(|it| it.role() != Role::Condition)
-            .all(is_idle),
-        // A caller may be waiting for a class of the project's own.
-        Kind::Raise => (code.children().next()).is_none_or(|error| {
-            error.is(Kind::Name) || matches!(error.last_name(), "Exception" | "RuntimeError")
+        Kind::If => code.children().all(|it| match it.role() {
+            Role::Condition => is_quiet(it),
+            _ => is_idle(it),
         }),
-        Kind::Statement => match code.bare() {
-            call if call.is(Kind::Call) => only_reports_or_waits(call),
-            other => {
-                other.child(Role::Left).is_some_and(|it| it.is(Kind::Name))
-                    && !other.has(Kind::Await)
-            }
-        },
+        // A caller may be waiting for any other class.
+        Kind::Raise => code.children().all(|error| {
+            let is_assigned = |it: Node| it.text() == error.text();
+            error.is(Kind::Name)
+                && (code.enclosing(Kind::Handler).is_some()
+                    || targets(code.root()).any(is_assigned))
+                && !error.text().starts_with(char::is_uppercase)
+        }),
+        Kind::Statement => {
+            let sleeps =
+                |it: Node| it.bare().last_name() == "sleep" && it.bare().arguments().all(is_quiet);
+            is_quiet_but_for(code, &sleeps) && targets(code).all(|it| it.is(Kind::Name))
+        }
         _ => false,
     }
 }
@@ -243,20 +271,12 @@ fn hoist(draft: &mut Draft, outer: Node, first: Node, last: Node) -> Option<()> 
     }
     let is_inside =
         |edit: &mut Edit| edit.span.file == file && kept.contains(&(edit.span.start as usize));
-    let mut inside: Vec<_> = draft.edits.extract_if(.., is_inside).collect();
-    inside.sort_by_key(|edit| edit.span);
-    for Edit { span, .. } in &mut inside {
-        *span = Span {
-            start: span.start - kept.start as u32,
-            end: span.end - kept.start as u32,
-            ..*span
-        };
-    }
+    let inside = merge(draft.edits.extract_if(.., is_inside).collect())?;
     let moved = |line: &str| match line.strip_prefix(first.indent()) {
         Some(code) => format!("{}{code}", outer.indent()),
         None => line.to_owned(),
     };
-    let lines: String = apply(&text[kept], &inside)
+    let lines: String = apply(text, kept, &inside)
         .split_inclusive('\n')
         .map(moved)
         .collect();
