@@ -1,55 +1,40 @@
-"""Runs the functions of one Python program on a clock that skips every pause.
+"""Runs the functions of one Python program on a clock that skips every pause and timeout.
 
-Usage: driver.py PROGRAM FUNCTION=BASE_URL...
-Prints one line for each run: how it ended.
+Usage: driver.py PROGRAM OUTPUT, with a JSON list of [function, base URL, draw] on stdin.
+Writes what each run did to OUTPUT, as JSON.
 """
 
 import asyncio
-import contextlib
+import importlib
 import inspect
+import json
 import os
-import random
-import runpy
 import sys
-import time
-from unittest.mock import patch
+from dataclasses import asdict
+from pathlib import Path
+
+from wire import Hung, Record, Wire
 
 
 def main() -> None:
-    skip_pauses()
-    program = runpy.run_path(sys.argv[1])
-    for run in sys.argv[2:]:
-        name, _, os.environ["BASE_URL"] = run.partition("=")
+    wire = Wire()
+    wire.fix_draws()
+    path = Path(sys.argv[1])
+    sys.path.append(str(path.parent))
+    program = vars(importlib.import_module(path.stem))
+    # A task retries only under a worker, so its program says how to run one.
+    work = program.get("_work", lambda function: function())
+    results = []
+    for name, os.environ["BASE_URL"], draw in json.load(sys.stdin):
+        wire.record = Record(draw)
         ending = "returned"
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                function = program[name]
-                # A Celery task retries only under a worker, which `apply` stands in for.
-                result = function.apply().get() if hasattr(function, "apply") else function()
-                if inspect.iscoroutine(result):
-                    asyncio.run(result)
-        except Exception as error:  # noqa: BLE001 - every program is meant to fail, each in its own way.
+            if inspect.iscoroutine(result := work(program[name])):
+                asyncio.run(result)
+        except (Exception, Hung) as error:  # noqa: BLE001 - every program is meant to fail, each in its own way.
             ending = f"{type(error).__name__}: {error}"
-        print(" ".join(ending.split())[:200])
-
-
-def skip_pauses() -> None:
-    """Makes a pause move the clocks on, so that deadlines still end a retry when they would."""
-    skipped = 0.0
-    wall, monotonic, yield_to_loop = time.time, time.monotonic, asyncio.sleep
-
-    def sleep(seconds: float) -> None:
-        nonlocal skipped
-        skipped += seconds
-
-    async def sleep_async(seconds: float, result: object = None) -> object:
-        sleep(seconds)
-        return await yield_to_loop(0, result)
-
-    patch.multiple(time, sleep=sleep, time=lambda: wall() + skipped, monotonic=lambda: monotonic() + skipped).start()
-    patch.object(asyncio, "sleep", sleep_async).start()
-    # Under a deadline the count depends on the draw. retrylint predicts it for the middle of the range.
-    patch.object(random, "uniform", lambda low, high: (low + high) / 2).start()
+        results.append({**asdict(wire.record), "ending": " ".join(ending.split())[:200]})
+    Path(sys.argv[2]).write_text(json.dumps(results))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from run import HERE, RUST_TARGET, execute, worst
+from measure import HERE, RUST_TARGET, execute
+from predict import worst
 from server import Server
 
 CASES = HERE.parent / "accuracy" / "cases"

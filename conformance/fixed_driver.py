@@ -21,7 +21,7 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from driver import skip_pauses
+from wire import Wire
 
 CLIENTS = {"openai": ["OpenAI", "AsyncOpenAI"], "anthropic": ["Anthropic", "AsyncAnthropic"]}
 # No pause takes any time, so a run that lasts this long is waiting for a lock.
@@ -71,7 +71,7 @@ def run(folder: Path) -> str:
 
 
 def record_pauses() -> None:
-    skip_pauses()
+    Wire()
     skip, skip_async = time.sleep, asyncio.sleep
 
     def sleep(seconds: float) -> None:

@@ -1,9 +1,14 @@
 """A loopback server that fails on cue and counts the requests that arrive."""
 
+import contextlib
 import json
+import socket
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Sent in place of an answer. The watch on a program's sockets takes it for a server that says nothing.
+HANG = b"HANG"
 
 
 @dataclass
@@ -23,11 +28,16 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.cues: list[Cue] = []
         self.lock = threading.Lock()
+        # It is bound and never listens, so a connection to it is refused.
+        self.closed = socket.socket()
+        self.closed.bind(("127.0.0.1", 0))
+        self.closed_port: int = self.closed.getsockname()[1]
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def cue(self, provider: str, failure: str) -> Cue:
         with self.lock:
-            url = f"http://127.0.0.1:{self.server_port}/{len(self.cues)}"
+            port = self.closed_port if failure == "connection" else self.server_port
+            url = f"http://127.0.0.1:{port}/{len(self.cues)}"
             self.cues.append(Cue(provider, failure, url))
             return self.cues[-1]
 
@@ -40,6 +50,11 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             cue = self.server.cues[int(self.path.split("?")[0].split("/")[1])]
             cue.requests += 1
+        if cue.failure == "timeout":
+            self.wfile.write(HANG)
+            with contextlib.suppress(ConnectionError):
+                self.rfile.read()
+            return
         status, _, code = cue.failure.partition(":")
         body = json.dumps(error_body(cue.provider, int(status), code or None)).encode()
         self.send_response(int(status))
@@ -49,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_GET = do_POST = do_PUT = do_DELETE = fail
+    do_GET = do_POST = do_PUT = do_PATCH = do_HEAD = do_DELETE = fail
 
     def log_message(self, format: str, *args: object) -> None:
         """Stays quiet: the counts are the output."""

@@ -188,9 +188,13 @@ impl Workspace {
                 table_files.push(path.clone());
             }
         }
+        let gateways = policies.iter().flat_map(|it| &it.settings.gateways);
+        let routes = self.configs.routes(gateways)?;
         let mut tables = Arc::clone(built_in);
-        if !table_files.is_empty() {
-            tables = Arc::new(self.configs.tables(&table_files)?);
+        if !table_files.is_empty() || !routes.is_empty() {
+            let mut own = self.configs.tables(&table_files)?;
+            own.libraries.add_gateways(&routes);
+            tables = Arc::new(own);
             sketches.iter_mut().for_each(Sketch::forget_cues);
         }
         for package in &mut project.packages {

@@ -18,7 +18,9 @@ async def default() -> None:
 
 async def knob() -> None:
     async with (
-        RetryClient(retry_options=ExponentialRetry(attempts=5, statuses={429})) as client,
+        RetryClient(
+            retry_options=ExponentialRetry(attempts=5, statuses={429}), timeout=aiohttp.ClientTimeout(4)
+        ) as client,
         client.post(os.environ["BASE_URL"]) as response,
     ):
         response.raise_for_status()

@@ -3,6 +3,7 @@
 import os
 
 import anthropic
+import tenacity
 
 
 def default() -> None:
@@ -25,6 +26,24 @@ def off_for_one_call() -> None:
 
 
 async def asynchronous() -> None:
+    await anthropic.AsyncAnthropic(base_url=os.environ["BASE_URL"]).messages.create(
+        model="m", max_tokens=9, messages=[{"role": "user", "content": "hi"}]
+    )
+
+
+@tenacity.retry(
+    stop=tenacity.stop_after_attempt(2), retry=tenacity.retry_if_exception_type(anthropic.InternalServerError)
+)
+def by_class() -> None:
+    anthropic.Anthropic(base_url=os.environ["BASE_URL"]).messages.create(
+        model="m", max_tokens=9, messages=[{"role": "user", "content": "hi"}]
+    )
+
+
+@tenacity.retry(
+    stop=tenacity.stop_after_attempt(2), retry=tenacity.retry_if_exception_type(anthropic.InternalServerError)
+)
+async def by_class_async() -> None:
     await anthropic.AsyncAnthropic(base_url=os.environ["BASE_URL"]).messages.create(
         model="m", max_tokens=9, messages=[{"role": "user", "content": "hi"}]
     )

@@ -39,3 +39,11 @@ def legacy() -> None:
         config=Config(retries={"mode": "legacy"}),
     )
     client.invoke_model(modelId="m", body="{}")
+
+
+def merged() -> None:
+    config = Config(retries={"max_attempts": 1}).merge(Config(read_timeout=5))
+    client = boto3.client(
+        "bedrock-runtime", region_name="us-east-1", endpoint_url=os.environ["BASE_URL"], config=config
+    )
+    client.invoke_model(modelId="m", body="{}")

@@ -24,3 +24,12 @@ def by_hand(self: Task) -> None:
         requests.get(os.environ["BASE_URL"], timeout=9).raise_for_status()
     except requests.HTTPError as error:
         raise self.retry(exc=error, max_retries=None) from error
+
+
+@app.task(autoretry_for=(requests.HTTPError,))
+def calls_a_task() -> None:
+    default()
+
+
+def _work(task: Task) -> None:
+    task.apply().get()

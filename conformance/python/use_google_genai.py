@@ -25,3 +25,9 @@ def knob() -> None:
 def interactions() -> None:
     client = genai.Client(api_key="key", http_options={"base_url": os.environ["BASE_URL"]})
     client.interactions.create(model="m", input="hi")
+
+
+def timed() -> None:
+    options = {"base_url": os.environ["BASE_URL"], "retry_options": {}, "timeout": 19_000}
+    client = genai.Client(api_key="key", http_options=options)
+    client.models.generate_content(model="m", contents="hi")

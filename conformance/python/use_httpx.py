@@ -11,3 +11,7 @@ def default() -> None:
 
 def knob() -> None:
     httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(os.environ["BASE_URL"]).raise_for_status()
+
+
+def reconnects() -> None:
+    httpx.Client(transport=httpx.HTTPTransport(retries=3)).get(os.environ["BASE_URL"])

@@ -32,3 +32,8 @@ def policy() -> None:
         response_model=Answer,
         max_retries=tenacity.Retrying(stop=tenacity.stop_after_attempt(3)),
     )
+
+
+def from_provider() -> None:
+    client = instructor.from_provider("openai/m", base_url=os.environ["BASE_URL"], max_retries=1)
+    client.create(messages=[{"role": "user", "content": "hi"}], response_model=Answer)

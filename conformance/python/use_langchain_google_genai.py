@@ -15,3 +15,7 @@ def knob() -> None:
 
 def with_retry() -> None:
     ChatGoogleGenerativeAI(model="m", base_url=os.environ["BASE_URL"]).with_retry().invoke("hi")
+
+
+def aliases() -> None:
+    ChatGoogleGenerativeAI(model="m", base_url=os.environ["BASE_URL"], retries=2, request_timeout=19).invoke("hi")

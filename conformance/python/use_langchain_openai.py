@@ -15,3 +15,20 @@ def knob() -> None:
 
 def with_retry() -> None:
     ChatOpenAI(model="m", base_url=os.environ["BASE_URL"]).with_retry().invoke("hi")
+
+
+def fallbacks() -> None:
+    spares = [
+        ChatOpenAI(model="n", base_url=os.environ["BASE_URL"], timeout=9),
+        ChatOpenAI(model="o", base_url=os.environ["BASE_URL"], timeout=9),
+    ]
+    ChatOpenAI(model="m", base_url=os.environ["BASE_URL"], timeout=9).with_fallbacks(spares).invoke("hi")
+
+
+def stream() -> None:
+    for _ in ChatOpenAI(model="m", base_url=os.environ["BASE_URL"], request_timeout=9).with_retry().stream("hi"):
+        pass
+
+
+def timed() -> None:
+    ChatOpenAI(model="m", base_url=os.environ["BASE_URL"], timeout=9).with_retry().invoke("hi")

@@ -4,6 +4,7 @@ import os
 
 import httpx2
 import openai
+import tenacity
 
 
 def default() -> None:
@@ -44,3 +45,21 @@ def own_transport() -> None:
     openai.OpenAI(base_url=os.environ["BASE_URL"], http_client=http).chat.completions.create(
         model="m", messages=[{"role": "user", "content": "hi"}]
     )
+
+
+@tenacity.retry(stop=tenacity.stop_after_attempt(2))
+async def pages() -> None:
+    async for _ in openai.AsyncOpenAI(base_url=os.environ["BASE_URL"]).files.list():
+        pass
+
+
+def timed() -> None:
+    openai.OpenAI(base_url=os.environ["BASE_URL"], timeout=20).embeddings.create(model="m", input="hi", timeout=7)
+
+
+@tenacity.retry(
+    stop=tenacity.stop_after_attempt(2),
+    retry=tenacity.retry_if_exception(lambda error: "insufficient_quota" in str(error)),
+)
+def by_text() -> None:
+    openai.OpenAI(base_url=os.environ["BASE_URL"]).embeddings.create(model="m", input="hi")

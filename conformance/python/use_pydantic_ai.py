@@ -16,3 +16,8 @@ async def default() -> None:
 async def knob() -> None:
     client = openai.AsyncOpenAI(base_url=os.environ["BASE_URL"], max_retries=4)
     await Agent(OpenAIChatModel("m", provider=OpenAIProvider(openai_client=client))).run("hi")
+
+
+async def timed() -> None:
+    model = OpenAIChatModel("m", provider=OpenAIProvider(base_url=os.environ["BASE_URL"]))
+    await Agent(model, model_settings={"timeout": 9}).run("hi")

@@ -45,3 +45,9 @@ def post_allowed() -> None:
     session = requests.Session()
     session.mount("http://", HTTPAdapter(max_retries=Retry(total=3, status_forcelist=[500], allowed_methods=None)))
     session.post(os.environ["BASE_URL"], timeout=9).raise_for_status()
+
+
+def backoff() -> None:
+    session = requests.Session()
+    session.mount("http://", HTTPAdapter(max_retries=Retry(total=4, status_forcelist=[429], backoff_factor=1)))
+    session.get(os.environ["BASE_URL"], timeout=9)

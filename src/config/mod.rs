@@ -1,6 +1,8 @@
 //! Finds the config that governs each file, and merges it with the command line.
 
 mod file;
+mod gateway;
+mod litellm;
 mod options;
 mod patterns;
 mod settings;
@@ -15,6 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::paths;
 use crate::tables::Tables;
 pub(crate) use file::NAMES as FILE_NAMES;
+pub(crate) use gateway::Gateway;
 pub(crate) use options::{
     FailOn, Options, RuleSelector, Seconds, advice_on_unknown_rule, find_rule, schema,
 };

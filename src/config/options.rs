@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 
-use super::Pattern;
+use super::{Gateway, Pattern};
 use crate::finding::Severity;
 use crate::rules::{RULES, Rule};
 
@@ -49,6 +49,8 @@ pub(crate) struct Options {
     pub(crate) require_reason: Option<bool>,
     /// Table files that describe an in-house SDK or a gateway.
     pub(crate) tables: Option<Vec<PathBuf>>,
+    /// Gateways that try a request again before they answer.
+    pub(crate) gateways: Option<Vec<Gateway>>,
     /// The lowest severity that gives exit status 1.
     pub(crate) fail_on: Option<FailOn>,
     /// Give exit status 2 when a file, a manifest or needed code cannot be read.

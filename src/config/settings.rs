@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::Gateway;
 use super::options::{FailOn, Level, Options, RuleSelector};
 use super::patterns::Patterns;
 use crate::finding::Severity;
@@ -23,6 +24,7 @@ pub(crate) struct Settings {
     pub(crate) baseline: Option<PathBuf>,
     /// Absolute.
     pub(crate) tables: Vec<PathBuf>,
+    pub(crate) gateways: Vec<Gateway>,
     severities: BTreeMap<RuleSelector, Level>,
     excludes: Vec<Patterns>,
     per_file_ignores: Vec<(Patterns, Vec<RuleSelector>)>,
@@ -58,6 +60,7 @@ impl Settings {
             fail_on: FailOn::default(),
             baseline: None,
             tables: Vec::new(),
+            gateways: Vec::new(),
             severities: BTreeMap::new(),
             excludes: Vec::new(),
             per_file_ignores: Vec::new(),
@@ -100,6 +103,8 @@ impl Settings {
         let absolute = |path: &PathBuf| paths::absolute(root, path);
         self.baseline = (options.baseline.as_ref().map(absolute)).or(self.baseline.take());
         (self.tables).extend(options.tables.iter().flatten().map(absolute));
+        let gateways = options.gateways.iter().flatten();
+        (self.gateways).extend(gateways.map(|gateway| gateway.with_root(root)));
 
         if options.exclude.is_some() {
             self.excludes.clear();

@@ -138,7 +138,8 @@ impl Program {
         let id = ids
             .entry((package, Name::new(&library.name), old_release.clone()))
             .or_insert_with(|| {
-                let declared = self.project.packages[package.0 as usize].dependency(&library.name);
+                let owner = &self.project.packages[package.0 as usize];
+                let declared = library.packages().find_map(|name| owner.dependency(name));
                 let dependency = match old_release {
                     Some(version)
                         if declared.is_none_or(|it| !it.is_exact() && !it.is_before(&version)) =>

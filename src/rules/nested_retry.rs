@@ -186,8 +186,8 @@ queue or a fallback model.",
     from_tables: None,
     limits: "\
 A client that is passed in from outside the project, or whose retry setting cannot be
-seen, is not counted. Nor are retries in a gateway or proxy, unless a table of your own
-describes them. Layers that share only a rejected request or a bad answer are not
+seen, is not counted. Nor are retries in a gateway or proxy, unless the config's `gateways`
+names it. Layers that share only a rejected request or a bad answer are not
 reported.",
     python: Example {
         bad: r#"

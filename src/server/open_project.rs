@@ -230,6 +230,7 @@ impl OpenProject {
         let in_force = analysis.policies().map(|(_, policy)| &policy.settings);
         for settings in in_force.chain(&newest) {
             paths.extend(settings.baseline.iter().chain(&settings.tables).cloned());
+            paths.extend(settings.gateways.iter().filter_map(|it| it.file()).cloned());
         }
         paths.into_iter().collect()
     }

@@ -1,6 +1,9 @@
 //! What each library does when a request fails.
 
 pub(crate) mod fixes;
+pub(crate) mod gateways;
+#[cfg(test)]
+mod page;
 mod render;
 #[cfg(test)]
 mod tests;
@@ -41,8 +44,8 @@ impl Libraries {
     /// The library imported by exactly this dotted module path or crate name.
     pub(crate) fn by_module(&self, language: Language, module: &str) -> Option<&Library> {
         self.added(language)
-            .find(|library| library.modules.iter().any(|name| name == module))
-            .or_else(|| Some(BY_MODULE[language as usize].get(module)?.library()))
+            .find(|library| strs(&library.modules).any(|name| is_module(name, module)))
+            .or_else(|| Some(BuiltIn::of(language, module)?.library()))
     }
 
     /// The library whose table has this name.
@@ -141,6 +144,12 @@ pub(crate) struct Library {
     /// Where the facts come from, for the table's readers.
     #[serde(rename = "sources")]
     _sources: Vec<String>,
+    /// How many tries it makes by default, for the page of libraries.
+    #[serde(rename = "tries")]
+    _tries: Option<String>,
+    /// Why no conformance program runs it.
+    #[serde(rename = "only-read")]
+    _only_read: Option<String>,
     /// The provider table whose failures its requests meet, unless the URL names another.
     pub(crate) provider: Option<String>,
     /// Words whose presence in a definition means that it may set up one of this library's layers.
@@ -174,6 +183,9 @@ pub(crate) struct Library {
     /// Newest first.
     #[serde(default)]
     before: Vec<Before>,
+    /// Its requests may pass through one of the config's gateways.
+    #[serde(skip)]
+    is_behind_gateway: bool,
 }
 
 impl Library {
@@ -319,11 +331,33 @@ static BY_MODULE: LazyLock<[FxHashMap<&str, &BuiltIn>; 2]> = LazyLock::new(|| {
     })
 });
 
+/// The import names that end in `*`, each of which stands for a family of packages.
+static FAMILIES: LazyLock<Vec<(&str, &BuiltIn)>> = LazyLock::new(|| {
+    let names =
+        (BUILT_IN.iter()).flat_map(|entry| entry.modules.iter().map(move |it| (*it, entry)));
+    names.filter(|(name, _)| name.ends_with('*')).collect()
+});
+
 impl BuiltIn {
-    fn library(&self) -> &Library {
-        self.parsed
-            .get_or_init(|| toml::from_str(self.text).expect("a test parses every built-in table"))
+    fn of(language: Language, module: &str) -> Option<&'static Self> {
+        let exact = BY_MODULE[language as usize].get(module).copied();
+        exact.or_else(|| {
+            let mut families = FAMILIES.iter().filter(|(_, it)| it.language == language);
+            Some(families.find(|(name, _)| is_module(name, module))?.1)
+        })
     }
+
+    fn library(&self) -> &Library {
+        self.parsed.get_or_init(|| self.parse())
+    }
+
+    fn parse(&self) -> Library {
+        toml::from_str(self.text).expect("a test parses every built-in table")
+    }
+}
+
+fn is_module(name: &str, module: &str) -> bool {
+    (name.strip_suffix('*')).map_or(name == module, |start| module.starts_with(start))
 }
 
 fn built_in<'a>(language: Language) -> impl Iterator<Item = &'a BuiltIn> {

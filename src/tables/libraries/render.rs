@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::{Fact, Facts, Failure, Library, Original, Sdk, built_in, last_segment};
+use super::{BuiltIn, Fact, Facts, Failure, Library, Original, Sdk, gateways, last_segment};
 use crate::project::Language;
 
 impl Library {
@@ -15,11 +15,15 @@ impl Library {
         let mut sdk = self.sdk.clone();
         let mut models = vec![self.model.as_str()];
         if let Some(Original(module)) = &self.fork_of
-            && let Some(entry) = built_in(self.language).find(|it| it.modules.contains(&&**module))
+            && let Some(entry) = BuiltIn::of(self.language, module)
         {
             let original = entry.library();
             facts = original.facts.clone().into_iter().chain(facts).collect();
             models.insert(0, &original.model);
+            if let Some(mut shared) = original.sdk.clone() {
+                shared.apply(&sdk.unwrap_or_default());
+                sdk = Some(shared);
+            }
         }
         for row in self.before.iter().filter(|row| is_before(&row.version)) {
             facts.extend(row.facts.clone());
@@ -42,7 +46,11 @@ impl Library {
         }
         let constants = facts.iter();
         let constants = constants.map(|(name, fact)| constant(name, fact, self.language));
-        constants.collect::<String>() + &expanded + &models.join("\n") + "\n"
+        let source = constants.collect::<String>() + &expanded + &models.join("\n") + "\n";
+        if self.is_behind_gateway {
+            return gateways::divert(self, &source);
+        }
+        source
     }
 }
 

@@ -266,3 +266,19 @@ fn the_manual_names_every_key() {
         assert!(manual.contains(&format!("| `{key}` |")), "{key}");
     }
 }
+
+#[test]
+fn a_bad_gateway_is_refused() {
+    let project = Sandbox::new(&[("app.py", "")]);
+    project.write("proxy.yaml", "services: {}");
+    for (gateway, message) in [
+        ("url = 'http://a'", "either `tries` or `litellm-config`"),
+        ("url = 'a:4000', tries = 2", "starts with `http://`"),
+        ("tries = 0", "nonzero"),
+        ("litellm-config = 'gone.yaml'", "gone.yaml"),
+        ("litellm-config = 'proxy.yaml'", "no `model_list`"),
+    ] {
+        project.write("retrylint.toml", format!("gateways = [{{ {gateway} }}]"));
+        project.run("check").assert_refused(message);
+    }
+}

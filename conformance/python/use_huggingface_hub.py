@@ -1,0 +1,16 @@
+"""huggingface_hub."""
+
+import os
+
+from huggingface_hub import InferenceClient
+from huggingface_hub.utils import http_backoff
+
+
+def inference() -> None:
+    InferenceClient(base_url=os.environ["BASE_URL"], api_key="dummy").chat_completion(
+        [{"role": "user", "content": "hi"}]
+    )
+
+
+def backoff() -> None:
+    http_backoff("GET", os.environ["BASE_URL"], timeout=9)
