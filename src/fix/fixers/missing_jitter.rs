@@ -1,7 +1,7 @@
 //! Adds a random part to each pause.
 
 use super::Fixer;
-use super::pause::{length, own_sleeps};
+use super::pause::{length, own_sleeps, statement_of};
 use crate::fix::draft::{Draft, LONG_LINE};
 use crate::fix::recipe;
 use crate::fix::syntax::{Node, Role};
@@ -52,13 +52,16 @@ fn add_jitter(draft: &mut Draft) -> Option<()> {
     }
     let sleeps = own_sleeps(draft, steady())?;
     let mut recipes = case.language_fixes().fixes.jitter.iter();
-    recipes.find_map(|recipe| {
+    let outcome = recipes.find_map(|recipe| {
         draft.attempt(|draft| {
             recipe::check_usable(draft, None, recipe, case.layer.origin.site.file)?;
             draft.require(recipe.has_own_generator || !case.is_seeded(), SEEDED)?;
             (sleeps.iter()).try_for_each(|sleep| lengthen(draft, recipe, *sleep))
         })
-    })
+    });
+    // Each new variable is read at once, so other fixes may use its name too.
+    draft.claim = None;
+    outcome
 }
 
 /// Adds the recipe's value to a sleep: in place where that leaves a short line, or else by a variable.
@@ -71,24 +74,48 @@ fn lengthen<'a>(draft: &mut Draft<'a>, recipe: &Recipe, sleep: Node<'a>) -> Opti
     }
     let line =
         &length.file_text()[length.line_start()..line_end(length.file_text(), length.start())];
-    let fits = line.trim_end().chars().count() + " + ".len() + random.len() <= LONG_LINE;
+    let fits = |added: usize, limit| line.trim_end().chars().count() + " + ".len() + added <= limit;
     let statement = sleep.statement().filter(|it| !it.is_loop())?;
-    if sleep.is_python() && (fits || !statement.starts_line()) {
+    if sleep.is_python() && (fits(random.len(), LONG_LINE) || !statement.starts_line()) {
         return draft.rewrite(length, &format!("$old + {random}"));
     }
     let name = draft.fresh_name(sleep, &NAMES)?;
-    // The variable is read at once, so other fixes may use its name too.
-    draft.claim = Some(statement.span());
-    let definition = match sleep.is_python() {
-        true => format!("{name} = {random}"),
-        false
-            if statement.indent().len() + name.len() + random.len()
-                > RUST_LINE - "let  = ;".len() =>
-        {
-            format!("let {name} =\n    {random};")
-        }
-        false => format!("let {name} = {random};"),
-    };
-    draft.prepend(statement, &definition)?;
-    draft.rewrite(length, &format!("$old + {name}"))
+    draft.prepend(statement, &definition(statement, name, &random))?;
+    let is_wrapped = statement.text().contains('\n') || !fits(name.len(), RUST_LINE);
+    let may_move = statement_of(sleep).is_some() && !statement.text().contains(['"', '/', '{']);
+    if sleep.is_python() || !is_wrapped || !may_move {
+        return draft.rewrite(length, &format!("$old + {name}"));
+    }
+    // A sum inside a call that is wrapped reads badly, so the length gets a name too.
+    let pause = draft.fresh_name(sleep, &["pause", "steady"])?;
+    draft.prepend(
+        statement,
+        &definition(statement, pause, &on_one_line(length.text())),
+    )?;
+    let text = statement.file_text();
+    let (before, after) = (
+        &text[statement.start()..length.start()],
+        &text[length.end()..statement.end()],
+    );
+    let call = format!("{before}{pause} + {name}{after}");
+    draft.replace(statement, &on_one_line(&call));
+    Some(())
+}
+
+/// A variable's definition, to go before a statement.
+fn definition(statement: Node, name: &str, value: &str) -> String {
+    let line = format!("let {name} = {value};");
+    match statement.is_python() {
+        true => format!("{name} = {value}"),
+        false if statement.indent().len() + line.len() <= RUST_LINE => line,
+        false => format!("let {name} =\n    {value};"),
+    }
+}
+
+/// Rust code that has no string or comment, without its line breaks.
+fn on_one_line(code: &str) -> String {
+    let spaced = code.split_whitespace().collect::<Vec<_>>().join(" ");
+    (spaced.replace(", )", ")").replace(" )", ")"))
+        .replace("( ", "(")
+        .replace(" .", ".")
 }

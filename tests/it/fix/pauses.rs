@@ -247,3 +247,16 @@ fn rust_fixes_use_a_crate_only_if_it_is_a_real_dependency() {
     );
     assert!(!sandbox.run("check --diff").stdout.contains("fastrand"));
 }
+
+#[test]
+fn a_wrapped_rust_sleep_has_its_length_named() {
+    let sandbox = examples("rust");
+    let wrapped = "from_secs(\n            attempt,\n        ))\n        .await;";
+    sandbox.replace("src/loops.rs", "from_secs(attempt)).await;", wrapped);
+    sandbox.run("check --fix");
+    let expected = "
+        let pause = Duration::from_secs(attempt);
+        tokio::time::sleep(pause + jitter).await;
+";
+    assert!(sandbox.read("src/loops.rs").contains(expected));
+}
