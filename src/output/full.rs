@@ -1,11 +1,17 @@
-//! The `full` format: one frame of code for each layer, with all of its findings.
+//! The `full` format: one frame of code for each layer, with all of its findings. Copies share a frame.
+
+use std::hash::Hash;
 
 use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
+use rustc_hash::FxHashMap;
 
-use super::{Item, Results, printable, severity_name};
+use super::{Item, Results, counted, printable, priorities, severity_name};
 use crate::finding::{Finding, Severity};
 use crate::project::Span;
 use crate::text::line_start;
+
+/// With findings on this many layers, the output ends by saying where to start.
+const LONG_RUN: usize = 5;
 
 /// A labelled place in a frame.
 struct Mark {
@@ -19,11 +25,49 @@ pub(super) fn render(results: &Results) -> String {
     let layers = items.chunk_by(|left, right| {
         std::ptr::eq(left.project, right.project) && left.finding.span == right.finding.span
     });
-    layers.map(|layer| frame(layer) + "\n\n").collect()
+    let mut frames: Vec<(&[Item], Vec<Item>)> = Vec::new();
+    let mut index_of = FxHashMap::default();
+    for layer in layers.clone() {
+        let index = *index_of.entry(likeness(layer)).or_insert(frames.len());
+        match frames.get_mut(index) {
+            Some((_, copies)) => copies.push(layer[0]),
+            None => frames.push((layer, Vec::new())),
+        }
+    }
+    let frames = frames
+        .iter()
+        .map(|(layer, copies)| frame(layer, copies) + "\n\n");
+    let ending = (layers.count() >= LONG_RUN).then(|| priorities::render(results));
+    frames.chain(ending).collect()
+}
+
+/// The same for two layers that have the same code, however it is laid out, and get the same advice.
+fn likeness<'a>(items: &[Item<'a>]) -> (String, Vec<impl Hash + Eq + use<'a>>) {
+    let Span { file, start, end } = items[0].finding.extent;
+    let code = items[0]
+        .project
+        .file(file)
+        .text()
+        .get(start as usize..end as usize);
+    let advice = items.iter().map(|&Item { finding: it, .. }| {
+        let fix = it.fix.as_ref().map(|fix| &fix.title);
+        (
+            severity_name(it.severity),
+            it.rule,
+            &it.message,
+            &it.help,
+            &it.notes,
+            fix,
+        )
+    });
+    (
+        code.unwrap_or_default().split_whitespace().collect(),
+        advice.collect(),
+    )
 }
 
 /// The first finding is the worst. It gives the title, and the others become labels.
-fn frame(items: &[Item]) -> String {
+fn frame(items: &[Item], copies: &[Item]) -> String {
     let first = items[0];
     let level = match first.finding.severity {
         Severity::Warning => Level::WARNING,
@@ -55,6 +99,16 @@ fn frame(items: &[Item]) -> String {
             let kind = name(if fix.is_safe { "fix" } else { "unsafe fix" });
             group = group.element(Level::HELP.with_name(kind).message(printable(&fix.title)));
         }
+    }
+    if !copies.is_empty() {
+        let places = (copies.iter())
+            .map(|it| format!("\n{} in `{}`", it.place(), printable(&it.finding.function)));
+        let others = counted(copies.len(), "other place");
+        let note = format!(
+            "the same code has the same findings in {others}:{}",
+            String::from_iter(places)
+        );
+        group = group.element(Level::NOTE.message(note));
     }
     Renderer::styled().render(&[group])
 }

@@ -9,6 +9,7 @@ mod junit;
 mod lines;
 pub(crate) mod outage;
 mod place;
+mod priorities;
 mod sarif;
 pub(crate) mod summary;
 

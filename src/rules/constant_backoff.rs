@@ -26,7 +26,16 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         "the pause never grows past {}, however long the trouble lasts",
         words::duration(length)
     );
-    let help = "double the pause after each failure, up to a ceiling";
+    let help = match subject.library() {
+        Some(library) => format!("give {} an exponential pause with a ceiling", library.title),
+        None => format!(
+            "double the pause after each failure, up to a ceiling, as in `{}`",
+            subject.in_language(
+                "min(2**attempt, 30)",
+                "Duration::from_secs(1 << attempt.min(5))"
+            ),
+        ),
+    };
     Some(Report::on(behaviour, message, help).related(behaviour.pause_site(), "does not grow"))
 }
 

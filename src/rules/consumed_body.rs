@@ -20,7 +20,10 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         _ => None,
     })?;
     let message = "the first try uses up the body, so a retry uploads nothing or a fragment";
-    let help = "open or rewind the body inside each try, or read it into bytes first";
+    let help = format!(
+        "open the body inside each try, rewind it there with `{}`, or read it into bytes first",
+        subject.in_language("seek(0)", "rewind()"),
+    );
     Some(
         Report::on(behaviour, message, help)
             .related(subject.usage.request.site, "sent again from where it ended")

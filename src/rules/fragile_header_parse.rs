@@ -42,7 +42,7 @@ fn finding(mut faults: Vec<(&Facts, &HeaderFault)>) -> Option<Finding> {
         Report::new(
             "fails on a valid response",
             format!("reading `{header}` fails {cases}"),
-            "fall back to the usual backoff when the header is missing or is not a number",
+            "read it with `.get(..)`, parse it as a float with the failure handled, and fall back to the usual backoff if either step fails",
         )
     }
     .related(fault.read, "the header is read here");

@@ -57,7 +57,10 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         "retries 429 after {}, whatever `Retry-After` asks for",
         words::schedule(&lengths)
     );
-    let help = "sleep at least as long as `Retry-After` says, give up if that is too long, and keep this pause for when it is missing";
+    let help = format!(
+        "read the response's `retry-after` header as seconds, 0 if it is missing or no number; give up if that is too long, else sleep `{}`",
+        subject.in_language("max(wait, pause)", "wait.max(pause)"),
+    );
     Some(
         Report::on(behaviour, message, help)
             .related(behaviour.pause_site(), "the server's wait never gets here")

@@ -26,7 +26,7 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
         // This is the helper's own fault, the same at every use.
         Defect::SleepNotAwaited(sleep) => {
             let message = "this retry never pauses: its sleep is not awaited";
-            let report = Report::new("goes round at once", message, "await the sleep");
+            let report = Report::new("goes round at once", message, subject.in_language("put `await` before the sleep", "put `.await` after the sleep"));
             return Some(report.related(*sleep, "dropped before it starts"));
         }
         _ if works_on_another_request(subject, survey) => return None,
@@ -37,7 +37,10 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
         ),
         Defect::Intercepted(handler) => (
             "the error is swallowed or replaced before it gets here".to_owned(),
-            "let transient errors through to the retry, and handle them outside it",
+            subject.in_language(
+                "end that handler with a bare `raise`, or move its `try` outside the retried function",
+                "return that error as the `Err` that it is, and handle it outside the retry",
+            ),
             (*handler, "the error stops here"),
         ),
         Defect::NeverRaised(classes) => (
@@ -66,11 +69,10 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
             "test the status before it is made an error, or match on the error in place of `?`",
             (*site, "leaves the loop on 429 and 5xx"),
         ),
-        Defect::Stated(why) => (
-            why.clone(),
-            "make the policy cover this request if it is safe to repeat, or else remove the policy",
-            (request, "the request"),
-        ),
+        Defect::Stated(text) => {
+            let (why, cure) = text.split_once("; ").unwrap_or((text, "mend that, or remove the policy"));
+            (why.to_owned(), cure, (request, "the request"))
+        }
     };
 
     let still = words::failures(subject, subject.retried());

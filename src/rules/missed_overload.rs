@@ -35,7 +35,10 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
         "retries {} but not 529, which Anthropic sends when it is overloaded",
         words::failures(subject, retried)
     );
-    let help = "retry every status from 500 up, or add 529";
+    let help = subject.in_language(
+        "retry when `status_code >= 500`, catching `anthropic.APIStatusError` if you use the SDK, or add 529 to the list",
+        "retry when `status.is_server_error()`, or add 529 to the list",
+    );
     let client = subject.usage.request.library.as_ref();
     let version = client
         .map(|library| format!(" ({})", library.version))

@@ -33,8 +33,17 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         words::retries(behaviour.attempts),
     );
     let help = match subject.library() {
-        Some(library) => format!("give {} a pause that grows with each try", library.title),
-        None => "sleep before each further try, doubling the pause up to a ceiling and adding a random part".to_owned(),
+        Some(library) => format!(
+            "give {} a pause that doubles from about 1 s up to 30 s, with jitter",
+            library.title
+        ),
+        None => format!(
+            "before each further try, sleep for `{}`",
+            subject.in_language(
+                "min(2**attempt, 30) + random.uniform(0, 1)",
+                "Duration::from_millis((1000 << attempt.min(5)) + fastrand::u64(..1000))",
+            ),
+        ),
     };
     Some(Report::on(behaviour, message, help).related(behaviour.handler, "goes round at once"))
 }

@@ -14,7 +14,7 @@ pub(super) static RULE: Rule = Rule {
     docs: DOCS,
 };
 
-fn check(subject: Subject, _: &Survey) -> Option<Report> {
+fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     if subject
         .library()
         .is_some_and(|library| !library.offers_jitter)
@@ -33,8 +33,17 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         words::schedule(&lengths)
     );
     let mut help = match subject.library() {
-        Some(library) => format!("turn on the jitter that {} offers", library.title),
-        None => "add a random part to each pause".to_owned(),
+        Some(library) => {
+            let sample = survey.as_in(subject, Some(library), |fixes| &fixes.jitter, 1);
+            format!("turn on the jitter that {} offers{sample}", library.title)
+        }
+        None => format!(
+            "add a random part to each pause, as in `{}`",
+            subject.in_language(
+                "pause + random.uniform(0, 1)",
+                "pause + Duration::from_millis(fastrand::u64(..1000))"
+            ),
+        ),
     };
     if subject.retried().any(Behaviour::sleeps_server_wait) {
         help.push_str(", only ever adding to a wait that the server asks for");

@@ -14,7 +14,7 @@ pub(super) static RULE: Rule = Rule {
     docs: DOCS,
 };
 
-fn check(subject: Subject, _: &Survey) -> Option<Report> {
+fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     let request = &subject.usage.request;
     // A policy that no visible request goes through says nothing about their timeouts.
     let is_seen = !(subject.is_transport() && request.site == subject.layer.origin.site);
@@ -23,7 +23,15 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
     }
     let behaviour = subject.retried().next()?;
     let message = "an attempt has no timeout, so it can hang for ever and never be retried";
-    let help = "give the request a timeout that allows for its slowest good answer";
+    let seconds = if request.target.is_llm() { 600 } else { 30 };
+    let sample = survey.as_in(
+        subject,
+        request.library.as_deref(),
+        |fixes| &fixes.timeout,
+        seconds,
+    );
+    let help =
+        format!("give the request a timeout that allows for its slowest good answer{sample}");
     let version = request
         .library
         .as_ref()

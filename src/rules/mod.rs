@@ -4,6 +4,7 @@ mod docs;
 mod growth;
 mod report;
 mod runtime;
+mod samples;
 mod scope;
 #[cfg(test)]
 mod tests;

@@ -54,7 +54,7 @@ fn seen_to_be_shorter(subject: Subject) -> Option<Report> {
                 words::duration(asked),
                 words::duration(slept)
             ),
-            "add the random part on top of the server's wait",
+            "add the random part on top of the server's wait: `wait + jitter`, not `wait * jitter`",
         )
     } else {
         (
@@ -68,8 +68,7 @@ fn seen_to_be_shorter(subject: Subject) -> Option<Report> {
     Some(Report::on(behaviour, message, help).related(pause.site, SLEEPS_LESS))
 }
 
-const SLEEP_IT_ALL: &str =
-    "sleep the whole wait, and give up or defer the work when it is too long";
+const SLEEP_IT_ALL: &str = "take the ceiling off the server's wait and sleep all of it, and give up or defer the work when `wait > limit`";
 const SLEEPS_LESS: &str = "can sleep less than was asked";
 const ROUNDING: f64 = 0.001;
 

@@ -30,7 +30,10 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         None => String::new(),
     };
     let message = format!("sleeps{length} after the last try, only to give up");
-    let help = "check whether a try is left before sleeping";
+    let help = format!(
+        "sleep only if a try is left, as under `{}` where `attempt` counts from 0",
+        subject.in_language("if attempt + 1 < tries:", "if attempt + 1 < tries"),
+    );
     Some(Report::on(behaviour, message, help).related(pause.site, "runs after the last try too"))
 }
 

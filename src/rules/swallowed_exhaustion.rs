@@ -28,8 +28,12 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         Swallowed::GoesOn(site) => ("the code goes on as if one had worked", Some(site)),
     };
     let help = match subject.layer.language {
-        Language::Python => "raise the last error when the tries run out",
-        Language::Rust => "return the last error when the tries run out",
+        Language::Python => {
+            "raise the last error when the tries run out: keep it with `last = error` in the handler, and `raise last` where the failed tries end"
+        }
+        Language::Rust => {
+            "return the last error when the tries run out: `return Err(error)` on the final try"
+        }
     };
     let message = format!("when every try fails, {outcome}");
     Some(Report::on(behaviour, message, help).related(site, "reached after the last failure"))

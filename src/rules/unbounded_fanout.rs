@@ -32,7 +32,7 @@ fn finding(fan_out: &FanOut) -> Finding {
         Some(size) => format!("{size} LLM calls start at once, with nothing to limit them"),
         None => "an LLM call starts at once for every item, however many there are".to_owned(),
     };
-    let help = "make each call take a slot from one semaphore that all of them share";
+    let help = "make each call take a slot from one `Semaphore` that all of them share, with about 10 slots";
     Report::new("all at once", message, help)
         .related(fan_out.request.site, "the request")
         .requests(fan_out.size.map_or(Count::Unbounded, Count::Exactly))

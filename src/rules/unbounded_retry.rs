@@ -4,7 +4,7 @@ use super::scope::Also;
 use super::{Check, Rule, Survey, words};
 use crate::finding::Severity;
 use crate::layer::subject::Subject;
-use crate::layer::{Behaviour, Count, Deadline, Failure, ServerWait};
+use crate::layer::{Behaviour, Count, Deadline, Failure, Form, ServerWait};
 
 pub(super) static RULE: Rule = Rule {
     name: "unbounded-retry",
@@ -15,7 +15,7 @@ pub(super) static RULE: Rule = Rule {
     docs: DOCS,
 };
 
-fn check(subject: Subject, _: &Survey) -> Option<Report> {
+fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     let is_endless = |b: &Behaviour| b.attempts == Count::Unbounded && b.deadline == Deadline::None;
     let capped = subject.retried().find(|b| !is_endless(b));
     // A cap that only a broken stream escapes is being reset because more data arrived.
@@ -36,11 +36,19 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
     let help = match (capped, knob) {
         (Some(_), _) => "count every failed try against the cap, on every branch".to_owned(),
         (None, Some(knob)) => {
-            format!("set a limit with `{knob}`, and let the last error reach the caller")
+            let sample = survey.as_in(subject, subject.library(), |fixes| &fixes.limit, 60);
+            format!("set a limit with `{knob}`{sample}, and let the last error reach the caller")
         }
         (None, None) => {
-            "stop after a few tries or at a deadline, and let the last error reach the caller"
-                .to_owned()
+            let sample = match subject.layer.origin.form {
+                Form::Loop => subject.in_language(
+                    ", as in `for attempt in range(5):`",
+                    ", as in `for attempt in 0..5`",
+                ),
+                Form::Recursion => ", by passing `attempt + 1` on and testing it",
+                Form::Library(_) => " or at a deadline",
+            };
+            format!("stop after a few tries{sample}, and let the last error reach the caller")
         }
     };
     let report = Report::on(

@@ -18,7 +18,7 @@ pub(super) static RULE: Rule = Rule {
 
 const TOO_LONG: f64 = 600.0;
 
-fn check(subject: Subject, _: &Survey) -> Option<Report> {
+fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     let (behaviour, longest) = subject.plain().find_map(|behaviour| {
         let tries = match behaviour.attempts {
             Count::Exactly(tries) | Count::About(tries) => tries,
@@ -39,7 +39,18 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
             words::duration(longest)
         ),
     };
-    let help = "cap the pause at a minute or so, before the random part is added";
+    let sample = match subject.library() {
+        None => subject
+            .in_language(
+                ", as in `min(pause, 60)`",
+                ", as in `pause.min(Duration::from_secs(60))`",
+            )
+            .to_owned(),
+        library => survey.as_in(subject, library, |fixes| &fixes.ceiling, 60),
+    };
+    let help = format!(
+        "cap the pause before the random part is added{sample}; add tries if it must outlast as long an outage"
+    );
     let schedule = words::schedule(&behaviour.pause_lengths()?);
     Some(
         Report::on(behaviour, message, help)

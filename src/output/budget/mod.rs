@@ -63,14 +63,18 @@ impl Budget<'_> {
         }
     }
 
-    /// "15 requests when every request gets 429: up to 23 s of pauses; 5.4 min if the timeouts run out too".
-    pub(super) fn worst_case(&self) -> String {
-        let behaviour = self.path.behaviour;
-        let requests = match behaviour.requests {
+    /// "15 requests when every request gets 429".
+    pub(super) fn outcome(&self) -> String {
+        let requests = match self.path.behaviour.requests {
             Count::Exactly(1) => "1 request".to_owned(),
             count => format!("{} requests", words::count(count)),
         };
-        let outcome = format!("{requests} when {}", self.cause());
+        format!("{requests} when {}", self.cause())
+    }
+
+    /// The outcome, then ": up to 23 s of pauses; 5.4 min if the timeouts run out too".
+    fn worst_case(&self) -> String {
+        let (behaviour, outcome) = (self.path.behaviour, self.outcome());
         let pauses = match self.pause_seconds() {
             _ if behaviour.requests == Count::Unbounded => return outcome,
             None => "pauses of unknown length".to_owned(),

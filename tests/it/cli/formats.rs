@@ -40,6 +40,42 @@ fn the_example_in_each_format() {
 }
 
 #[test]
+fn copies_share_a_frame_and_a_long_run_says_where_to_start() {
+    let decorated = |name: &str, tries: u32| {
+        format!(
+            "\n@retry(stop=stop_after_attempt({tries}), wait=wait_fixed(1), reraise=True)\n\
+             def {name}():\n    return requests.get('https://feeds.example/{name}')\n"
+        )
+    };
+    let mut app =
+        "import requests\nfrom tenacity import retry, stop_after_attempt, wait_fixed\n".to_owned();
+    app.extend([("a", 3), ("b", 3), ("c", 3)].map(|(name, tries)| decorated(name, tries)));
+    let project = Sandbox::new(&[("feeds.py", &(app + &decorated("d", 9)))]);
+    assert!(!project.run("check").stdout.contains("Start with"));
+    project.write("clients.py", CLIENT);
+    project.write("app.py", LOOP);
+    insta::assert_snapshot!("check_long", project.run("check"), "check");
+}
+
+#[test]
+fn a_policy_that_never_fires_is_told_what_to_write() {
+    let app = "import requests, urllib3
+
+def send():
+    session = requests.Session()
+    policy = urllib3.Retry(total=3, status_forcelist=[503])
+    session.mount('https://', requests.adapters.HTTPAdapter(max_retries=policy))
+    return session.post('https://feeds.example', timeout=5)
+";
+    let run =
+        Sandbox::new(&[("app.py", app)]).run("check --select ineffective-retry --format json");
+    assert_eq!(
+        run.json()["findings"][0]["help"],
+        "pass `allowed_methods=['GET', 'POST']` to `Retry`, if the request is safe to repeat"
+    );
+}
+
+#[test]
 fn a_clean_run_still_gives_a_whole_document_and_says_what_it_saw() {
     let project = Sandbox::new(&[("clients.py", CLIENT)]);
     let run = |format| project.run(&format!("check --format {format}"));
