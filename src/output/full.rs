@@ -3,9 +3,8 @@
 use std::hash::Hash;
 
 use annotate_snippets::{Annotation, AnnotationKind, Level, Renderer, Snippet};
-use rustc_hash::FxHashMap;
 
-use super::{Item, Results, counted, printable, priorities, severity_name};
+use super::{Item, Results, counted, grouped_by, printable, priorities, severity_name};
 use crate::finding::{Finding, Severity};
 use crate::project::Span;
 use crate::text::line_start;
@@ -25,18 +24,8 @@ pub(super) fn render(results: &Results) -> String {
     let layers = items.chunk_by(|left, right| {
         std::ptr::eq(left.project, right.project) && left.finding.span == right.finding.span
     });
-    let mut frames: Vec<(&[Item], Vec<Item>)> = Vec::new();
-    let mut index_of = FxHashMap::default();
-    for layer in layers.clone() {
-        let index = *index_of.entry(likeness(layer)).or_insert(frames.len());
-        match frames.get_mut(index) {
-            Some((_, copies)) => copies.push(layer[0]),
-            None => frames.push((layer, Vec::new())),
-        }
-    }
-    let frames = frames
-        .iter()
-        .map(|(layer, copies)| frame(layer, copies) + "\n\n");
+    let alike = grouped_by(layers.clone(), |layer| likeness(layer));
+    let frames = alike.iter().map(|it| frame(it[0], &it[1..]) + "\n\n");
     let ending = (layers.count() >= LONG_RUN).then(|| priorities::render(results));
     frames.chain(ending).collect()
 }
@@ -67,7 +56,7 @@ fn likeness<'a>(items: &[Item<'a>]) -> (String, Vec<impl Hash + Eq + use<'a>>) {
 }
 
 /// The first finding is the worst. It gives the title, and the others become labels.
-fn frame(items: &[Item], copies: &[Item]) -> String {
+fn frame(items: &[Item], copies: &[&[Item]]) -> String {
     let first = items[0];
     let level = match first.finding.severity {
         Severity::Warning => Level::WARNING,
@@ -101,7 +90,7 @@ fn frame(items: &[Item], copies: &[Item]) -> String {
         }
     }
     if !copies.is_empty() {
-        let places = (copies.iter())
+        let places = (copies.iter().map(|layer| layer[0]))
             .map(|it| format!("\n{} in `{}`", it.place(), printable(&it.finding.function)));
         let others = counted(copies.len(), "other place");
         let note = format!(

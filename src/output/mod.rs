@@ -14,6 +14,7 @@ mod sarif;
 pub(crate) mod summary;
 
 use std::fmt::Write;
+use std::hash::Hash;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -152,6 +153,22 @@ fn problem_severity(problem: &Problem) -> Severity {
     } else {
         Severity::Warning
     }
+}
+
+/// The items that have the same key together, in the order of their first.
+fn grouped_by<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let (mut groups, mut index_of) = (Vec::<Vec<T>>::new(), FxHashMap::default());
+    for item in items {
+        let index = *index_of.entry(key(&item)).or_insert(groups.len());
+        match groups.get_mut(index) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
 }
 
 /// "1 file", "2 files".

@@ -19,14 +19,21 @@ struct Document<'a> {
     problems: Vec<JsonProblem<'a>>,
 }
 
+/// What names a path, and the failure that its figures are for.
 #[derive(Serialize)]
-struct JsonPath<'a> {
+pub(in crate::output) struct Head<'a> {
     function: &'a str,
     #[serde(flatten)]
     location: Line,
     target: &'a str,
     provider: &'a str,
     failure: &'a str,
+}
+
+#[derive(Serialize)]
+struct JsonPath<'a> {
+    #[serde(flatten)]
+    head: Head<'a>,
     requests: Value,
     seconds: Value,
     pause_seconds: Value,
@@ -73,11 +80,7 @@ fn path<'a>(budget: &Budget<'a>) -> JsonPath<'a> {
         },
     };
     JsonPath {
-        function: &usage.entry.0,
-        location: budget.at(usage.entry.1).into(),
-        target: target_name(usage.request.target),
-        provider: &usage.request.provider,
-        failure: behaviour.failure.label(),
+        head: head(budget),
         requests: count(behaviour.requests),
         seconds: behaviour.seconds.map_or(Value::Null, seconds),
         pause_seconds: budget.pause_seconds().map_or(Value::Null, seconds),
@@ -88,6 +91,17 @@ fn path<'a>(budget: &Budget<'a>) -> JsonPath<'a> {
         },
         layers: budget.path.steps().into_iter().map(layer).collect(),
         request: budget.at(usage.request.site).into(),
+    }
+}
+
+pub(in crate::output) fn head<'a>(budget: &Budget<'a>) -> Head<'a> {
+    let (usage, behaviour) = (budget.path.usage, budget.path.behaviour);
+    Head {
+        function: &usage.entry.0,
+        location: budget.at(usage.entry.1).into(),
+        target: target_name(usage.request.target),
+        provider: &usage.request.provider,
+        failure: behaviour.failure.label(),
     }
 }
 

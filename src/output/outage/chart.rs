@@ -3,7 +3,7 @@
 use anyhow::Result;
 use plotters::prelude::*;
 
-use super::grouped;
+use super::with_commas;
 
 const SIZE: (u32, u32) = (540, 220);
 /// A longer outage is drawn with the busiest second of each stretch.
@@ -41,7 +41,7 @@ pub(super) fn render(written: &[u64], recommended: &[u64], top: u64) -> Result<S
         .x_labels(7)
         .y_labels(5)
         .x_label_formatter(&|time| format!("{time} {name}"))
-        .y_label_formatter(&|requests| grouped(requests.round() as u64))
+        .y_label_formatter(&|requests| with_commas(requests.round() as u64))
         .draw()?;
     let steps = |rate: &[u64]| {
         let width = rate.len().div_ceil(MOST_POINTS);

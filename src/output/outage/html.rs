@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{COLUMNS, FIRST_MINUTE, RECOMMENDED, Replay, Row, WRITTEN, chart, figures};
 use crate::finding::Finding;
 use crate::outage::Load;
-use crate::output::{escape_markup as escape, severity_name};
+use crate::output::{counted, escape_markup as escape, severity_name};
 use crate::paths;
 
 /// The paths after these get their figures alone, which keeps the page small enough to attach.
@@ -30,8 +30,8 @@ pub(super) fn render(replay: &Replay) -> Result<String> {
     if retried.is_empty() {
         page += "<p>No call path that was found retries this failure.</p>\n";
     }
-    for (index, row) in retried.iter().enumerate() {
-        section(&mut page, row, index < CHARTED)?;
+    for (index, alike) in retried.iter().enumerate() {
+        section(&mut page, alike, index < CHARTED)?;
     }
     let others = others.iter().map(|row| {
         format!(
@@ -58,27 +58,14 @@ pub(super) fn render(replay: &Replay) -> Result<String> {
     Ok(page + "</html>\n")
 }
 
-fn section(page: &mut String, row: &Row, has_charts: bool) -> Result<()> {
-    let (budget, recommended) = (&row.budget, &row.loads.recommended);
-    let steps = budget.path.steps().into_iter().map(|step| {
-        let pauses = step.pacing().map(|it| format!(" ({it})"));
-        format!("{}{} → ", step.title(), pauses.unwrap_or_default())
-    });
-    let request = format!(
-        "{} ({})",
-        budget.request(),
-        budget.at(budget.path.usage.request.site).line()
-    );
-    let story = format!(
-        "When {}: {}{request}",
-        budget.cause(),
-        String::from_iter(steps)
-    );
+fn section(page: &mut String, alike: &[&Row], has_charts: bool) -> Result<()> {
+    let (row, others) = (alike[0], &alike[1..]);
+    let recommended = &row.loads.recommended;
     writeln!(
         page,
         "<section>\n<h2>{}</h2>\n<p>{}</p>",
         heading(row),
-        escape(&story)
+        escape(&row.story())
     )?;
 
     let cells = |load: &Load| figures(load).map(|it| format!("<td>{it}</td>")).concat();
@@ -104,13 +91,27 @@ fn section(page: &mut String, row: &Row, has_charts: bool) -> Result<()> {
         }
         *page += "</div>\n";
     }
-    Ok(writeln!(page, "{}</section>", list(findings(row)))?)
+    *page += &list(findings(row));
+    if !others.is_empty() {
+        let each = others.iter().map(|it| heading(it) + &list(findings(it)));
+        let count = counted(others.len(), "more path");
+        writeln!(
+            page,
+            "<details><summary>{count} like it</summary>\n{}</details>",
+            list(each)
+        )?;
+    }
+    Ok(writeln!(page, "</section>")?)
 }
 
 fn heading(row: &Row) -> String {
     let (function, header) = &row.budget.path.usage.entry;
     let place = escape(&row.budget.at(*header).line());
-    format!("<code>{}</code> <small>{place}</small>", escape(function))
+    let request = escape(&row.budget.at(row.budget.path.usage.request.site).line());
+    format!(
+        "<code>{}</code> <small>{place}, sending at {request}</small>",
+        escape(function)
+    )
 }
 
 fn findings<'a>(row: &'a Row) -> impl Iterator<Item = String> + 'a {

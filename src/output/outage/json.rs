@@ -4,9 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Replay, Row};
-use crate::budget::target_name;
 use crate::outage::Load;
-use crate::output::budget::json::{Line, seconds};
+use crate::output::budget::json::{Head, Line, head, seconds};
 use crate::output::json::{JsonProblem, pretty};
 
 #[derive(Serialize)]
@@ -23,11 +22,8 @@ struct Document<'a> {
 
 #[derive(Serialize)]
 struct JsonPath<'a> {
-    function: &'a str,
     #[serde(flatten)]
-    location: Line,
-    target: &'a str,
-    failure: &'a str,
+    head: Head<'a>,
     #[serde(flatten)]
     written: Figures,
     unknown: Option<&'a String>,
@@ -57,16 +53,12 @@ pub(super) fn render(replay: &Replay) -> String {
 }
 
 fn path<'a>(Row { budget, loads, .. }: &'a Row) -> JsonPath<'a> {
-    let usage = budget.path.usage;
     JsonPath {
-        function: &usage.entry.0,
-        location: budget.at(usage.entry.1).into(),
-        target: target_name(usage.request.target),
-        failure: budget.path.behaviour.failure.label(),
+        head: head(budget),
         written: loads.written.as_deref().map(figures).unwrap_or_default(),
         unknown: loads.written.as_ref().err(),
         recommended: figures(&loads.recommended),
-        request: budget.at(usage.request.site).into(),
+        request: budget.at(budget.path.usage.request.site).into(),
     }
 }
 

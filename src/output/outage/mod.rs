@@ -7,14 +7,16 @@ mod text;
 
 use std::cmp::Reverse;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::budget::Budget;
-use super::counted;
+use super::{counted, grouped_by};
+use crate::budget::CallPath;
 use crate::classify::Policy;
 use crate::finding::Finding;
-use crate::layer::Count;
+use crate::layer::{Count, rank};
 use crate::outage::{Comparison, Load, Outage};
 use crate::project::Problem;
 use crate::rules::words;
@@ -32,7 +34,7 @@ pub(crate) enum Format {
 
 pub(crate) struct Replay<'a> {
     outage: Outage,
-    /// Those that retry come first, by the requests that they send.
+    /// Those that retry come first, calls to models before others, then by the requests of one call.
     rows: Vec<Row<'a>>,
     problems: &'a [Problem],
     directory: &'a Path,
@@ -65,7 +67,16 @@ impl<'a> Replay<'a> {
     ) -> Self {
         rows.sort_by_cached_key(|row| {
             let requests = row.loads.written.as_deref().ok().map(Load::requests);
-            Reverse((row.is_retried(), requests))
+            let CallPath {
+                usage, behaviour, ..
+            } = row.budget.path;
+            let of_one_call = requests.map(|_| rank(behaviour.requests));
+            Reverse((
+                row.is_retried(),
+                usage.request.target.is_llm(),
+                of_one_call,
+                requests,
+            ))
         });
         Self {
             outage,
@@ -83,13 +94,23 @@ impl<'a> Replay<'a> {
         })
     }
 
-    /// The paths that retry their failure, and the others.
-    fn split(&self) -> (&[Row<'a>], &[Row<'a>]) {
-        self.rows
-            .split_at(self.rows.partition_point(Row::is_retried))
+    /// The paths that retry their failure, with those that do so alike together, and the others.
+    fn split(&self) -> (Vec<Vec<&Row<'a>>>, &[Row<'a>]) {
+        let (retried, others) = (self.rows).split_at(self.rows.partition_point(Row::is_retried));
+        let likeness = |row: &&Row| {
+            (
+                row.story(),
+                row.loads
+                    .written
+                    .as_ref()
+                    .map(Arc::as_ptr)
+                    .map_err(String::clone),
+            )
+        };
+        (grouped_by(retried, likeness), others)
     }
 
-    /// "an outage of 10 min, with 200 workers on each call path".
+    /// "An outage of 10 min, with 200 workers on each call path".
     fn title(&self) -> String {
         let (length, workers) = (words::duration(self.outage.seconds), self.outage.workers);
         format!(
@@ -117,6 +138,16 @@ impl<'a> Replay<'a> {
 }
 
 impl Row<'_> {
+    /// "When every request gets 503: 3 tries in a loop (pauses 1, 2 s) → request to openai".
+    fn story(&self) -> String {
+        let steps = self.budget.path.steps().into_iter().map(|step| {
+            let pauses = step.pacing().map(|it| format!(" ({it})"));
+            format!("{}{} → ", step.title(), pauses.unwrap_or_default())
+        });
+        let (cause, request) = (self.budget.cause(), self.budget.request());
+        format!("When {cause}: {}{request}", String::from_iter(steps))
+    }
+
     fn is_retried(&self) -> bool {
         let behaviour = self.budget.path.behaviour;
         behaviour.has_hidden_inner || !matches!(behaviour.requests, Count::Exactly(0 | 1))
@@ -130,17 +161,17 @@ fn figures(load: &Load) -> [String; 4] {
         seconds => words::duration((seconds * 10.0).round() / 10.0),
     };
     [
-        grouped(load.requests()),
-        grouped(load.peak()),
-        grouped(load.calls_failed),
+        with_commas(load.requests()),
+        with_commas(load.peak()),
+        with_commas(load.calls_failed),
         patience,
     ]
 }
 
 /// "1,234,567".
-fn grouped(number: u64) -> String {
+fn with_commas(number: u64) -> String {
     match number / 1000 {
         0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+        thousands => format!("{},{:03}", with_commas(thousands), number % 1000),
     }
 }

@@ -13,8 +13,8 @@ const SHOWN: usize = 5;
 pub(super) fn render(replay: &Replay) -> String {
     let (retried, others) = replay.split();
     let mut text = format!("{}\n\n", replay.title());
-    text.extend(retried.iter().take(SHOWN).map(table));
-    if let more @ 1.. = retried.len().saturating_sub(SHOWN) {
+    text.extend(retried.iter().take(SHOWN).map(|alike| table(alike)));
+    if let more @ 1.. = retried.iter().skip(SHOWN).map(Vec::len).sum() {
         let more = counted(more, "more call path");
         let _ = writeln!(
             text,
@@ -31,7 +31,12 @@ pub(super) fn render(replay: &Replay) -> String {
     text + &replay.assumptions().join("\n") + "\n"
 }
 
-fn table(row: &Row) -> String {
+fn table(alike: &[&Row]) -> String {
+    let row = alike[0];
+    let others = match alike.len() - 1 {
+        0 => String::new(),
+        count => format!(" and {} like it", counted(count, "path")),
+    };
     let (function, header) = &row.budget.path.usage.entry;
     let (function, place) = (printable(function), row.budget.at(*header).line());
     let cause = printable(&row.budget.cause());
@@ -47,7 +52,7 @@ fn table(row: &Row) -> String {
     };
     let of = |name, load| line(name, figures(load), &sparkline(first_minute(load), top));
     format!(
-        "{BOLD}{function}{BOLD:#} ({place}), when {cause}\n{}{}{}\n",
+        "{BOLD}{function}{BOLD:#} ({place}){others}, when {cause}\n{}{}{}\n",
         line("", COLUMNS.map(str::to_owned), "the first minute"),
         written.map_or_else(
             |why| format!("  {WRITTEN:11} unknown: {}\n", printable(why)),

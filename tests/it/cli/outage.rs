@@ -153,6 +153,22 @@ fn the_default_failure_is_the_overload_of_each_provider() {
 }
 
 #[test]
+fn calls_to_models_come_first_and_paths_that_retry_alike_are_shown_once() {
+    let project = looped("range(100)", "0.1");
+    project.write("ask.py", lone_loop());
+    project.write("copy.py", lone_loop());
+    let text = project.run("outage --on connection").stdout;
+    let headings: Vec<_> = text
+        .lines()
+        .filter_map(|line| Some(line.split_once(", when")?.0))
+        .collect();
+    assert_eq!(
+        headings,
+        ["ask (ask.py:6) and 1 path like it", "fetch (app.py:3)"]
+    );
+}
+
+#[test]
 fn what_cannot_be_seen_is_unknown() {
     for (tries, pause, why) in [
         (
@@ -209,7 +225,8 @@ fn the_page_has_charts_and_findings_loads_nothing_and_keeps_text_as_text() {
     let run = project.run("outage --on connection --format html --output-file page.html");
     assert_eq!((run.status, run.stdout.as_str()), (0, ""), "{run}");
     let page = project.read("page.html");
-    assert_eq!(page.matches("<svg").count(), 4);
+    assert_eq!(page.matches("<svg").count(), 2);
+    assert!(page.contains("1 more path like it"));
     assert_eq!(page.matches("one call can send 15 requests").count(), 2);
     assert!(page.contains("&lt;img src=x onerror=&quot;alert(1)&quot;&gt;&amp;.py:6"));
     for loader in ["<img", "<script", "<link", "href=", "url(", "@import"] {
