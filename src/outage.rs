@@ -29,7 +29,7 @@ pub(crate) struct Load {
     /// The requests in each second.
     pub(crate) rate: Vec<u64>,
     pub(crate) calls_failed: u64,
-    /// The longest outage that a call is sure to outlast. Infinite if it never gives up.
+    /// The longest outage that an average call outlasts. Infinite if it never gives up.
     pub(crate) patience: f64,
 }
 

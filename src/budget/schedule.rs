@@ -88,9 +88,9 @@ impl Schedule {
         self.until_last_request(0.0, |length| length.1) + last.sum::<f64>()
     }
 
-    /// The longest outage that the call is sure to outlast, if they start together.
+    /// The longest outage that a call with average pauses outlasts, if they start together.
     pub(crate) fn patience(&self, attempt_seconds: f64) -> f64 {
-        self.until_last_request(attempt_seconds, |length| length.0)
+        self.until_last_request(attempt_seconds, |(least, most)| least.midpoint(most))
     }
 
     fn until_last_request(&self, attempt_seconds: f64, pick: fn(Length) -> f64) -> f64 {

@@ -118,9 +118,9 @@ def get(url, timeout):
     project.replace("app.py", ".raise_for_status()", "");
     project.replace("app.py", "import itertools", "import inner, itertools");
     assert_eq!(worst(&project, "--latency 1")["survives_seconds"], 34.0);
-    // Five times the SDK's shortest pauses, the loop's own, and 14 requests.
+    // Five times the SDK's 1.3125 s on average, the loop's 15 s, and 14 requests.
     let sdk = worst(&super::project(), "--on connection --latency 1");
-    assert_eq!(sdk["survives_seconds"], 5.0 * 1.125 + 15.0 + 14.0);
+    assert_eq!(sdk["survives_seconds"], 35.563);
 }
 
 #[test]
