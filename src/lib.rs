@@ -38,6 +38,8 @@ mod rules;
 #[cfg(feature = "cli")]
 mod save;
 #[cfg(feature = "cli")]
+mod semantic;
+#[cfg(feature = "cli")]
 mod server;
 #[cfg(feature = "cli")]
 mod simulate;

@@ -75,6 +75,10 @@ impl Analysis {
                 change.shift(file, span);
                 definition.is_urgent |= is_reported.get(span.file.0 as usize) == Some(&true);
             });
+            examined
+                .gaps
+                .iter_mut()
+                .for_each(|gap| change.shift(file, &mut gap.site));
             if is_edited(&definition.id) || is_outdated(examined) {
                 definition.examined = None;
             }

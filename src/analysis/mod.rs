@@ -3,10 +3,11 @@
 //! It takes text and settings and returns data: it reads no file and knows nothing of the terminal.
 
 mod edits;
-mod nearby;
+
 mod report;
 mod sketch;
 mod spans;
+mod story;
 mod workers;
 
 use std::cmp::Reverse;
@@ -15,10 +16,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
 
 pub(crate) use report::Report;
 pub(crate) use sketch::Sketch;
+pub(crate) use story::Story;
 #[cfg(test)]
 pub(crate) use workers::STACK_BYTES;
 pub(crate) use workers::{guarded, on_workers};
@@ -31,11 +32,6 @@ use crate::layer::Facts;
 use crate::project::{FileId, Language, Problem, Project};
 use crate::simulate::{self, Examined, Question};
 use crate::tables::Tables;
-
-/// Examining this many takes too little time to be worth choosing among them.
-const FEW_CANDIDATES: usize = 40;
-/// And so does searching this much text for them.
-const LITTLE_TEXT: usize = 4 << 20;
 
 /// A project, and what the simulation has found in it so far.
 ///
@@ -64,11 +60,11 @@ pub(crate) struct Policy {
 pub(crate) enum Coverage {
     /// Excluded, or test code. It is read only when other code leads into it.
     Skipped,
-    /// Outside the paths given. A finding here is reported if it involves a named file.
+    /// Outside the paths given. A finding here is reported if it depends on a named file.
     Elsewhere,
     /// Inside a folder that was given.
     Reported,
-    /// Given by name, so the findings that it is a related location of are reported too.
+    /// Given by name, so the findings elsewhere that depend on it are reported too.
     Named,
 }
 
@@ -136,43 +132,7 @@ impl Analysis {
     ///
     /// Some are outside those paths: a helper there may be misused here.
     pub(crate) fn examine(&mut self, progress: &Progress) {
-        if !self.question.takes_everything && self.has_much_elsewhere() {
-            self.keep_nearby_candidates();
-        }
         self.examine_until(Redo::Everything, progress, &|| false);
-    }
-
-    fn has_much_elsewhere(&mut self) -> bool {
-        let files = self.files.iter().zip(&self.project().files);
-        let sizes = files.filter_map(|(state, file)| state.is_elsewhere().then_some(file.size));
-        if sizes.sum::<usize>() > LITTLE_TEXT {
-            return true;
-        }
-        self.search(Coverage::Elsewhere);
-        let elsewhere = self.files.iter().filter(|file| file.is_elsewhere());
-        elsewhere.map(|file| file.definitions.len()).sum::<usize>() > FEW_CANDIDATES
-    }
-
-    fn keep_nearby_candidates(&mut self) {
-        self.search(Coverage::Reported);
-        let ids = self.policies().map(|(id, _)| id);
-        let reported: Vec<_> = ids.filter(|id| self.is_reported(*id)).collect();
-        let candidates = reported
-            .iter()
-            .flat_map(|id| &self.files[id.0 as usize].definitions);
-        let candidates = candidates.map(|it| it.id).collect();
-        let find = || nearby::definitions(&self.program, &reported, &candidates);
-        let Some(nearby) = on_workers(|| guarded(find)).flatten() else {
-            return;
-        };
-        let near_files: FxHashSet<_> = nearby.iter().map(|def| def.file).collect();
-        for (file, index) in self.files.iter_mut().zip(0..) {
-            file.is_searched |= file.is_elsewhere() && !near_files.contains(&FileId(index));
-        }
-        self.search(Coverage::Elsewhere);
-        for file in self.files.iter_mut().filter(|file| file.is_elsewhere()) {
-            file.definitions.retain(|it| nearby.contains(&it.id));
-        }
     }
 
     /// Finds the candidates of the files that are covered at least this much.
@@ -300,10 +260,6 @@ impl FileState {
             is_searched: false,
             fault: None,
         }
-    }
-
-    fn is_elsewhere(&self) -> bool {
-        self.policy.coverage == Coverage::Elsewhere
     }
 
     fn search(&mut self, program: &Program, id: FileId, question: &Question) {

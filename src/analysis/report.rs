@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::{Analysis, Coverage, fault, guarded, on_workers};
 use crate::budget::{self, CallPath};
 use crate::config::Checks;
 use crate::finding::Finding;
 use crate::frontend::Program;
-use crate::layer::Role;
+use crate::layer::subject::{Subject, subjects};
+use crate::layer::{Count, Facts, Role};
 use crate::project::{FileId, Problem, Span};
+use crate::simulate::record::{Gap, Reason};
 use crate::{rules, suppression};
 
 /// The outcome for one project, in a stable order.
@@ -26,8 +29,8 @@ pub(crate) struct Report {
     pub(crate) has_fixes: bool,
     pub(crate) files: usize,
     pub(crate) layers: usize,
-    /// The layers that were not followed to a known request, each with its function.
-    pub(crate) unfollowed: Vec<(Span, String)>,
+    /// The layers that were not followed all the way, each with the reason that hides most.
+    pub(crate) unfollowed: Vec<Gap>,
 }
 
 impl Analysis {
@@ -55,7 +58,12 @@ impl Analysis {
             let related = (neighbours.map(|it| it.origin.site))
                 .chain([path.layer.origin.site, request.site])
                 .chain(request.client);
-            self.is_wanted(path.usage.entry.1, related)
+            self.is_wanted(
+                path.usage.entry.1,
+                related
+                    .map(|span| span.file)
+                    .chain(path.usage.reads.iter().copied()),
+            )
         });
         paths
     }
@@ -104,28 +112,70 @@ impl Analysis {
         self.policy(file).coverage
     }
 
-    fn is_wanted(&self, place: Span, mut related: impl Iterator<Item = Span>) -> bool {
+    fn is_wanted(&self, place: Span, mut sources: impl Iterator<Item = FileId>) -> bool {
         match self.coverage(place.file) {
             Coverage::Skipped => false,
-            Coverage::Elsewhere => related.any(|span| self.coverage(span.file) == Coverage::Named),
+            Coverage::Elsewhere => sources.any(|file| self.coverage(file) == Coverage::Named),
             Coverage::Reported | Coverage::Named => true,
         }
     }
 
     fn count_layers(&self, report: &mut Report) {
-        let mut layers = BTreeMap::new();
-        for layer in self.facts().into_iter().flat_map(|facts| &facts.layers) {
-            if layer.role != Role::Bare && self.is_reported(layer.origin.site.file) {
-                let (_, is_followed) =
-                    (layers.entry(layer.origin.site)).or_insert((&layer.function, false));
-                *is_followed |= layer.uses.iter().any(|it| it.request.library.is_some());
+        // A layer is followed as far as the best of its uses is.
+        let mut layers: BTreeMap<Span, Option<Gap>> = BTreeMap::new();
+        for subject in subjects(&self.facts())
+            .into_iter()
+            .filter(|it| it.layer.role != Role::Bare)
+        {
+            let (site, function) = (subject.layer.origin.site, &subject.layer.function);
+            let gap = unseen_part(subject).map(|reason| Gap {
+                site,
+                function: function.clone(),
+                reason,
+            });
+            let known = layers.entry(site).or_insert_with(|| gap.clone());
+            *known = known
+                .take()
+                .zip(gap)
+                .map(|(a, b)| if a.reason > b.reason { a } else { b });
+        }
+        for gap in self.examined().flat_map(|(_, examined)| &examined.gaps) {
+            let known = layers.entry(gap.site).or_default();
+            let explains_more = known
+                .as_ref()
+                .map_or(gap.reason != Reason::CallBudget, |known| {
+                    gap.reason < known.reason
+                });
+            if explains_more {
+                *known = Some(gap.clone());
             }
         }
+        layers.retain(|site, _| self.is_reported(site.file));
         report.layers = layers.len();
-        report.unfollowed = (layers.into_iter())
-            .filter(|(_, (_, is_followed))| !is_followed)
-            .map(|(site, (function, _))| (site, function.clone()))
-            .collect();
+        report.unfollowed = layers.into_values().flatten().collect();
+    }
+
+    /// What was found without reading a file that was named, or `None` if no finding elsewhere could need one.
+    fn facts_without_named_files(&self) -> Option<Vec<Facts>> {
+        let has = |coverage| {
+            self.policies()
+                .any(|(_, policy)| policy.coverage == coverage)
+        };
+        let is_named = |file: FileId| self.coverage(file) == Coverage::Named;
+        let strip = |(_, examined): (_, &crate::simulate::Examined)| {
+            let mut facts = examined.facts.clone();
+            if examined.read.iter().any(|def| is_named(def.file)) {
+                (facts.header_faults, facts.fan_outs) = Default::default();
+                facts.layers.iter_mut().for_each(|layer| {
+                    layer
+                        .uses
+                        .retain(|it| !it.reads.iter().any(|file| is_named(*file)))
+                });
+            }
+            facts
+        };
+        (has(Coverage::Named) && has(Coverage::Elsewhere))
+            .then(|| self.examined().map(strip).collect())
     }
 
     /// The findings to report, and those that a baseline covers.
@@ -139,8 +189,8 @@ impl Analysis {
         (findings(new), findings(baselined))
     }
 
-    /// The findings of each file, by the rules and limits of that file's own config.
-    fn run_rules(&self) -> Vec<Vec<Finding>> {
+    /// The findings of each file, by the rules and limits of that file's own config, and whether the run reports each.
+    fn run_rules(&self) -> Vec<Vec<(Finding, bool)>> {
         let mut distinct: Vec<&Checks> = Vec::new();
         for (_, policy) in self.policies() {
             if policy.coverage != Coverage::Skipped && !distinct.contains(&&policy.settings.checks)
@@ -149,6 +199,7 @@ impl Analysis {
             }
         }
         let facts = self.facts();
+        let without_named = self.facts_without_named_files();
         let mut by_file = vec![Vec::new(); self.files.len()];
         for checks in distinct {
             let context = rules::Context {
@@ -156,13 +207,31 @@ impl Analysis {
                 max_requests: checks.max_requests,
                 max_seconds: checks.max_seconds,
             };
-            for mut finding in rules::check(&facts, &context, &|rule| checks.rules.contains(rule)) {
+            let check = |facts: &[&Facts]| {
+                rules::check(facts, &context, &|rule| checks.rules.contains(rule))
+            };
+            // A finding depends on a named file if it does not stand without what was read there.
+            let independent = without_named.as_ref().map(|facts| {
+                let findings = check(&Vec::from_iter(facts)).into_iter();
+                findings
+                    .map(|it| (it.rule, it.span, it.message))
+                    .collect::<FxHashSet<_>>()
+            });
+            for mut finding in check(&facts) {
                 let file = finding.span.file;
+                let is_dependent = independent.as_ref().is_some_and(|it| {
+                    !it.contains(&(finding.rule, finding.span, finding.message.clone()))
+                });
+                let is_wanted = is_dependent
+                    || self.is_wanted(
+                        finding.span,
+                        finding.related.iter().map(|place| place.span.file),
+                    );
                 if self.coverage(file) != Coverage::Skipped
                     && self.policy(file).settings.checks == *checks
                 {
-                    rules::name_runtime(&mut finding, self.project());
-                    by_file[file.0 as usize].push(finding);
+rules::name_runtime(&mut finding, self.project());
+                    by_file[file.0 as usize].push((finding, is_wanted));
                 }
             }
         }
@@ -173,9 +242,15 @@ impl Analysis {
     fn judge_file(
         &self,
         file: FileId,
-        mut findings: Vec<Finding>,
+        findings: Vec<(Finding, bool)>,
         problems: &[Problem],
     ) -> Vec<(Finding, bool)> {
+        let wanted: FxHashSet<_> = findings
+            .iter()
+            .filter(|it| it.1)
+            .map(|(it, _)| (it.rule, it.span))
+            .collect();
+        let mut findings: Vec<_> = findings.into_iter().map(|it| it.0).collect();
         let is_mentioned = |word: &&str| self.program.may_mention(file, word);
         let may_suppress = || suppression::SPELLINGS.iter().any(is_mentioned);
         if findings.is_empty() && !(self.is_reported(file) && may_suppress()) {
@@ -212,7 +287,30 @@ impl Analysis {
             None => vec![false; findings.len()],
         };
         (findings.into_iter().zip(covered))
-            .filter(|(it, _)| self.is_wanted(it.span, it.related.iter().map(|place| place.span)))
+            .filter(|(it, _)| self.is_reported(file) || wanted.contains(&(it.rule, it.span)))
             .collect()
     }
+}
+
+/// What a rule would need of this use, and cannot have.
+fn unseen_part(subject: Subject) -> Option<Reason> {
+    let any = |test: fn(&crate::layer::Behaviour) -> bool| subject.retried().any(test);
+    let parts = [
+        (
+            subject.usage.request.library.is_none() && subject.usage.defect.is_none(),
+            Reason::UnknownClient,
+        ),
+        (
+            any(|it| it.attempts == Count::Unknown),
+            Reason::UnknownCount,
+        ),
+        (any(|it| it.has_hidden_inner), Reason::UnknownSettings),
+        (
+            any(|it| it.pause_lengths().is_none() && !it.sleeps_server_wait()),
+            Reason::UnknownPause,
+        ),
+    ];
+    parts
+        .into_iter()
+        .find_map(|(is_unseen, reason)| is_unseen.then_some(reason))
 }

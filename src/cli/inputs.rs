@@ -20,7 +20,7 @@ use crate::workspace::Workspace;
 /// Far above any source file. It keeps an endless pipe from filling the memory.
 const MAX_STDIN_BYTES: u64 = 256 << 20;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(super) struct Inputs {
     /// Where to report: files, folders, or `-` for Python on standard input [default: .]
     #[arg(value_name = "PATH")]
@@ -59,7 +59,7 @@ pub(super) struct Inputs {
     stdin: OnceLock<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(super) struct ConfigArgs {
     /// Use this config file for everything, in place of the nearest one
     #[arg(long, value_name = "FILE", help_heading = "Config")]
@@ -70,6 +70,14 @@ pub(super) struct ConfigArgs {
 }
 
 impl Inputs {
+    pub(super) fn of_file(path: PathBuf, config: ConfigArgs) -> Self {
+        Self {
+            paths: vec![path],
+            config,
+            ..Self::default()
+        }
+    }
+
     /// `flags` holds the calling command's own settings.
     pub(super) fn workspace(&self, flags: Options) -> Result<Workspace> {
         let configs = self.config.configs(Options {

@@ -4,6 +4,7 @@ mod budget;
 mod call_paths;
 mod check;
 pub(crate) mod classify;
+mod explain;
 mod fix;
 mod inputs;
 mod outage;
@@ -38,6 +39,8 @@ enum Command {
     Check(Box<check::Args>),
     /// Show the worst-case requests and time of each call path that has retries
     Budget(budget::Args),
+    /// Say how the loop, decorator or call on a line was judged, or why nothing was said
+    Explain(explain::Args),
     /// Show what the retries do to a provider, and to the callers, during an outage
     Outage(outage::Args),
     /// Say what one HTTP response means and what to do about it
@@ -81,6 +84,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Budget(args) => return budget::run(&args).map(ExitCode::from),
         Command::Outage(args) => return outage::run(&args).map(ExitCode::from),
         Command::Classify(args) => classify::run(&args)?,
+        Command::Explain(args) => explain::run(args)?,
         Command::Rule(args) => rule::run(&args)?,
         Command::Server { .. } => return crate::server::run(),
         Command::Completions { shell } => {

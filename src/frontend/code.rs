@@ -5,20 +5,12 @@
 
 use super::prose::{Prose, prose_at};
 use crate::project::Language;
-use std::sync::OnceLock;
-
-/// How many answers about its code a definition keeps.
-pub(crate) const QUESTIONS: usize = 7;
 
 #[derive(Debug, Default)]
 pub(crate) struct Code {
     text: String,
     /// Where each stretch that was copied whole starts, in the source and in `text`.
     stretches: Vec<(u32, u32)>,
-    /// Its names, numbers and strings, which measure it whatever they are called.
-    pub(super) size: u32,
-    /// What later stages have found out about its words.
-    pub(super) answers: [OnceLock<bool>; QUESTIONS],
 }
 
 impl Code {
@@ -43,7 +35,7 @@ impl Code {
                 (None, b'\n') => gap = gap.max(Gap::Space),
                 _ => {
                     code.push(&source[at..at + length], at, gap);
-                    code.size += u32::from(prose.is_some() || is_name(byte));
+
                     match byte {
                         b'(' | b'[' | b'{' => open.push(byte),
                         b')' | b']' | b'}' => drop(open.pop()),
@@ -142,6 +134,5 @@ mod tests {
         let source = "fn f()\n{ /* a /* b */ */ g()\n    .await; // c\n}";
         let code = Code::new(source, Language::Rust);
         assert_eq!(code.split(0, 99)[1], "fn f() {\ng().await;\n}");
-        assert_eq!(code.size, 4);
     }
 }

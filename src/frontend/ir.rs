@@ -167,6 +167,87 @@ pub(crate) struct Call {
     pub(crate) name_span: Span,
     /// The turbofish, or else the type of the `let` that takes the result.
     pub(crate) ty: Option<TypeRef>,
+    pub(crate) then: Then,
+}
+
+/// What the next statement does with a call's result.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Then {
+    Other,
+    Await,
+    /// It awaits it, and nothing takes what that gives.
+    AwaitAndDrop,
+    Method(Name),
+    /// It applies `?`, or matches it against `Ok(..)`.
+    Unwrap,
+}
+
+impl Call {
+    pub(crate) fn is_awaited(&self) -> bool {
+        matches!(self.then, Then::Await | Then::AwaitAndDrop)
+    }
+
+    /// A standard lock gives a result and others give the guard itself, and only what follows tells which.
+    pub(crate) fn is_read_as_result(&self) -> bool {
+        match &self.then {
+            Then::Method(next) => {
+                next.starts_with("unwrap") || matches!(&**next, "expect" | "map_err" | "ok")
+            }
+            then => *then == Then::Unwrap,
+        }
+    }
+
+    /// Whether it is made only for its effect.
+    pub(crate) fn is_dropped(&self) -> bool {
+        self.dest.is_none() || self.then == Then::AwaitAndDrop
+    }
+}
+
+/// Adds a statement to a block, and tells the call before it what becomes of its result.
+pub(super) fn push(block: &mut Block, stmt: Stmt) {
+    if let Some(Stmt {
+        kind: StmtKind::Call(call),
+        ..
+    }) = block.last_mut()
+    {
+        let is_result = |value: &Expr| matches!(value, Expr::Local(Local { up: 0, slot }) if call.dest == Some(*slot));
+        call.then = match &stmt.kind {
+            StmtKind::Await { value, .. } if is_result(value) => Then::Await,
+            StmtKind::Propagate { value, .. } if is_result(value) => Then::Unwrap,
+            StmtKind::Match { value, arms }
+                if is_result(value)
+                    && arms
+                        .iter()
+                        .any(|arm| matches!(arm.pattern, Pattern::Wrapped(Wrapper::Ok, _))) =>
+            {
+                Then::Unwrap
+            }
+            StmtKind::Call(next)
+                if let Callee::Method(receiver, name) = &next.callee
+                    && is_result(receiver) =>
+            {
+                Then::Method(name.clone())
+            }
+            _ => Then::Other,
+        };
+    }
+    block.push(stmt);
+}
+
+/// Notes that nothing takes the result of the `await` that ends a block.
+pub(super) fn drop_awaited(block: &mut Block) {
+    if let [
+        ..,
+        Stmt {
+            kind: StmtKind::Call(call),
+            ..
+        },
+        _,
+    ] = &mut block[..]
+        && call.then == Then::Await
+    {
+        call.then = Then::AwaitAndDrop;
+    }
 }
 
 #[derive(Debug)]

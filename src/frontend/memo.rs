@@ -9,7 +9,7 @@ const SHARDS: usize = 16;
 
 /// Answers that are the same whichever thread works them out, so no lock is held meanwhile.
 #[derive(Debug)]
-pub(super) struct Memo<K, V>([Mutex<FxHashMap<K, V>>; SHARDS]);
+pub(crate) struct Memo<K, V>([Mutex<FxHashMap<K, V>>; SHARDS]);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -18,16 +18,20 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        if let Some(known) = self.shard(&key).get(&key) {
-            return known.clone();
+    pub(crate) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.peek(&key) {
+            return known;
         }
         let value = compute();
         self.shard(&key).insert(key, value.clone());
         value
     }
 
-    pub(super) fn forget(&self, key: &K) {
+    pub(crate) fn peek(&self, key: &K) -> Option<V> {
+        self.shard(key).get(key).cloned()
+    }
+
+    pub(crate) fn forget(&self, key: &K) {
         self.shard(key).remove(key);
     }
 

@@ -2,16 +2,15 @@
 
 mod code;
 pub(crate) mod ir;
-mod memo;
+pub(crate) mod memo;
 pub(crate) mod outline;
 mod program;
 pub(crate) mod prose;
 mod python;
 mod rust;
-mod uses;
+pub(crate) mod uses;
 pub(crate) mod words;
 
-pub(crate) use code::QUESTIONS;
 pub(crate) use program::Program;
 pub(crate) use python::{may_import, parse_raw};
 
@@ -40,7 +39,7 @@ trait FrontEnd: Sync {
     fn members(&self, program: &Program, ty: DefId) -> Vec<DefId>;
 
     /// Direct subclasses, or a trait's implementors, outside test code and in a stable order.
-    fn subtypes(&self, program: &Program, ty: DefId, most: usize) -> Vec<DefId>;
+    fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId>;
 }
 
 fn front_end(language: Language) -> &'static dyn FrontEnd {

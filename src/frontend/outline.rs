@@ -75,6 +75,9 @@ pub(crate) struct TypeDef {
     pub(crate) alias_of: Option<TypeRef>,
     pub(crate) is_trait: bool,
     pub(crate) derives_default: bool,
+    /// A decorator generates its constructor.
+    pub(crate) is_dataclass: bool,
+    pub(super) decorators: OnceLock<Box<Function>>,
 }
 
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use super::ir::{Name, Path, PathRoot};
 use super::memo::Memo;
 use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
 use super::uses::UsingFile;
-use super::words::{Probe, WordFilter, identifiers, is_whole_word};
+use super::words::{Probe, WordFilter, is_whole_word};
 use super::{front_end, python, rust};
 use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
 use crate::tables::Tables;
@@ -36,8 +36,11 @@ pub(crate) struct Program {
     model_ids: Arc<Mutex<FxHashMap<ModelKey, FileId>>>,
     /// The old release that a file's code needs of a library.
     old_releases: Memo<(FileId, Name), Option<Name>>,
+names: boxcar::Vec<Name>,
+name_indexes: Memo<Name, usize>,
     pub(super) python: OnceLock<python::Index>,
     pub(super) rust: OnceLock<rust::Index>,
+    pub(crate) semantic: crate::semantic::Cache,
 }
 
 /// A library's model, as of the version that one package uses.
@@ -79,8 +82,11 @@ impl Program {
             tables,
             models: Arc::default(),
             model_ids: Arc::default(),
+names: boxcar::Vec::new(),
+name_indexes: Memo::default(),
             python: OnceLock::new(),
             rust: OnceLock::new(),
+            semantic: Default::default(),
         }
     }
 
@@ -92,13 +98,18 @@ impl Program {
     pub(crate) fn take_outline(&mut self, file: FileId) -> Option<Outline> {
         Arc::get_mut(&mut self.words)?[file.0 as usize].take();
         self.imports.forget(&file);
-        (self.mentions, self.using_files, self.old_releases) = Default::default();
+        (
+            self.mentions,
+            self.using_files,
+            self.old_releases,
+            self.semantic,
+        ) = Default::default();
         Arc::get_mut(&mut self.outlines)?[file.0 as usize].take()
     }
 
     /// Forgets what was worked out across files. It is full of [`DefId`]s, which an edit can move.
     pub(crate) fn forget_indexes(&mut self) {
-        self.using_files = Memo::default();
+        (self.using_files, self.semantic) = Default::default();
         self.python.take();
         self.rust.take();
     }
@@ -198,6 +209,14 @@ impl Program {
             .map_or_else(|| self.project.file(file).text(), |model| &model.text)
     }
 
+    /// Keeps a name that was built at run time for as long as the code's own.
+    pub(crate) fn intern(&self, name: &str) -> &str {
+        let name = Name::new(name);
+        &self.names[self
+            .name_indexes
+            .get(name.clone(), || self.names.push(name))]
+    }
+
     pub(crate) fn source(&self, span: Span) -> &str {
         self.text(span.file)
             .get(span.start as usize..span.end as usize)
@@ -251,25 +270,9 @@ impl Program {
         !so_far.split(start, end)[1].is_empty()
     }
 
-    /// How many names, numbers and strings a definition has.
-    pub(crate) fn size(&self, id: DefId) -> u32 {
-        self.laid_out(id).size
-    }
-
     /// The [`Program::code`] of a whole definition.
     pub(crate) fn code_of(&self, id: DefId) -> &str {
         self.laid_out(id).whole()
-    }
-
-    /// Answers a question about a definition's code, which is asked only once.
-    pub(crate) fn ask_once(
-        &self,
-        id: DefId,
-        question: usize,
-        answer: impl FnOnce(&str) -> bool,
-    ) -> bool {
-        let code = self.laid_out(id);
-        *code.answers[question].get_or_init(|| answer(code.whole()))
     }
 
     fn laid_out(&self, id: DefId) -> &Code {
@@ -321,15 +324,11 @@ impl Program {
         front_end(self.language(scope.file)).resolve(self, scope, path)
     }
 
-    /// What the start of a dotted name or a Rust path means, going by its text.
-    pub(crate) fn resolve_written(&self, scope: DefId, written: &str) -> Symbol {
-        let path = match self.language(scope.file) {
-            Language::Python => written,
-            Language::Rust => written.split('.').next().unwrap_or(written),
-        };
+    /// What a plain name means in a definition.
+    pub(super) fn resolve_name(&self, scope: DefId, name: &str) -> Symbol {
         let path = Path {
             root: PathRoot::Scope,
-            segments: identifiers(path).map(Name::new).collect(),
+            segments: vec![Name::new(name)],
         };
         self.resolve(scope, &path).0
     }
@@ -346,9 +345,19 @@ impl Program {
         front_end(self.language(ty.file)).members(self, ty)
     }
 
-    /// The first direct subtypes, in file order.
-    pub(crate) fn subtypes(&self, ty: DefId, most: usize) -> Vec<DefId> {
-        front_end(self.language(ty.file)).subtypes(self, ty, most)
+    /// The direct subtypes, in file order.
+    pub(crate) fn subtypes(&self, ty: DefId) -> Vec<DefId> {
+        front_end(self.language(ty.file)).subtypes(self, ty)
+    }
+
+    /// Orders definitions by what they are, wherever they stand.
+    pub(crate) fn fingerprint(&self, id: DefId) -> (&str, &str, usize) {
+        let owner = self
+            .def(id)
+            .parent
+            .map(|index| &*self.def(DefId { index, ..id }).name);
+        let def = self.def(id);
+        (owner.unwrap_or_default(), &def.name, self.code_of(id).len())
     }
 
     /// Each place outside test code where `word` stands as a whole identifier, in file order.

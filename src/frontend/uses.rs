@@ -3,8 +3,9 @@
 use std::sync::OnceLock;
 
 use super::Program;
-use super::outline::{DefId, Symbol};
-use crate::project::FileId;
+use super::outline::{DefId, DefKind, Symbol};
+use super::words::occurrences;
+use crate::project::{FileId, Language, Span};
 
 /// A file that may use a name. It is read when its uses are first asked for.
 #[derive(Debug)]
@@ -17,8 +18,8 @@ pub(crate) struct UsingFile {
 pub(crate) struct Use {
     file: FileId,
     offset: u32,
-    pub(crate) is_attribute: bool,
-    is_qualified: bool,
+    pub(crate) is_qualified: bool,
+    is_in_decorator: bool,
     user: OnceLock<Option<DefId>>,
     meant: OnceLock<Option<DefId>>,
 }
@@ -50,7 +51,7 @@ impl Use {
         (!is_prose && !is_definition).then(|| Self {
             file,
             offset,
-            is_attribute: before.ends_with('.'),
+            is_in_decorator: line.starts_with('@'),
             is_qualified: before.ends_with(['.', ':']),
             user: OnceLock::new(),
             meant: OnceLock::new(),
@@ -63,14 +64,129 @@ impl Use {
             .get_or_init(|| program.user_at(self.file, self.offset))
     }
 
+    /// The definition around this use, if that runs when its module is imported.
+    pub(crate) fn user_on_import(&self, program: &Program) -> Option<DefId> {
+        if self.is_in_decorator {
+            let defs = &program.outline(self.file).defs;
+            let index = defs
+                .partition_point(|def| def.start <= self.offset)
+                .checked_sub(1)?;
+            return Some(DefId {
+                file: self.file,
+                index: index as u32,
+            });
+        }
+        self.user(program)
+            .filter(|user| program.def(*user).kind != DefKind::Function)
+    }
+
+    /// Whether a type or a variant is built here, and not declared or matched.
+    pub(crate) fn is_construction(&self, program: &Program, name: &str, is_variant: bool) -> bool {
+        let after = program.text(self.file)[self.offset as usize + name.len()..].trim_start();
+        match program.language(self.file) {
+            Language::Python => after.starts_with('('),
+            _ if is_variant => {
+                after.starts_with(['(', '{'])
+                    && after
+                        .lines()
+                        .next()
+                        .is_some_and(|line| !line.contains(" ="))
+            }
+            Language::Rust => after.starts_with(['{', '(']) || after.starts_with("::"),
+        }
+    }
+
     /// The definition that a bare name stands for here.
     pub(crate) fn meant(&self, program: &Program, name: &str) -> Option<DefId> {
         *self.meant.get_or_init(|| {
             let user = self.user(program).filter(|_| !self.is_qualified)?;
-            match program.resolve_written(user, name) {
+            match program.resolve_name(user, name) {
                 Symbol::Def(meant) => Some(meant),
                 _ => None,
             }
+        })
+    }
+}
+
+impl Program {
+    /// The function whose name stands at this offset of its header.
+    pub(crate) fn defined_at(&self, file: FileId, offset: u32) -> Option<DefId> {
+        let before = &self.text(file)[..offset as usize];
+        let is_header = before.ends_with("def ") || before.ends_with("fn ");
+        let def = is_header.then(|| self.user_at(file, offset))??;
+        self.text(file)[offset as usize..]
+            .starts_with(&*self.def(def).name)
+            .then_some(def)
+    }
+
+    /// The function around a place, with its class or type.
+    pub(crate) fn function_name(&self, place: Span) -> String {
+        let Some(def) = self.def_at(place.file, place.start) else {
+            return "<module>".to_owned();
+        };
+        let name = Some(&*self.def(def).name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or("<module>");
+        let separator = if self.language(place.file) == Language::Rust {
+            "::"
+        } else {
+            "."
+        };
+        match self.owner(def) {
+            Some(owner) => format!("{}{separator}{name}", self.def(owner).name),
+            None => name.to_owned(),
+        }
+    }
+
+    /// The name in the signature of the function around a place.
+    pub(crate) fn header_around(&self, place: Span) -> Span {
+        let Some(def) = self.def_at(place.file, place.start) else {
+            return place;
+        };
+        let (span, name) = (self.span(def), &self.def(def).name);
+        let keyword = if self.language(place.file) == Language::Rust {
+            "fn "
+        } else {
+            "def "
+        };
+        let Some(at) = self.source(span).find(&format!("{keyword}{name}")) else {
+            return place;
+        };
+        let start = span.start + (at + keyword.len()) as u32;
+        Span {
+            start,
+            end: start + name.len() as u32,
+            ..span
+        }
+    }
+
+    /// The variable that a top-level statement such as `session.mount(..)` sets up.
+    pub(crate) fn script_variable(&self, script: DefId) -> Option<&str> {
+        let (variable, _) = self.code_of(script).split_once('.')?;
+        variable
+            .chars()
+            .all(|it| it.is_alphanumeric() || it == '_')
+            .then_some(variable)
+    }
+
+    /// False only if a function has a real body, which then need not be parsed to tell.
+    pub(crate) fn may_be_abstract(&self, def: DefId) -> bool {
+        let code = self.code_of(def);
+        code.contains("NotImplementedError")
+            || [";", "...", "pass", ":", "\"", "'"]
+                .iter()
+                .any(|end| code.ends_with(end))
+    }
+
+    /// False only if a definition nowhere assigns to a name, as a field or as a key.
+    pub(crate) fn may_assign(&self, def: DefId, name: &str) -> bool {
+        let source = self.source(self.span(def));
+        occurrences(source, name).any(|at| {
+            let after = source[at + name.len()..].trim_start_matches(['"', '\'', ']', ' ']);
+            let is_field = source[..at].ends_with('.') || self.def(def).kind == DefKind::Type;
+            let is_assigned = after.starts_with('=') && !after.starts_with("==");
+            (is_field && after.starts_with(':'))
+                || (is_assigned && (is_field || source[..at].ends_with(['"', '\''])))
         })
     }
 }

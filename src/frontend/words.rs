@@ -89,23 +89,6 @@ pub(crate) fn split_at_parameters(code: &str) -> Option<[&str; 3]> {
     Some([start, parameters, rest])
 }
 
-/// Each dotted name or Rust path in some code, with its offset.
-pub(crate) fn chains(code: &str) -> impl Iterator<Item = (usize, &str)> {
-    let (bytes, mut at) = (code.as_bytes(), 0);
-    std::iter::from_fn(move || {
-        let start = at + bytes[at..].iter().position(|byte| is_word_byte(*byte))?;
-        at = start;
-        loop {
-            at += match bytes[at..] {
-                [byte, ..] if is_word_byte(byte) => 1,
-                [b'.', next, ..] if is_word_byte(next) => 2,
-                [b':', b':', next, ..] if is_word_byte(next) => 3,
-                _ => return Some((start, &code[start..at])),
-            };
-        }
-    })
-}
-
 /// It has no branch, so that the compiler tests many bytes at once.
 fn is_word_byte(byte: u8) -> bool {
     ((byte | 0x20).wrapping_sub(b'a') < 26) | (byte.wrapping_sub(b'0') < 10) | (byte == b'_')

@@ -8,7 +8,7 @@ pub(crate) use queries::{compare, rank, worst};
 use std::sync::Arc;
 
 use crate::classify::Class;
-use crate::project::{Language, Span};
+use crate::project::{FileId, Language, Span};
 use crate::tables::libraries::LibraryKind;
 use crate::tables::providers::{Sample, Target};
 
@@ -87,6 +87,8 @@ pub(crate) struct Use {
     pub(crate) behaviours: Vec<Behaviour>,
     /// Why the layer cannot fire for a failure that it is meant for.
     pub(crate) defect: Option<Defect>,
+    /// The files whose code was read to find this.
+    pub(crate) reads: Arc<[FileId]>,
 }
 
 #[derive(Clone, Debug)]

@@ -14,6 +14,15 @@ struct Document<'a> {
     version: u32,
     findings: Vec<JsonFinding<'a>>,
     problems: Vec<JsonProblem<'a>>,
+    unfollowed: Vec<JsonGap<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonGap<'a> {
+    #[serde(flatten)]
+    location: Location,
+    function: &'a str,
+    reason: &'a str,
 }
 
 #[derive(Serialize)]
@@ -74,8 +83,16 @@ pub(super) fn render(results: &Results) -> String {
     let problems = results
         .problems()
         .map(|(path, it)| JsonProblem::new(path, it));
+    let unfollowed = results.projects.iter().flat_map(|(analysis, report)| {
+        report.unfollowed.iter().map(|gap| JsonGap {
+            location: Place::new(analysis.project(), results.directory, gap.site).into(),
+            function: &gap.function,
+            reason: gap.reason.text(),
+        })
+    });
     pretty(&Document {
         version: 1,
+        unfollowed: unfollowed.collect(),
         findings: results.items().map(finding).collect(),
         problems: problems.collect(),
     })

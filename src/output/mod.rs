@@ -1,6 +1,7 @@
 //! Turns findings and call paths into text. Each format has its own file.
 
 pub(crate) mod budget;
+pub(crate) mod explanation;
 mod full;
 mod github;
 mod gitlab;

@@ -27,13 +27,13 @@ pub(crate) fn problem(problem: &Problem, directory: &Path, is_error: bool) -> St
     format!("{}: {}", heading(severity, ""), printable(&text))
 }
 
-/// A line for each layer that was not followed to a known request.
+/// A line for each layer that was not followed, with the reason.
 pub(crate) fn unfollowed<'a>(results: &'a Results) -> impl Iterator<Item = String> + 'a {
     results.projects.iter().flat_map(|(analysis, report)| {
-        report.unfollowed.iter().map(|(site, function)| {
-            let place = Place::new(analysis.project(), results.directory, *site);
-            let function = printable(function);
-            format!("{place}: the retry in `{function}` was not followed to a known request")
+        report.unfollowed.iter().map(|gap| {
+            let place = Place::new(analysis.project(), results.directory, gap.site);
+            let (function, reason) = (printable(&gap.function), gap.reason.text());
+            format!("{place}: the retry in `{function}` was not followed: {reason}")
         })
     })
 }
@@ -69,7 +69,7 @@ pub(crate) fn closing(results: &Results) -> String {
         results.projects.iter().map(|it| count(&it.1)).sum()
     };
     let mut line = format!(
-        "checked {}: {} ({} not followed to a known request), {} ({} fixable)",
+        "checked {}: {} ({} not followed), {} ({} fixable)",
         counted(total(|report| report.files), "file"),
         counted(total(|report| report.layers), "retry layer"),
         total(|report| report.unfollowed.len()),

@@ -267,6 +267,7 @@ fn layer(site: u32, behaviours: Vec<Behaviour>) -> Facts {
         request,
         behaviours,
         defect: None,
+        reads: Default::default(),
     };
     let layer = Layer {
         origin: origin(site, Form::Loop),

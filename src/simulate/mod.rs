@@ -2,24 +2,20 @@
 
 mod machine;
 mod native;
+pub(crate) mod record;
 mod retry;
 mod select;
 mod skim;
 mod study;
-
 mod vocabulary;
 
-pub(crate) use select::{candidates, cues, may_hold_site};
+pub(crate) use select::{Reasons, candidates, cues};
 
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, Lowered};
 use crate::layer::Facts;
 use crate::project::Problem;
-
-/// In names, numbers and strings.
-const LARGE: u32 = 2_000;
-const TOO_COMPLEX: &str =
-    "not checked: this definition has too many statements and branches to follow";
+use record::{Context, Gap, Note};
 
 /// What a run of the simulation is asked for.
 #[derive(Clone, Debug, Default)]
@@ -28,8 +24,10 @@ pub(crate) struct Question {
     pub(crate) bare_calls: bool,
     /// Try this failure alone, as `budget --on` spells it.
     pub(crate) only: Option<FailureChoice>,
-    /// Simulate every definition, to check that the selection loses nothing.
+    /// Simulate every definition and enter every call, to check that the shortcuts lose nothing.
     pub(crate) takes_everything: bool,
+    /// Keep the notes that `explain` shows.
+    pub(crate) explains: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,48 +41,34 @@ pub(crate) enum FailureChoice {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Examined {
     pub(crate) facts: Facts,
+    pub(crate) gaps: Vec<Gap>,
     pub(crate) problems: Vec<Problem>,
     /// The project definitions that were read. An edit to one of them outdates the result.
     pub(crate) read: Vec<DefId>,
     /// The names whose uses were searched for. So does an edit to code that holds one.
     pub(crate) searched: Vec<String>,
+    pub(crate) reasons: Reasons,
+    pub(crate) notes: Vec<(Context, Vec<Note>)>,
 }
 
 pub(crate) fn examine(program: &Program, def: DefId, question: &Question) -> Examined {
-    let mut machine = machine::Machine::new(program, def, question);
-    let facts = machine.examine(def, select::reasons(program, def, question));
-    let mut read: Vec<DefId> = machine.read.iter().copied().chain([def]).collect();
-    read.sort_unstable();
-    // In a smaller definition, the fuel goes on what it calls, where following less is by design.
-    let is_too_complex =
-        machine.has_run_out && facts.layers.is_empty() && program.size(def) > LARGE;
-    let problems = read
+    let mut examined = study::examine(program, def, question);
+    examined.problems = examined
+        .read
         .iter()
-        .filter_map(|def| problem(program, *def))
-        .chain(
-            is_too_complex.then(|| problem_at(program, def, program.def(def).start, TOO_COMPLEX)),
-        )
+        .filter_map(|def| syntax_error(program, *def))
         .collect();
-    Examined {
-        facts,
-        problems,
-        read,
-        searched: machine.searched.iter().cloned().collect(),
-    }
+    examined
 }
 
-fn problem(program: &Program, def: DefId) -> Option<Problem> {
-    let Lowered::Broken(error) = program.lowered(def) else {
+fn syntax_error(program: &Program, def: DefId) -> Option<Problem> {
+    let Lowered::Broken(error) = &**program.def(def).lowered.get()? else {
         return None;
     };
-    Some(problem_at(program, def, error.offset, &error.message))
-}
-
-fn problem_at(program: &Program, def: DefId, offset: u32, message: &str) -> Problem {
-    Problem {
+    Some(Problem {
         path: program.project.file(def.file).path.clone(),
-        line: Some(program.project.position(def.file, offset).line),
-        message: message.to_owned(),
+        line: Some(program.project.position(def.file, error.offset).line),
+        message: error.message.clone(),
         is_fatal: false,
-    }
+    })
 }

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::packed::Searcher;
 use aho_corasick::{AhoCorasick, Input, Match, MatchKind, Span};
-use rustc_hash::FxHashMap;
+
 use serde::Deserialize;
 
 use crate::layer::Failure;
@@ -22,7 +22,7 @@ pub struct Vocabulary {
     pub stream: Words,
     pub connect: Words,
     pub repair: Words,
-    pub clients: Words,
+
     pub limiters: Words,
     pub threads: Words,
     pub timers: Words,
@@ -35,10 +35,6 @@ pub struct Vocabulary {
     pub emit: Words,
     pub effects: Words,
     pub reset_parsers: Words,
-    pub settings: Words,
-    pub constructors: Words,
-    pub addresses: Words,
-    pub factories: Words,
     pub pausing: Words,
     pub sending: Words,
     pub request_verbs: Words,
@@ -51,11 +47,8 @@ pub struct Vocabulary {
     pub workers: Words,
     pub resting: Words,
     pub giving_up: Words,
-    pub options: Words,
     pub stopping: Vec<String>,
     pub self_hosted: Words,
-    pub reporting: Words,
-    pub acting: Words,
     pub verdict_fields: Words,
     pub paging: Words,
     pub answer_fields: Words,
@@ -67,19 +60,9 @@ pub struct Vocabulary {
     pub launching: Words,
     pub races: Words,
     pub harmless: Vec<String>,
-    pub common_methods: Vec<String>,
     pub model_holders: Words,
     errors: Vec<ErrorRow>,
     request_clues: BTreeMap<String, Words>,
-    packages: Packages,
-}
-
-#[derive(Deserialize)]
-#[serde(from = "BTreeMap<String, Vec<String>>")]
-struct Packages {
-    kinds: FxHashMap<String, String>,
-    /// The start of a path, a part of it, and its kind.
-    patterns: Vec<[String; 3]>,
 }
 
 #[derive(Deserialize)]
@@ -200,11 +183,6 @@ impl Vocabulary {
             .find(|(_, words)| words.is_in(text))
             .map(|(provider, _)| provider.as_str())
     }
-
-    /// The provider, `remote` or `local`, for a dotted path into a package.
-    pub fn package(&self, path: &str) -> Option<&str> {
-        self.packages.kind_of(path)
-    }
 }
 
 impl ErrorRow {
@@ -231,30 +209,5 @@ impl ErrorRow {
         self.failures
             .iter()
             .any(|row| !matches!(row.as_str(), "400" | "401" | "403" | "409"))
-    }
-}
-
-impl From<BTreeMap<String, Vec<String>>> for Packages {
-    fn from(by_kind: BTreeMap<String, Vec<String>>) -> Self {
-        let (mut kinds, mut patterns) = (FxHashMap::default(), Vec::new());
-        for (kind, packages) in by_kind {
-            for package in packages {
-                match package.split_once('*') {
-                    Some((start, part)) => patterns.push([start, part, &kind].map(str::to_owned)),
-                    None => _ = kinds.insert(package, kind.clone()),
-                }
-            }
-        }
-        Self { kinds, patterns }
-    }
-}
-
-impl Packages {
-    /// The longest listed prefix decides, and failing that a pattern.
-    fn kind_of(&self, path: &str) -> Option<&str> {
-        let mut prefixes = std::iter::successors(Some(path), |it| Some(it.rsplit_once('.')?.0));
-        let fits = |[start, part, _]: &&[String; 3]| path.starts_with(start) && path.contains(part);
-        let listed = prefixes.find_map(|prefix| self.kinds.get(prefix));
-        Some(listed.or_else(|| self.patterns.iter().find(fits).map(|[.., kind]| kind))?)
     }
 }

@@ -17,7 +17,13 @@ pub(super) fn type_def(text: &str, outline: &Outline, index: u32) -> TypeDef {
         [statements.partition_point(|statement| statement.range.start < def.start)..]
         .iter()
         .take_while(|statement| statement.range.start < def.end);
-    let mut ty = TypeDef::default();
+    let mut decorators = text[def.start as usize..]
+        .lines()
+        .take_while(|line| line.trim_start().starts_with('@'));
+    let mut ty = TypeDef {
+        is_dataclass: decorators.any(|line| line.contains("dataclass")),
+        ..TypeDef::default()
+    };
     for statement in inside {
         let code = &text[statement.range.start as usize..statement.range.end as usize];
         if statement.kind == StatementKind::Define(index) {

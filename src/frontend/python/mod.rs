@@ -68,7 +68,7 @@ impl FrontEnd for Python {
             .collect()
     }
 
-    fn subtypes(&self, program: &Program, ty: DefId, most: usize) -> Vec<DefId> {
-        (Index::of(program).subtypes).get((ty, most), || search::subtypes(program, ty, most))
+    fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId> {
+        (Index::of(program).subtypes).get(ty, || search::subtypes(program, ty))
     }
 }

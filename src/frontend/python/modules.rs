@@ -23,7 +23,7 @@ pub(in crate::frontend) struct Index {
     nested: Memo<(FileId, FileId), bool>,
     /// The answers of [`Program::library_setting`], each of which costs a search of the project.
     pub(super) settings: Memo<DefId, Option<DefId>>,
-    pub(super) subtypes: Memo<(DefId, usize), Vec<DefId>>,
+    pub(super) subtypes: Memo<DefId, Vec<DefId>>,
     /// The files that may name a base class. Classes in many packages may share the name.
     pub(super) deriving_files: Memo<Name, Arc<[FileId]>>,
     /// The modules that each file imports `*` from, the last first.

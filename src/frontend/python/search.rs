@@ -7,7 +7,7 @@ use super::modules::{Index, Module};
 use super::outline::is_word_at;
 use super::scan::{self, Lines, split_word};
 use crate::frontend::Program;
-use crate::frontend::ir::{Name, Path, PathRoot};
+use crate::frontend::ir::{Function, Name, Path, PathRoot};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::frontend::words::{Probe, identifiers};
 use crate::project::{FileId, Language};
@@ -44,6 +44,22 @@ impl Program {
             .collect();
         functions.dedup();
         functions
+    }
+
+    /// Code that applies a Python class's decorators to it.
+    pub(crate) fn class_decorators(&self, class: DefId) -> Option<&Function> {
+        let Lowered::Type(ty) = self.lowered(class) else {
+            return None;
+        };
+        let lower = || {
+            super::lower::class_decorators(
+                class.file,
+                self.text(class.file),
+                self.outline(class.file),
+                class.index,
+            )
+        };
+        Some(ty.decorators.get_or_init(|| Box::new(lower())))
     }
 
     /// The project's top-level assignment to a module variable of a model, such as
@@ -134,7 +150,7 @@ impl Program {
     }
 }
 
-pub(super) fn subtypes(program: &Program, ty: DefId, most: usize) -> Vec<DefId> {
+pub(super) fn subtypes(program: &Program, ty: DefId) -> Vec<DefId> {
     let name = &program.def(ty).name;
     if name.is_empty() {
         return Vec::new();
@@ -150,7 +166,6 @@ pub(super) fn subtypes(program: &Program, ty: DefId, most: usize) -> Vec<DefId> 
         .iter()
         .flat_map(|&file| classes_naming(program, file, name))
         .filter(derives)
-        .take(most)
         .collect()
 }
 

@@ -23,6 +23,8 @@ pub(in crate::frontend) struct Index {
     pub(super) child_files: Memo<(FileId, usize), Option<FileId>>,
     pub(super) resolved: Memo<(DefId, Vec<Name>), (Symbol, usize)>,
     pub(super) members: Memo<(Symbol, PackageId), Arc<[DefId]>>,
+    pub(super) shared_types: Memo<DefId, bool>,
+    pub(super) renamed_keys: Memo<Name, Option<Name>>,
     pub(super) implementors: Memo<DefId, Vec<DefId>>,
     packages: OnceLock<Vec<PackageIndex>>,
 }

@@ -49,9 +49,7 @@ impl FrontEnd for Rust {
         members::members(program, ty)
     }
 
-    fn subtypes(&self, program: &Program, ty: DefId, most: usize) -> Vec<DefId> {
-        let mut found = members::implementors(program, ty);
-        found.truncate(most);
-        found
+    fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId> {
+        members::implementors(program, ty)
     }
 }

@@ -7,7 +7,8 @@ use super::{headers, members};
 use crate::frontend::Program;
 use crate::frontend::ir::Name;
 use crate::frontend::outline::{DefId, Symbol};
-use crate::project::{FileId, Language};
+use crate::frontend::words::occurrences;
+use crate::project::{FileId, Language, Span};
 
 impl Program {
     /// Whether the file is only included under a `#[cfg(test)] mod name;`, directly or not.
@@ -44,6 +45,95 @@ impl Program {
                 headers::takes_self(self.after_name(def)) && !self.is_test_module(def.file)
             })
             .collect()
+    }
+
+    /// The functions of a type that take no `self` and return the type, the most usual first.
+    pub(crate) fn constructors(&self, ty: DefId) -> Vec<DefId> {
+        let usual = |def: &DefId| {
+            ["new", "default", "from_env"]
+                .iter()
+                .position(|name| self.def(*def).name == *name)
+        };
+        let mut found = self.members(ty);
+        found.retain(|def| {
+            let signature = self
+                .code_of(*def)
+                .split_once("fn ")
+                .and_then(|(_, rest)| rest.split('{').next());
+            let (params, returns) = signature
+                .and_then(|it| it.split_once("->"))
+                .unwrap_or_default();
+            (Self::is_model(ty.file) && usual(def).is_some())
+                || (!params.contains("self")
+                    && (returns.contains("Self") || returns.contains(&*self.def(ty).name)))
+        });
+        found.sort_by_key(|def| usual(def).unwrap_or(usize::MAX));
+        found
+    }
+
+    /// Whether a trait bounds a type parameter of the `impl` that holds a method.
+    pub(crate) fn is_bound_around(&self, method: DefId, bound: DefId) -> bool {
+        let header = self
+            .holder(method)
+            .and_then(|block| self.code_of(block).split_once('{'));
+        let bounds = header.and_then(|(header, _)| header.split_once(": "));
+        bounds
+            .is_some_and(|(_, bounds)| occurrences(bounds, &self.def(bound).name).next().is_some())
+    }
+
+    /// Whether a clone of a type may be the same thing, because it has a lock or is only ever cloned through an `Arc`.
+    pub(crate) fn is_shared_by_clones(&self, ty: DefId) -> bool {
+        self.rust_index().shared_types.get(ty, || {
+            let (name, source) = (&self.def(ty).name, self.code_of(ty));
+            let is_locked = |lock: &&str| {
+                source.contains(lock) || self.has_code(ty.file, &format!("{lock}{name}"))
+            };
+            !source.contains("Clone")
+                || ["Mutex<", "RwLock<", "Cell<", "Mutex::new("]
+                    .iter()
+                    .any(is_locked)
+        })
+    }
+
+    /// The key in a `#[serde(rename = "..")]` on a field of this name.
+    pub(crate) fn renamed_key(&self, field: &str) -> Option<Name> {
+        self.rust_index().renamed_keys.get(Name::new(field), || {
+            self.find_renamed_key(field).map(Name::new)
+        })
+    }
+
+    fn find_renamed_key(&self, field: &str) -> Option<&str> {
+        let files = self
+            .files_that_may_mention(Language::Rust, field)
+            .filter(|file| self.may_mention(*file, "rename"));
+        let places = self.mentions_in(files, field);
+        let keys = places.iter().filter_map(|&(file, start)| {
+            let [before, name, _] = self.code_around(Span {
+                file,
+                start,
+                end: start + field.len() as u32,
+            });
+            let before = (name == field).then_some(before)?.trim_end();
+            let attribute = before
+                .trim_end_matches("pub")
+                .trim_end()
+                .strip_suffix(']')?
+                .rsplit_once("#[")?
+                .1;
+            attribute.split_once("rename = \"")?.1.split('"').next()
+        });
+        keys.min()
+    }
+
+    /// Whether serde's attributes give a variant this name, or `None` if it takes any other.
+    pub(crate) fn is_renamed_to(&self, ty: DefId, variant: &str, name: &str) -> Option<bool> {
+        let source = self.code_of(ty).replace('\n', " ");
+        let before = source.split_once(&format!(" {variant},"));
+        let attributes = before
+            .and_then(|(before, _)| before.rsplit_once([',', '{']))
+            .unwrap_or_default()
+            .1;
+        (!attributes.contains("other")).then(|| attributes.contains(&format!("\"{name}\"")))
     }
 
     /// The `from` of each `impl From<..> for ty`.

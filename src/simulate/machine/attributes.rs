@@ -10,8 +10,7 @@ use super::types::Base;
 use super::value::{Args, Content, Hint, Kind, Marks, Object, Unknown, Value};
 use crate::frontend::Program;
 use crate::frontend::ir::{Name, NumberKind};
-use crate::frontend::outline::{DefId, Symbol};
-use crate::simulate::vocabulary::vocabulary;
+use crate::frontend::outline::{DefId, DefKind, Symbol};
 
 impl<'p> Machine<'p> {
     pub fn attribute(
@@ -110,7 +109,11 @@ impl<'p> Machine<'p> {
                 if marks.is_from_response() {
                     return Some(self.part_of(*marks, name));
                 }
-                if !self.is_rust() && !self.is_built(*ty) && !Program::is_model(ty.file) {
+                let may_be_property = self.may_read_property(state)
+                    && self
+                        .member(*ty, name)
+                        .is_some_and(|it| self.program.def(it).kind == DefKind::Function);
+                if !self.is_built(*ty) && !Program::is_model(ty.file) && !may_be_property {
                     return Some(self.later(Work::Attribute(owner.clone(), name), *marks, state));
                 }
                 let found = match self.instance_of(*ty) {
@@ -120,6 +123,15 @@ impl<'p> Machine<'p> {
                     _ => None,
                 };
                 Some(found.map_or(Value::unknown(*marks), |value| value.marked(*marks)))
+            }
+            // What it turns out to be may have a property that sends.
+            Value::Unknown(_)
+                if owner.is_later()
+                    && (!self.is_pending(owner) || self.may_read_property(state)) =>
+            {
+                let owner = self.force(owner.clone());
+                self.find_attribute(&owner, name, state)
+                    .or(Some(Value::unknown(Marks::NONE)))
             }
             Value::Unknown(unknown) if owner.is_later() => {
                 Some(self.later(Work::Attribute(owner.clone(), name), unknown.marks, state))
@@ -166,6 +178,12 @@ impl<'p> Machine<'p> {
         }
     }
 
+    fn may_read_property(&self, state: &State<'p>) -> bool {
+        !self.is_rust()
+            && self.watch.seeks_request()
+            && self.room(state) == super::budget::Room::Ample
+    }
+
     fn instance_attribute(
         &mut self,
         owner: &Value<'p>,
@@ -201,10 +219,6 @@ impl<'p> Machine<'p> {
             }
         }
         if found.as_ref().is_none_or(is_blank) {
-            if let Some(value) = self.field_set_later(object, ty, name, state) {
-                return Some(value);
-            }
-
             if !matches!(found, Some(Value::None)) {
                 let is_error = state.trace.is_failing && content.field("args").is_some();
                 let of_failure = if is_error {
@@ -216,6 +230,10 @@ impl<'p> Machine<'p> {
                     .declared_field(ty, name, content.open.unwrap_or_default() | of_failure)
                     .or(found);
             }
+            let otherwise = found
+                .clone()
+                .unwrap_or(Value::unknown(content.open.unwrap_or_default()));
+            found = self.field_set_later(object, ty, name, otherwise).or(found);
         }
         if found.is_none() && matches!(name, "__cause__" | "__context__") {
             return Some(Value::None);
@@ -259,12 +277,17 @@ impl<'p> Machine<'p> {
             Value::Unknown(Unknown {
                 hint: Some(Hint::Type(ty)),
                 ..
-            }) if self.is_rust() || self.is_built(*ty) || is_setting(&name) => {
+            }) if self.is_rust() || self.is_built(*ty) || !value.is_vague() || value.is_later() => {
                 if let instance @ Value::Object(_) = self.instance_of(*ty) {
                     self.set_attribute(&instance, name, value, state);
                 }
             }
-            _ if owner.is_later() && is_setting(&name) => {
+            _ if self.defer_write(
+                owner,
+                || Work::SetAttribute(owner.clone(), name.clone(), value.clone()),
+                state,
+            ) => {}
+            _ if owner.is_later() => {
                 let owner = self.force(owner.clone());
                 self.set_attribute(&owner, name, value, state);
             }
@@ -276,11 +299,6 @@ impl<'p> Machine<'p> {
             _ => {}
         }
     }
-}
-
-pub(super) fn is_setting(name: &Value) -> bool {
-    name.as_text()
-        .is_some_and(|name| vocabulary().settings.is_in(name))
 }
 
 impl<'p> Content<'p> {

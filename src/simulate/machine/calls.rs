@@ -32,7 +32,7 @@ impl<'p> Machine<'p> {
                 if self.is_rust()
                     && matches!(&**name, "lock" | "write")
                     && call.args.is_empty()
-                    && self.is_read_as_result() =>
+                    && call.is_read_as_result() =>
             {
                 // A guard is a reference to the place, which may be assigned through.
                 let guard = self.borrow(receiver, &mut state, frame);
@@ -41,9 +41,10 @@ impl<'p> Machine<'p> {
                 }
                 (guard, Some(&**name))
             }
-            Callee::Method(receiver, name) => {
-                (self.eval(receiver, &mut state, frame), Some(&**name))
-            }
+            Callee::Method(receiver, name) => (
+                self.eval_operand(receiver, &mut state, frame),
+                Some(&**name),
+            ),
             Callee::Super(_) => (Value::Unset, None),
         };
         if let Callee::Value(Expr::Local(Local { up: 0, slot })) = &call.callee
@@ -52,7 +53,9 @@ impl<'p> Machine<'p> {
             self.note_argument_call(call, &target, &state);
         }
         self.watch.spread = None;
+        let outer = std::mem::replace(&mut self.evaluates_operand, true);
         let args = self.eval_args(&call.args, &mut state, frame);
+        self.evaluates_operand = outer;
         if let Some(flow) = self.thrown.take() {
             return Paths::leaving(state, flow);
         }
@@ -95,14 +98,6 @@ impl<'p> Machine<'p> {
                 Paths::one(state, Value::Deferred(Rc::new(deferred)))
             }
 
-            // A library calls the project's logging hooks on every try.
-            Value::Closure(closure)
-                if Program::is_model(self.file())
-                    && closure.parent.is_none()
-                    && self.is_only_report(closure.scope, &args) =>
-            {
-                Paths::one(state, Value::None)
-            }
             Value::Closure(closure) => self.enter(closure, args, None, state),
             Value::Type(ty) => self.construct(*ty, args, state),
             Value::Object(object) if matches!(object.kind, Kind::Headers) => {
@@ -130,9 +125,9 @@ impl<'p> Machine<'p> {
             }) if !self.is_rust() => self.call_method(callee, "__call__", args, state),
             Value::Wrapped(_, inner) => self.call(inner, args, state),
             _ if callee.is_later()
-                && (self.watch.seeks_request()
+                && (self.is_watching(&state)
                     || args.values().any(is_runnable)
-                    || state.trace.is_failing
+                    || !self.watch.route.is_empty()
                     || self.watch.is_aside()) =>
             {
                 let callee = self.force(callee.clone());
@@ -143,11 +138,11 @@ impl<'p> Machine<'p> {
     }
 
     /// Tries each alternative on a path of its own.
-    pub fn each(
+    pub fn each<T>(
         &mut self,
-        options: &[Value<'p>],
+        options: &[T],
         state: State<'p>,
-        mut run: impl FnMut(&mut Self, &Value<'p>, State<'p>) -> Paths<'p>,
+        mut run: impl FnMut(&mut Self, &T, State<'p>) -> Paths<'p>,
     ) -> Paths<'p> {
         let mut paths = Paths::default();
         let call = self.current_call;

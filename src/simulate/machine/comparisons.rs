@@ -3,11 +3,11 @@
 use super::Machine;
 use super::operators::common_kind;
 use super::state::State;
-use super::value::{Content, HOLE, Kind, Marks, Number, Value, is_type_name, last_segment};
+use super::value::{Content, Kind, Marks, Number, Value, is_type_name, last_segment};
 use crate::frontend::ir::{CompareOp, Wrapper};
 use crate::project::Span;
 use crate::simulate::native::text;
-use crate::simulate::vocabulary::vocabulary;
+use crate::simulate::retry::intent::progress_mark;
 use std::cmp::Ordering;
 
 impl<'p> Machine<'p> {
@@ -162,10 +162,15 @@ impl<'p> Machine<'p> {
             return self.order(a, b, span, state).map(Ordering::is_eq);
         }
         match (left, right) {
-            (Value::None, Value::Number(_))
+            (Value::None, Value::Number(status))
                 if self.is_rust()
                     && state.trace.is_failing
-                    && self.program.code(span).starts_with(['4', '5']) =>
+                    && (400.0..600.0).contains(&status.low) =>
+            {
+                None
+            }
+            (Value::Text(_, x), Value::Text(_, y))
+                if (*x | *y).has(Marks::ASSUMED) && self.is_choosing_request(state) =>
             {
                 None
             }
@@ -291,27 +296,13 @@ impl<'p> Machine<'p> {
             (Value::Unknown(_), Value::Number(status))
                 if status.exact() == Some(200.0)
                     && self.watch.is_in_subject()
-                    && !vocabulary().accepting.is_in(self.program.code(span)) =>
+                    && !self.names_good_statuses(span) =>
             {
                 Some(false)
             }
             _ => None,
         };
         Value::verdict(result, marks)
-    }
-}
-
-/// A test of the answer against a word such as `done` asks whether a job has finished.
-fn progress_mark(tested: &Value, against: &Value) -> Marks {
-    let word = against
-        .as_text()
-        .or_else(|| against.outside_path().map(last_segment));
-    let is_progress = tested.marks().has(Marks::ANSWER)
-        && word.is_some_and(|word| !word.contains(HOLE) && vocabulary().progress.is_in(word));
-    if is_progress {
-        Marks::PROGRESS
-    } else {
-        Marks::NONE
     }
 }
 

@@ -1,54 +1,40 @@
 //! Finds what the project itself puts in a type: where it builds one, and where it sets a field later.
 
-use super::Machine;
-use super::assumed::{CONSTRUCTOR_FUEL, MOST_CONSTRUCTIONS};
-use super::state::State;
-use super::types::Base;
-use super::value::{Args, Content, Hint, Kind, Marks, Object, Unknown, Value};
-use crate::frontend::Program;
-use crate::frontend::ir::Name;
-use crate::frontend::outline::{DefId, DefKind};
-use crate::simulate::vocabulary::vocabulary;
 use std::rc::Rc;
 
+use super::Machine;
+use super::budget::CALL_BUDGET;
+use super::later::Work;
+use super::state::State;
+use super::types::Base;
+use super::value::{Args, Content, Kind, Marks, Object, Value};
+use crate::frontend::Program;
+use crate::frontend::ir::{Expr, Name, StmtKind};
+use crate::frontend::outline::{DefId, DefKind, Lowered};
+use crate::semantic::{callers, walk};
+
 impl<'p> Machine<'p> {
-    /// The client or the setting that the project puts in a variant, for an enum of which only the type is known.
+    /// What the project puts in a variant's field, for an enum of which only the type is known.
     pub(super) fn held_in_variant(
         &mut self,
-        declared: &Value<'p>,
         (ty, variant): (DefId, &Name),
         field: &str,
     ) -> Option<Value<'p>> {
-        let is_wanted = match declared {
-            Value::Unknown(Unknown {
-                hint: Some(Hint::Type(held)),
-                ..
-            }) => Program::is_model(held.file),
-            _ => vocabulary().settings.is_in(field) && !declared.marks().is_from_response(),
-        };
-        if !is_wanted || Program::is_model(ty.file) {
-            return None;
-        }
         let key = (ty, Some(variant.clone()));
         if !self.instances.variants.contains_key(&key) {
             self.instances.variants.insert(key.clone(), None);
             let built = self.as_constructed(ty, Some(variant));
             self.instances.variants.insert(key.clone(), built);
         }
-        let built = self.instances.variants[&key].as_ref()?;
-        State::default()
+        let held = State::default()
             .heap
-            .field(built, field)
-            .filter(|held| !held.is_vague())
+            .field(self.instances.variants[&key].as_ref()?, field)?;
+        Some(self.force(held)).filter(|held| !held.is_vague())
     }
 
     /// A base class that nothing constructs gets its settings through a subclass.
     pub(super) fn as_subclassed(&mut self, ty: DefId) -> Option<Value<'p>> {
-        if self.is_rust() {
-            return None;
-        }
-        let mut subtypes = self.program.subtypes(ty, MOST_CONSTRUCTIONS).into_iter();
-        subtypes.find_map(|subtype| {
+        self.subtypes(ty).iter().find_map(|&subtype| {
             self.as_constructed(subtype, None).or_else(|| {
                 let has_own_constructor =
                     self.member(subtype, "__init__") != self.member(ty, "__init__");
@@ -59,81 +45,86 @@ impl<'p> Machine<'p> {
         })
     }
 
-    /// Runs the code that constructs the type, to see what it is given.
+    /// The construction of a type that shows most of what it is given.
     pub(super) fn as_constructed(
         &mut self,
         ty: DefId,
         variant: Option<&Name>,
     ) -> Option<Value<'p>> {
-        let program = self.program;
-        let name = variant.unwrap_or(&program.def(ty).name);
-        let mut builders = Vec::new();
-        for &(file, offset) in self.mentions(name).iter() {
-            let after = program.text(file)[offset as usize + name.len()..].trim_start();
-            let is_construction = match variant {
-                Some(_) => {
-                    after.starts_with(['(', '{'])
-                        && after
-                            .lines()
-                            .next()
-                            .is_some_and(|line| !line.contains(" ="))
-                }
-                None if self.is_rust() => after.starts_with(['{', '(']) || after.starts_with("::"),
-                None => after.starts_with('('),
-            };
-            if !is_construction {
-                continue;
+        let key = (ty, variant.cloned());
+        let builders = match self.shared.best_builders.get(&key) {
+            Some(best) => Vec::from_iter(*best),
+            None => self.builders(ty, variant),
+        };
+        let limit = self.steps + CALL_BUDGET;
+        let mut built = Vec::new();
+        for builder in builders {
+            if self.steps > limit {
+                break;
             }
-            let def = program.user_at(file, offset);
-            builders.extend(def.filter(|def| {
-                // The header of a type or of its `impl` looks like a construction too.
-                !matches!(program.def(*def).kind, DefKind::Type | DefKind::Group)
-                    && !builders.contains(def)
-                    && super::globals::is_setup(program, *def)
-                    && (variant.is_some() || program.owner(*def) != Some(ty))
-            }));
-        }
-        builders.truncate(MOST_CONSTRUCTIONS);
-        if self.is_rust() && variant.is_none() && self.instances.is_lacking {
-            // One constructor may give another its arguments.
-            builders.extend(self.constructors(ty).into_iter().skip(1));
-        }
-        if !self.is_rust() && self.instances.is_lacking {
-            let members = program.members(ty).into_iter();
-            builders.extend(
-                members
-                    .filter(|it| program.code_of(*it).contains("return cls("))
-                    .take(MOST_CONSTRUCTIONS),
+            built.extend(
+                self.built_by(builder, ty, variant)
+                    .into_iter()
+                    .map(|instance| (builder, instance)),
             );
         }
-        let is_lacking = self.instances.is_lacking;
-        let mut built = builders.into_iter().filter_map(|builder| {
-            self.settle(CONSTRUCTOR_FUEL, &State::default(), |machine, state| {
-                let outer = machine
-                    .instances
-                    .wanted
-                    .replace(((ty, variant.cloned()), None));
-                machine.run_as_entry(builder, state.clone());
-                let (_, found) = std::mem::replace(&mut machine.instances.wanted, outer)?;
-                let (instance, after) = found?;
-                *state = after;
-                Some(instance)
-            })
-        });
-        if is_lacking {
-            built.min_by_key(unseen_fields)
-        } else {
-            built.next()
-        }
+        let (builder, instance) = built
+            .into_iter()
+            .min_by_key(|(_, instance)| unseen_fields(instance))
+            .unzip();
+        self.shared.best_builders.insert(key, builder);
+        instance
     }
 
-    /// A client that the constructor leaves for another method, or for a subclass, to set up.
+    /// The definitions that construct a type. One of its own constructors may give another its arguments.
+    pub fn builders(&mut self, ty: DefId, variant: Option<&Name>) -> Vec<DefId> {
+        let program = self.program;
+        self.note_search(variant.unwrap_or(&program.def(ty).name));
+        let mut builders = callers::builders(program, ty, variant).to_vec();
+        if variant.is_none() && self.instances.is_lacking {
+            match self.is_rust() {
+                true => builders.extend(program.constructors(ty).into_iter().skip(1)),
+                false => builders.extend(
+                    program
+                        .members(ty)
+                        .into_iter()
+                        .filter(|it| is_class_method(program, *it)),
+                ),
+            }
+        }
+        builders
+    }
+
+    /// Runs a definition for the instances of a type that it constructs.
+    pub fn built_by(
+        &mut self,
+        builder: DefId,
+        ty: DefId,
+        variant: Option<&Name>,
+    ) -> Vec<Value<'p>> {
+        let found = self.settle(&State::default(), |machine, state| {
+            let outer = machine
+                .instances
+                .wanted
+                .replace(((ty, variant.cloned()), Vec::new()));
+            machine.run_as_entry(builder, state.clone());
+            let (_, found) = std::mem::replace(&mut machine.instances.wanted, outer)?;
+            let settled = found.into_iter().map(|(instance, mut after)| {
+                machine.freeze(&mut after, machine.settling_since);
+                instance
+            });
+            Some(settled.collect())
+        });
+        found.unwrap_or_default()
+    }
+
+    /// A thunk for a field that the constructor leaves blank, if another method or a subclass may set it.
     pub(super) fn field_set_later(
         &mut self,
         object: &Rc<Object<'p>>,
         ty: DefId,
         name: &'p str,
-        state: &mut State<'p>,
+        otherwise: Value<'p>,
     ) -> Option<Value<'p>> {
         if !self.instances.assumed_ids.contains(&object.id) || Program::is_model(ty.file) {
             return None;
@@ -141,95 +132,123 @@ impl<'p> Machine<'p> {
         if let Some(known) = self.instances.late_fields.get(&(object.id, name)) {
             return known.clone();
         }
-        self.instances.late_fields.insert((object.id, name), None);
-        if !vocabulary().clients.is_in(name) && !self.instances.doubts_defaults {
-            return None;
-        }
-        let instance = Value::Object(Rc::clone(object));
+        let work = Work::Field(Value::Object(Rc::clone(object)), name, otherwise);
+        let found = (!self.field_writers(ty, name).is_empty())
+            .then(|| self.later(work, Marks::NONE, &State::default()));
+        self.instances
+            .late_fields
+            .insert((object.id, name), found.clone());
+        found
+    }
+
+    /// The methods, and then the subclasses, that may assign a field.
+    fn field_writers(&mut self, ty: DefId, name: &str) -> Vec<DefId> {
+        let program = self.program;
+        let classes = self.bases(ty);
+        let methods = classes.iter().flat_map(|base| match base {
+            Base::Def(base) if !Program::is_model(base.file) => program.members(*base),
+            _ => Vec::new(),
+        });
+        let methods = methods.filter(|def| {
+            program.def(*def).kind == DefKind::Function && program.def(*def).name != "__init__"
+        });
+        let mut writers: Vec<_> = methods.chain(self.subtypes(ty).iter().copied()).collect();
+        writers.retain(|def| program.may_assign(*def, name));
+        writers
+    }
+
+    /// The client that a method of the instance, or a subclass, puts in a field.
+    pub(super) fn assigned_to_field(
+        &mut self,
+        instance: &Value<'p>,
+        name: &'p str,
+        state: &State<'p>,
+    ) -> Option<Value<'p>> {
         let is_client = |value: &Value| {
             matches!(
                 value.unwrapped(),
                 Value::Object(_) | Value::Either(_) | Value::Closure(_)
             ) || value.outside_path().is_some()
         };
-        let assignments = [
-            format!("self.{name} ="),
-            format!("self.{name}:"),
-            format!("values[\"{name}\"] ="),
-        ];
-        let mut methods: Vec<DefId> = Vec::new();
-        for base in self.bases(ty).iter() {
-            if let Base::Def(base) = base {
-                methods.extend(self.program.members(*base));
+        let mut found = None;
+        for writer in self.field_writers(self.type_of(instance)?, name) {
+            if self.program.def(writer).kind == DefKind::Type {
+                let subclass = self.instance_of(writer);
+                let field = state
+                    .heap
+                    .field(&subclass, name)
+                    .map(|field| self.force(field))
+                    .filter(is_client);
+                found = found
+                    .into_iter()
+                    .chain(field)
+                    .reduce(|a, b| self.either(&a, &b, &state.heap));
+            } else if let Some(field) = self
+                .set_by_method(instance, writer, name, state)
+                .filter(is_client)
+            {
+                return Some(field);
             }
         }
-        methods.retain(|def| {
-            let assigns = |source: &str| {
-                assignments
-                    .iter()
-                    .any(|assignment| source.contains(assignment))
-            };
-            // Few methods have the name at all, and the rest need not be laid out.
-            self.program.def(*def).name != "__init__"
-                && self.program.source(self.program.span(*def)).contains(name)
-                && assigns(self.program.code_of(*def))
-        });
-        let from_method = methods
-            .into_iter()
-            .take(MOST_CONSTRUCTIONS)
-            .find_map(|method| {
-                self.settle(CONSTRUCTOR_FUEL, state, |machine, state| {
-                    // A pydantic validator is handed the fields as a map.
-                    let values = machine.object(
-                        Kind::Map,
-                        Content {
-                            open: Some(Marks::NONE),
-                            ..Content::default()
-                        },
-                    );
-                    let is_validator = machine.program.code_of(method).contains("values[");
-                    let args = if is_validator {
-                        Args::of([values.clone()])
-                    } else {
-                        Args::unknown()
-                    };
-                    machine.now(state, |machine, state| {
-                        let called = machine.enter_def(method, Some(&instance), args, state);
-                        called.then(|state, result| machine.wait_for(result, state))
-                    });
-                    state
-                        .heap
-                        .field(if is_validator { &values } else { &instance }, name)
-                        .map(|field| machine.force(field))
-                        .filter(is_client)
-                })
-            });
-        let found = from_method.or_else(|| {
-            let subtypes = if self.is_rust() {
-                Vec::new()
-            } else {
-                self.program.subtypes(ty, MOST_CONSTRUCTIONS)
-            };
-            let fields: Vec<_> = subtypes
-                .into_iter()
-                .filter_map(|subtype| {
-                    let instance = self.instance_of(subtype);
-                    state
-                        .heap
-                        .field(&instance, name)
-                        .map(|field| self.force(field))
-                        .filter(is_client)
-                })
-                .collect();
-            fields
-                .into_iter()
-                .reduce(|a, b| self.either(&a, &b, &state.heap))
-        });
-        self.instances
-            .late_fields
-            .insert((object.id, name), found.clone());
         found
     }
+
+    fn set_by_method(
+        &mut self,
+        instance: &Value<'p>,
+        method: DefId,
+        name: &'p str,
+        state: &State<'p>,
+    ) -> Option<Value<'p>> {
+        self.settle(state, |machine, state| {
+            // The method is run as on its first call, and a validator is handed the fields as a map.
+            let values = machine.object(
+                Kind::Map,
+                Content {
+                    open: Some(Marks::NONE),
+                    ..Content::default()
+                },
+            );
+            let is_validator = stores_key(machine.lowered(method), name);
+            let args = if is_validator {
+                Args::of([values.clone()])
+            } else {
+                Args::unknown()
+            };
+            machine.now(state, |machine, state| {
+                machine
+                    .enter_def(method, Some(instance), args, state)
+                    .then(|state, result| machine.wait_for(result, state))
+            });
+            let field = state
+                .heap
+                .field(if is_validator { &values } else { instance }, name)?;
+            Some(machine.force(field))
+        })
+    }
+
+    pub fn subtypes(&mut self, ty: DefId) -> std::sync::Arc<[DefId]> {
+        self.note_search(&self.program.def(ty).name);
+        callers::subtypes(self.program, ty)
+    }
+}
+
+fn is_class_method(program: &Program, def: DefId) -> bool {
+    let Lowered::Initializer(decorated) = program.lowered(def) else {
+        return false;
+    };
+    decorated.body.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Decorate { decorator: Expr::Global(path), .. } if path.segments == ["classmethod"]))
+}
+
+fn stores_key(method: &Lowered, name: &str) -> bool {
+    use crate::frontend::ir::Place;
+    let (Lowered::Function(function) | Lowered::Initializer(function)) = method else {
+        return false;
+    };
+    let mut all = walk::functions(function)
+        .into_iter()
+        .flat_map(|it| walk::statements(&it.body));
+    all.any(|stmt| matches!(&stmt.kind, StmtKind::Assign(Place::Index(_, key), _) if matches!(&**key, Expr::Text(key) if **key == *name)))
 }
 
 fn unseen_fields(instance: &Value) -> usize {

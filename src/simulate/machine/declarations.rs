@@ -1,12 +1,12 @@
 //! What a declared collection says of its items.
 
 use super::Machine;
-use super::signs::Sign;
+
 use super::value::{Content, Hint, Kind, Marks, Unknown, Value};
 use crate::frontend::Program;
 use crate::frontend::ir::TypeRef;
 use crate::frontend::outline::{DefId, DefKind};
-use crate::simulate::vocabulary::vocabulary;
+use crate::semantic::effects::{Effects, may_have};
 use crate::tables::libraries::LibraryKind;
 
 const LISTS: [&str; 9] = [
@@ -81,22 +81,25 @@ impl<'p> Machine<'p> {
                 .library(ty.file)
                 .is_some_and(|it| it.kind == LibraryKind::Client);
         }
+        let program = self.program;
+        let is_client = |held: DefId| {
+            program
+                .library(held.file)
+                .is_some_and(|it| it.kind == LibraryKind::Client)
+        };
         let mut fields = self
             .type_def(ty)
             .into_iter()
             .flat_map(|it| &it.fields)
             .filter_map(|field| field.ty.as_ref());
-        if self.is_rust() && fields.any(|field| matches!(self.declared_type(field, ty), Some(Hint::Type(held)) if Program::is_model(held.file) && self.may_be_sender(held) && vocabulary().clients.is_in(&self.program.def(held).name))) { return true; }
-        let methods = self.program.members(ty);
-        let mut methods = methods
+        if fields.any(|field| matches!(self.declared_type(field, ty), Some(Hint::Type(held)) if is_client(held))) {
+    return true;
+}
+        let mut methods = program
+            .members(ty)
             .into_iter()
-            .filter(|it| self.program.def(*it).kind == DefKind::Function);
-        methods.any(|it| {
-            self.is_abstract(it)
-                || (self.has_sign(it, Sign::MaySend)
-                    && (self.is_rust() && self.program.code_of(it).contains(".await")
-                        || vocabulary().request_verbs.is_in(&self.program.def(it).name)))
-        })
+            .filter(|it| program.def(*it).kind == DefKind::Function);
+        methods.any(|it| self.is_abstract(it) || may_have(program, it, Effects::SENDS))
     }
 }
 

@@ -1,14 +1,16 @@
 //! Calls a method on a value whose type cannot be seen, or is abstract.
 
 use super::Machine;
+use super::budget::Room;
 use super::later::Work;
-use super::merge::MOST_ALTERNATIVES;
-use super::signs::Sign;
 use super::state::{Paths, State};
 use super::value::{Args, Hint, Marks, Unknown, Value};
 use crate::frontend::Program;
-use crate::frontend::outline::{DefId, DefKind};
-use crate::simulate::vocabulary::vocabulary;
+use crate::frontend::outline::{DefId, DefKind, Lowered};
+use crate::semantic::effects::{Effects, may_have};
+use crate::semantic::outside::Methods;
+use crate::semantic::walk;
+use crate::simulate::record::Entry;
 use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
@@ -19,34 +21,44 @@ impl<'p> Machine<'p> {
         args: Args<'p>,
         state: State<'p>,
     ) -> Paths<'p> {
-        let is_plain = name == "get"
-            && args
-                .positional
-                .first()
-                .and_then(Value::as_text)
-                .is_some_and(|key| !key.contains('/'))
-            || vocabulary().harmless.iter().any(|known| known == name);
-        let may_send = (self.watch.seeks_request() || self.watch.seeks_task(false)) && !is_plain;
-        let sets_up = matches!(name, "update" | "setdefault" | "mount")
-            || args.values().any(super::calls::is_runnable)
-            || self.watch.leads_by_name(self.program, name);
-        if may_send
-            || sets_up
+        let is_lookup = name == "get"
+            && args.at(0).as_text().is_some_and(|key| !key.contains('/'))
+            && !self.is_construction(receiver);
+        let is_in_library = self
+            .frame()
+            .and_then(|frame| frame.library)
+            .is_some_and(|kind| kind != LibraryKind::Support);
+        let is_needed = !self.is_pending(receiver)
             || state.trace.is_failing
-            || self.frame().is_some_and(|frame| {
-                frame
-                    .library
-                    .is_some_and(|kind| kind != LibraryKind::Support)
-            })
-        {
-            let (call, receiver) = (self.current_call, self.force(receiver.clone()));
-            self.current_call = call;
+            || is_in_library
+            || self.leads_on(name, &args)
+            || (self.is_watching(&state) && !is_lookup && self.room(&state) > Room::None);
+        if is_needed {
+            let receiver = self.force(receiver.clone());
             return self.call_method(&receiver, name, args, state);
         }
-        let marks = args
-            .values()
-            .fold(receiver.marks(), |marks, arg| marks | arg.marks());
-        let result = self.later(Work::Method(receiver.clone(), name, args), marks, &state);
+        self.defer_method(receiver, name, args, state)
+    }
+
+    /// Whether a method is handed something to run, or has the name of one on the way to the candidate.
+    fn leads_on(&self, name: &str, args: &Args<'p>) -> bool {
+        args.values().any(super::calls::is_runnable) || self.watch.leads_by_name(self.program, name)
+    }
+
+    fn defer_method(
+        &mut self,
+        receiver: &Value<'p>,
+        name: &'p str,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        let own = if receiver.is_later() {
+            receiver.marks()
+        } else {
+            receiver.marks().without(Marks::PARAM)
+        };
+        let marks = args.values().fold(own, |marks, arg| marks | arg.marks());
+        let result = self.defer(Work::Method(receiver.clone(), name, args), marks, &state);
         Paths::one(state, result)
     }
 
@@ -66,30 +78,32 @@ impl<'p> Machine<'p> {
             let is_wrapper_method =
                 self.is_rust() && crate::simulate::native::is_wrapper_method(name);
             if self.member(*ty, name).is_some() || !is_wrapper_method {
+                let may_wait = !self.is_watching(&state)
+                    && !self.watch.is_aside()
+                    && !self.leads_on(name, &args);
                 if self.type_def(*ty).is_some_and(|ty| ty.is_trait) {
-                    return self.dispatch(*ty, name, args, state);
+                    return match may_wait {
+                        true => self.defer_method(receiver, name, args, state),
+                        false => self.dispatch(*ty, name, args, state),
+                    };
                 }
                 // The instance is built only if the method turns out to need it.
                 let method = self.member(*ty, name).filter(|def| {
                     !Program::is_model(def.file) && self.program.def(*def).kind == DefKind::Function
                 });
-                let is_needed = match method {
-                    Some(method) => self.would_enter(method, receiver, &args, &state),
-                    None => {
-                        Program::is_model(ty.file) || self.is_rust() || self.watch.seeks_request()
+                match method
+                    .map(|method| (method, self.entry(method, Some(receiver), &args, &state)))
+                {
+                    Some((method, Entry::StandsIn | Entry::OverBudget)) => {
+                        return self.call_def(method, Some(receiver), args, state);
                     }
-                };
-                if !is_needed {
-                    let result = if self.is_rust() {
-                        Value::unknown(Marks::NONE)
-                    } else {
-                        self.later(
-                            Work::Method(receiver.clone(), name, args),
-                            marks.without(Marks::PARAM),
-                            &state,
-                        )
-                    };
-                    return Paths::one(state, result);
+                    Some((_, Entry::Deferred)) if !self.watch.is_aside() => {
+                        return self.defer_method(receiver, name, args, state);
+                    }
+                    None if may_wait && !Program::is_model(ty.file) => {
+                        return self.defer_method(receiver, name, args, state);
+                    }
+                    _ => {}
                 }
                 return match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !marks.is_from_response() => {
@@ -143,18 +157,13 @@ impl<'p> Machine<'p> {
         if Program::is_model(scope.file) || !self.watch.seeks_request() {
             return None;
         }
-        let block = DefId {
-            index: program.def(scope).parent?,
-            ..scope
-        };
-        let (header, _) = program.code_of(block).split_once('{')?;
-        let (_, bounds) = header.split_once(": ")?;
+
         let mut owners = program
             .methods_named(scope.file, name)
             .into_iter()
             .filter_map(|method| program.owner(method));
         owners.find(|owner| {
-            bounds.contains(&*program.def(*owner).name)
+            program.is_bound_around(scope, *owner)
                 && self.type_def(*owner).is_some_and(|ty| ty.is_trait)
         })
     }
@@ -170,9 +179,7 @@ impl<'p> Machine<'p> {
         let mut implementations = self.implementations(ty, name).to_vec();
         // A wrapper implements the trait of what it wraps, but it is not wrapped around itself.
         implementations.retain(|implementation| {
-            let method = self
-                .type_of(implementation)
-                .and_then(|ty| self.member(ty, name));
+            let method = self.member(*implementation, name);
             !self.is_rust()
                 || self
                     .stack
@@ -192,7 +199,7 @@ impl<'p> Machine<'p> {
             && self.watch.is_in_subject()
             && !state.trace.is_failing;
         self.watch.learnt.has_met_guard |= may_be_elsewhere;
-        let unseen = (may_be_elsewhere && self.watch.aim.doubts_way).then(|| {
+        let unseen = (may_be_elsewhere && self.watch.doubts).then(|| {
             self.call_opaque(
                 &Value::unknown(Marks::PARAM),
                 Some(name),
@@ -208,42 +215,37 @@ impl<'p> Machine<'p> {
         self.call_on_each(&implementations, is_guess, name, args, state)
     }
 
-    /// The project's classes that an untyped Python object may be of, going by a method that is called on it.
-    fn ducks(&mut self, name: &'p str, state: &State<'p>) -> Option<Vec<Value<'p>>> {
+    /// The project's classes that an untyped Python object may be of, going by a method that no library has.
+    fn ducks(&mut self, name: &'p str, state: &State<'p>) -> Option<Vec<DefId>> {
+        let program = self.program;
         let is_sought = !self.is_rust()
             && self.watch.aim.is_meant
             && self.watch.is_in_subject()
             && !state.trace.is_failing
             && state.trace.tally.answers == 0
+            && (self.watch.doubts || !self.watch.learnt.has_met_guard)
             && !Program::is_model(self.file());
-        if !is_sought
-            || !vocabulary().request_verbs.is_in(name) && !name.contains('_')
-            || vocabulary().common_methods.iter().any(|it| it == name)
-        {
+        if !is_sought || Methods::of(self.language).is_common(name) {
             return None;
         }
         let mut found = self.classes_with_method(name);
         found.retain(|(_, method)| {
-            self.has_sign(*method, Sign::MaySend)
-                && self.stack.iter().all(|call| call.frame.scope != *method)
+            self.stack.iter().all(|call| call.frame.scope != *method)
+                && may_have(program, *method, Effects::SENDS)
         });
         self.watch.learnt.has_met_guard |= !found.is_empty();
-        let classes = found
-            .into_iter()
-            .take(MOST_ALTERNATIVES)
-            .map(|(ty, _)| Value::Type(ty));
-        let classes = self.keep_sender(classes.collect(), state);
-        (self.watch.aim.doubts_way && !classes.is_empty()).then_some(classes)
+        let classes = self.keep_sender(found.into_iter().map(|(ty, _)| ty).collect(), state);
+        (self.watch.doubts && !classes.is_empty()).then_some(classes)
     }
 
     /// An object keeps its type, so the one that made the failing request is the one that is called again.
-    fn keep_sender(&self, mut types: Vec<Value<'p>>, state: &State<'p>) -> Vec<Value<'p>> {
+    fn keep_sender(&self, mut types: Vec<DefId>, state: &State<'p>) -> Vec<DefId> {
         let own = self
             .failing_route(state)
             .iter()
             .filter(|def| !Program::is_model(def.file));
         let owners: Vec<_> = own.filter_map(|def| self.program.owner(*def)).collect();
-        let has_sent = |it: &Value| matches!(it, Value::Type(ty) if owners.contains(ty));
+        let has_sent = |ty: &DefId| owners.contains(ty);
         if types.iter().any(has_sent) {
             types.retain(has_sent);
         }
@@ -252,35 +254,42 @@ impl<'p> Machine<'p> {
 
     fn call_on_each(
         &mut self,
-        types: &[Value<'p>],
+        types: &[DefId],
         is_guess: u32,
         name: &'p str,
         args: Args<'p>,
         state: State<'p>,
     ) -> Paths<'p> {
         self.watch.dispatches += is_guess;
-        let paths = self.each(types, state, |machine, implementation, state| {
-            let Value::Type(ty) = *implementation else {
+        let paths = self.each(types, state, |machine, &ty, state| {
+            let Some(method) = machine.member(ty, name) else {
                 return Paths::default();
             };
-            let instance = machine.instance_of(ty);
-            match machine.member(ty, name) {
-                Some(method) => {
-                    let method = machine.overload(ty, method, &args);
-                    machine.call_def(method, Some(&instance), args.clone(), state)
-                }
-                None => Paths::default(),
-            }
+            let method = machine.overload(ty, method, &args);
+            let declared = Value::Unknown(Unknown {
+                hint: Some(Hint::Type(ty)),
+                ..Unknown::default()
+            });
+            let receiver = match machine.entry(method, Some(&declared), &args, &state) {
+                Entry::Deferred | Entry::StandsIn | Entry::OverBudget => declared,
+                _ => machine.instance_of(ty),
+            };
+            machine.call_def(method, Some(&receiver), args.clone(), state)
         });
         self.watch.dispatches -= is_guess;
         paths
     }
 
     pub fn is_abstract(&mut self, method: DefId) -> bool {
-        // An abstract method is short, so a long one need not be parsed to tell.
-        if Program::is_model(method.file) || !self.has_sign(method, Sign::MayBeAbstract) {
+        if Program::is_model(method.file) || !self.program.may_be_abstract(method) {
             return false;
         }
-        matches!(self.def_value(method), Value::Closure(closure) if closure.function.is_abstract)
+        match self.lowered(method) {
+            Lowered::Function(function) => function.is_abstract,
+            Lowered::Initializer(decorated) => walk::closures(&decorated.body)
+                .iter()
+                .any(|it| it.is_abstract && it.name == decorated.name),
+            _ => false,
+        }
     }
 }

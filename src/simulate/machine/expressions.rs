@@ -82,6 +82,10 @@ impl<'p> Machine<'p> {
                     self.eval(right, state, frame),
                 );
                 let (left, right) = self.force_operands(left, right, state);
+                let marks = left.marks() | right.marks();
+                if (left.is_later() || right.is_later()) && !marks.is_from_response() {
+                    return self.later(super::later::Work::Binary(*op, left, right), marks, state);
+                }
                 self.binary(*op, &left, &right, *span, state)
             }
             Expr::Compare(op, left, right, span) => {
@@ -100,7 +104,8 @@ impl<'p> Machine<'p> {
                     None => {
                         let right = self.eval(right, state, frame);
                         // The left side may be the guard that keeps the right from raising.
-                        self.thrown = None;
+                        self.thrown
+                            .take_if(|flow| !matches!(flow, super::state::Flow::Property(_)));
                         self.undecided_logic(*op, &left, &right, self.site.whole, state)
                     }
                 }
@@ -133,7 +138,7 @@ impl<'p> Machine<'p> {
                 let end = to
                     .as_ref()
                     .map_or(Value::None, |to| self.eval(to, state, frame));
-                range(&from, end, 1.0)
+                range(&self.force(from), self.force(end), 1.0)
             }
             Expr::Wrap(wrapper, inner) => Value::wrap(*wrapper, self.eval(inner, state, frame)),
             Expr::Record(record) => self.build_record(record, state, frame),

@@ -29,8 +29,9 @@ impl<'p> Machine<'p> {
             self.note_unfinished(&state);
             return Paths::default();
         }
+        let receiver = closure.receiver.as_ref().and_then(|it| self.type_of(it));
         if !Program::is_model(closure.scope.file)
-            && let Some(paths) = self.recur(function, &args, &mut state)
+            && let Some(paths) = self.recur(function, receiver, &args, &mut state)
         {
             return paths;
         }
@@ -43,7 +44,16 @@ impl<'p> Machine<'p> {
         let start = self
             .start_summary(closure, &args, &state)
             .filter(|_| !function.is_generator);
-        let outer_site = self.site;
+        if self.is_repeated_input(closure, &args, &state) {
+            return Paths::one(state, Value::unknown(Marks::NONE));
+        }
+        let (outer_site, limits) = (self.site, self.budget.limits);
+        let is_on_the_way = self.watch.leads_to_subject(closure.scope, function.extent);
+        if is_on_the_way {
+            self.budget.limits = Default::default();
+        } else if !Program::is_model(closure.scope.file) {
+            self.start_share(&state);
+        }
         if let Some(decorator) = closure.applied_at {
             self.site = decorator.into();
         }
@@ -66,6 +76,8 @@ impl<'p> Machine<'p> {
             caller: outer_site,
             is_supplied,
             plain_functions,
+            receiver,
+            is_dropped: self.is_result_dropped(),
             tally,
             recursed_at: None,
         });
@@ -108,6 +120,11 @@ impl<'p> Machine<'p> {
         }
         self.stack.pop();
         self.site = outer_site;
+        for (limit, outer) in self.budget.limits.iter_mut().zip(limits) {
+            if is_on_the_way || outer.is_none() {
+                *limit = outer;
+            }
+        }
         // With one way out, no other path can see what the call made, so no path need carry it.
         if let (1, false) = (paths.done.len() + paths.left.len(), function.is_generator) {
             paths
@@ -317,17 +334,18 @@ impl<'p> Machine<'p> {
                 && frame.library.is_none()
                 && (self.watch.subject.contains(function.extent) || function.name == "__init__");
             self.watch.learnt.has_assumed |= is_assumed;
-            let is_doubted = is_assumed && self.doubts(&function.params[index].name);
-            set_slot(
-                &mut state,
-                frame,
-                index as u16,
-                if is_doubted {
-                    Value::unknown(Marks::PARAM)
-                } else {
-                    value
-                },
-            );
+            let name = &function.params[index].name;
+            let value = match is_assumed {
+                true if self.doubts(name) => Value::unknown(Marks::PARAM),
+                true => value.marked(Marks::ASSUMED),
+                false => value,
+            };
+            if is_open && frame.library.is_none() {
+                self.note(|_| {
+                    crate::simulate::record::Note::AssumedDefault(function.header, name.to_string())
+                });
+            }
+            set_slot(&mut state, frame, index as u16, value);
         }
         Paths::one(state, ())
     }

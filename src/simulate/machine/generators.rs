@@ -14,7 +14,6 @@ use crate::frontend::ir::{Loop, Slot, Stmt};
 use crate::project::Span;
 
 const MOST_LISTED: usize = 40;
-const SHORT_GENERATOR: u32 = 1_500;
 
 #[derive(Clone)]
 pub struct Consumer<'p> {
@@ -22,6 +21,7 @@ pub struct Consumer<'p> {
     pub frame: Rc<Frame<'p>>,
     dest: Option<Slot>,
     body: &'p [Stmt],
+    limits: super::budget::Limits,
     /// The `for` loop and its extent; `None` for a `with` block.
     pub driver: Option<(&'p Loop, Span)>,
 }
@@ -37,6 +37,7 @@ impl<'p> Machine<'p> {
     ) -> Ends<'p> {
         let consumer = Consumer {
             id: self.next_serial(),
+            limits: self.budget.limits,
             frame: Rc::clone(frame),
             dest: Some(item),
             body: &driver.0.body,
@@ -59,11 +60,8 @@ impl<'p> Machine<'p> {
         if let Some(known) = generator.yielded.get() {
             return known.clone();
         }
-        let is_short = function.is_generator
-            && !function.is_async
-            && function.extent.end - function.extent.start <= SHORT_GENERATOR;
-        let listed = is_short.then(|| {
-            self.settle(2_000, state, |machine, state| {
+        let listed = (function.is_generator && !function.is_async).then(|| {
+            self.settle(state, |machine, state| {
                 let outer = machine.listing.replace(Vec::new());
                 let mut paths = machine.resume(generator, None, state.clone());
                 let items = std::mem::replace(&mut machine.listing, outer)?;
@@ -140,10 +138,14 @@ impl<'p> Machine<'p> {
             caller: site,
             is_supplied: false,
             plain_functions: Vec::new(),
+            receiver: None,
+            is_dropped: false,
             tally,
             recursed_at: None,
         });
+        let limits = std::mem::replace(&mut self.budget.limits, consumer.limits);
         let body = self.block(consumer.body, state, &consumer.frame);
+        self.budget.limits = limits;
         self.stack.pop();
         self.site = site;
         let mut ends = Paths {
@@ -181,6 +183,7 @@ impl<'p> Machine<'p> {
             {
                 let consumer = Consumer {
                     id: self.next_serial(),
+                    limits: self.budget.limits,
                     frame: Rc::clone(frame),
                     dest,
                     body,

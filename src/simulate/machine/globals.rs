@@ -11,10 +11,6 @@ use super::value::{Args, Binding, Closure, Content, Kind, Marks, Object, Value};
 use crate::frontend::Program;
 use crate::frontend::ir::{Function, Path};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
-use crate::simulate::vocabulary::vocabulary;
-
-const LONGEST_SETUP: u32 = 520;
-const INITIALIZER_FUEL: u32 = 1_000;
 
 #[derive(Default)]
 pub struct Globals<'p> {
@@ -184,13 +180,12 @@ impl<'p> Machine<'p> {
         let source = setting.flatten().unwrap_or(def);
         let mut value = match self.lowered(source) {
             Lowered::Function(function) => plain_closure(function, def),
-            Lowered::Initializer(function) => self.initialize(function, source),
+            Lowered::Initializer(function) => self.initialize_global(function, source),
             Lowered::Type(_) | Lowered::Broken(_) => Value::unknown(Marks::NONE),
         };
         if matches!(value, Value::None)
             && !self.is_rust()
             && !Program::is_model(def.file)
-            && vocabulary().clients.is_in(name)
             && !self.program.assigned_by(def).is_empty()
         {
             value = self.later(Work::Assigned(def), Marks::NONE, &State::default());
@@ -201,28 +196,50 @@ impl<'p> Machine<'p> {
 
     pub fn initialize(&mut self, function: &'p Function, scope: DefId) -> Value<'p> {
         let closure = plain_closure(function, scope);
-        let value = self.settle(INITIALIZER_FUEL, &State::default(), |machine, state| {
+        let value = self.settle(&State::default(), |machine, state| {
             Some(machine.call_now(&closure, Args::default(), state))
         });
         value.unwrap_or(Value::unknown(Marks::NONE))
     }
 
+    fn initialize_global(&mut self, function: &'p Function, def: DefId) -> Value<'p> {
+        // It is kept for every later read, so it must not depend on how little the first reader had left.
+        let fuel = std::mem::replace(&mut self.fuel, super::budget::CALL_BUDGET);
+        let value = self.settle(&State::default(), |machine, state| {
+            let mut value = machine.call_now(&plain_closure(function, def), Args::default(), state);
+            if machine.program.def(def).kind == DefKind::Variable {
+                // An instance that a decorator is taken from, as in `@registry.add`, gathers what it is applied to.
+                if machine.is_construction(&value)
+                    && !crate::semantic::callers::users_on_import(machine.program, def).is_empty()
+                {
+                    value = machine.force(value);
+                }
+                machine.globals.values.insert(def, value.clone());
+                machine.fill_registry(def, &value, state);
+            }
+            Some(value)
+        });
+        self.fuel = fuel;
+        value.unwrap_or(Value::unknown(Marks::NONE))
+    }
+
     /// Computes a value aside, and makes the objects in it usable on every path.
-    pub fn settle(
+    pub fn settle<T>(
         &mut self,
-        fuel: u32,
         from: &State<'p>,
-        run: impl FnOnce(&mut Self, &mut State<'p>) -> Option<Value<'p>>,
-    ) -> Option<Value<'p>> {
+        run: impl FnOnce(&mut Self, &mut State<'p>) -> Option<T>,
+    ) -> Option<T> {
         let _nesting = self.nest()?;
-        self.aside(fuel, |machine| {
+        self.aside(|machine| {
             let serial = machine.next_serial();
+            let outer = std::mem::replace(&mut machine.settling_since, serial);
             let mut state = State {
                 heap: from.heap.clone(),
                 ..State::default()
             };
             let value = run(machine, &mut state);
             machine.freeze(&mut state, serial);
+            machine.settling_since = outer;
             value
         })
     }
@@ -230,26 +247,17 @@ impl<'p> Machine<'p> {
     /// What a function that declares the variable `global` sets it to.
     pub(super) fn assigned_elsewhere(&mut self, def: DefId) -> Option<Value<'p>> {
         let program = self.program;
-        program
-            .assigned_by(def)
-            .into_iter()
-            .filter(|writer| is_setup(program, *writer))
-            .find_map(|writer| {
-                self.settle(INITIALIZER_FUEL, &State::default(), |machine, state| {
-                    machine.set_variable(def, Value::None, state);
-                    let writer = machine.def_value(writer);
-                    machine.now(state, |machine, state| {
-                        machine.call_and_wait(&writer, Args::unknown(), state)
-                    });
-                    Some(machine.variable(def, state)).filter(|value| !matches!(value, Value::None))
-                })
+        program.assigned_by(def).into_iter().find_map(|writer| {
+            self.settle(&State::default(), |machine, state| {
+                machine.set_variable(def, Value::None, state);
+                let writer = machine.def_value(writer);
+                machine.now(state, |machine, state| {
+                    machine.call_and_wait(&writer, Args::unknown(), state)
+                });
+                Some(machine.variable(def, state)).filter(|value| !matches!(value, Value::None))
             })
+        })
     }
-}
-
-/// Whether a function is short enough to be run only for something that it sets up.
-pub fn is_setup(program: &Program, function: DefId) -> bool {
-    program.size(function) <= LONGEST_SETUP
 }
 
 pub fn plain_closure(function: &Function, scope: DefId) -> Value<'_> {

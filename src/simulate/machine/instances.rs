@@ -12,12 +12,12 @@ use super::{Frame, Machine};
 use crate::frontend::Program;
 use crate::frontend::ir::{Name, Record, TypeRef};
 use crate::frontend::outline::{DefId, Symbol};
-use crate::simulate::vocabulary::vocabulary;
+use crate::tables::libraries::LibraryKind;
 
 const POSITIONS: [&str; 8] = ["0", "1", "2", "3", "4", "5", "6", "7"];
 
 /// A type, or one variant of it.
-type Built = (DefId, Option<Name>);
+pub type Built = (DefId, Option<Name>);
 
 #[derive(Default)]
 pub struct Instances<'p> {
@@ -25,18 +25,16 @@ pub struct Instances<'p> {
     /// The objects in `assumed`, which methods that were not seen to run may have set up further.
     pub(super) assumed_ids: FxHashSet<u32>,
     pub(super) late_fields: FxHashMap<(u32, &'p str), Option<Value<'p>>>,
-    pub(super) implementations: FxHashMap<(DefId, &'p str), Rc<[Value<'p>]>>,
-    /// The type whose construction is being looked for, and the first one seen.
-    pub(super) wanted: Option<(Built, Option<(Value<'p>, State<'p>)>)>,
+    pub(super) implementations: FxHashMap<(DefId, &'p str), Rc<[DefId]>>,
+    /// The type whose constructions are being looked for, and those seen.
+    pub(super) wanted: Option<(Built, Vec<(Value<'p>, State<'p>)>)>,
     pub(super) variants: FxHashMap<Built, Option<Value<'p>>>,
     /// Take a type's arguments from where the project constructs it, and not from its defaults.
-    pub(super) follows_constructions: bool,
+    pub follows_constructions: bool,
     /// The subclass that a method of its base is being run on.
     pub heir: Option<DefId>,
     /// A count, a pause or a request was out of sight, so any construction may help, whatever its names.
-    pub(super) is_lacking: bool,
-    /// A `None` or a flag that nothing was seen to set may have been set since.
-    pub doubts_defaults: bool,
+    pub is_lacking: bool,
 
     /// A constructor's checks have refused its defaults, so they are taken to pass.
     pub passes_checks: bool,
@@ -51,9 +49,7 @@ impl<'p> Machine<'p> {
         }
 
         if self.can_wait(ty, &args, &state) {
-            let marks = args
-                .values()
-                .fold(Marks::NONE, |marks, value| marks | state.heap.marks(value));
+            let marks = args.marks(&state.heap);
             let instance = self.later(
                 Work::Construct(ty, args),
                 marks.without(Marks::PARAM),
@@ -98,30 +94,30 @@ impl<'p> Machine<'p> {
         paths
     }
 
-    /// An instance is only built once something needs it, unless it is an error or has to do with the subject.
-    fn can_wait(&self, ty: DefId, args: &Args<'p>, state: &State<'p>) -> bool {
-        let (class, name) = (self.program.span(ty), &self.program.def(ty).name);
+    /// An instance is only built once something needs it, unless it is an error, a policy or has to do with the subject.
+    fn can_wait(&mut self, ty: DefId, args: &Args<'p>, state: &State<'p>) -> bool {
+        let (program, class) = (self.program, self.program.span(ty));
         let is_wanted = self
             .instances
             .wanted
             .as_ref()
             .is_some_and(|(wanted, _)| wanted.0 == ty)
             || class.contains(self.watch.subject);
-        let is_error =
-            state.trace.is_failing || name.ends_with("Error") || name.ends_with("Exception");
         let leads_on = self
             .watch
             .route
             .iter()
-            .any(|def| class.contains(self.program.span(*def)))
+            .any(|def| class.contains(program.span(*def)))
             || args.values().any(super::calls::is_runnable);
+        let is_policy = |base: &Base| matches!(base, Base::Def(base) if program.library(base.file).is_some_and(|it| it.kind != LibraryKind::Support));
         !Program::is_model(ty.file)
-            && !self.stack.is_empty()
-            && self.frame().is_none_or(|frame| frame.library.is_none())
+            && self.frame().is_some_and(|frame| frame.library.is_none())
             && !is_wanted
-            && !is_error
             && !leads_on
-            && !vocabulary().retry.is_in(name)
+            && !self.watch.question.takes_everything
+            && state.trace.scenario.is_none()
+            && !args.marks(&state.heap).is_from_response()
+            && !self.bases(ty).iter().any(is_policy)
     }
 
     pub fn is_built(&self, ty: DefId) -> bool {
@@ -130,23 +126,11 @@ impl<'p> Machine<'p> {
 
     /// A class's `__init__`, unless a decorator generates one in place of the built-in exceptions'.
     fn initializer(&mut self, ty: DefId) -> Option<DefId> {
-        let (program, init) = (self.program, self.member(ty, "__init__")?);
-        let is_dataclass = |base: &Base| {
-            let Base::Def(base) = base else { return false };
-            let (text, start) = (program.text(base.file), program.span(*base).start as usize);
-            let above = text[..start]
-                .trim_end()
-                .rsplit('\n')
-                .next()
-                .unwrap_or_default();
-            [above, &text[start..]]
-                .iter()
-                .any(|line| line.starts_with("@dataclass"))
-        };
-        (!Program::is_model(init.file)
-            || Program::is_model(ty.file)
-            || !self.bases(ty).iter().any(is_dataclass))
-        .then_some(init)
+        let init = self.member(ty, "__init__")?;
+        let is_inherited = Program::is_model(init.file) && !Program::is_model(ty.file);
+        let bases = self.bases(ty);
+        let is_dataclass = |base: &Base| matches!(base, Base::Def(base) if self.type_def(*base).is_some_and(|it| it.is_dataclass));
+        (!is_inherited || !bases.iter().any(is_dataclass)).then_some(init)
     }
 
     /// Does what the generated constructor of a dataclass, or of a class like one, would.
@@ -187,10 +171,8 @@ impl<'p> Machine<'p> {
             instance => instance,
         };
         let names = self.field_names(self.type_of(&instance)?);
-        let settings = names
+        let content: Content = names
             .into_iter()
-            .filter(|name| vocabulary().settings.is_in(name));
-        let content: Content = settings
             .map(|name| (name, self.attribute(&instance, name, state)))
             .collect();
         (!content.items.is_empty()).then(|| {
@@ -321,10 +303,10 @@ impl<'p> Machine<'p> {
     }
 
     pub(super) fn note_construction(&mut self, ty: DefId, instance: &Value<'p>, state: &State<'p>) {
-        if let Some((wanted, found @ None)) = &mut self.instances.wanted
+        if let Some((wanted, found)) = &mut self.instances.wanted
             && matches!(instance, Value::Object(object) if matches!(&object.kind, Kind::Instance(_, variant) if (ty, variant) == (wanted.0, &wanted.1)))
         {
-            *found = Some((instance.clone(), state.clone()));
+            found.push((instance.clone(), state.clone()));
         }
         self.note_policy(ty, instance, state);
     }

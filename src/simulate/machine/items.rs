@@ -1,16 +1,16 @@
 //! Reads and writes the items of collections.
 
 use super::Machine;
-use super::attributes::is_setting;
+
 use super::later::Work;
 use super::places::set_item;
 use super::state::State;
 use super::value::{Args, Content, Hint, Kind, Marks, Number, Object, Unknown, Value};
-use crate::frontend::Program;
+
 use crate::frontend::ir::NumberKind;
 use crate::frontend::outline::DefKind;
 use crate::project::Span;
-use crate::simulate::vocabulary::vocabulary;
+
 use std::rc::Rc;
 
 /// A longer range is only ever counted, never listed.
@@ -37,7 +37,10 @@ impl<'p> Machine<'p> {
                 state,
             );
         }
-        let owner = &self.force(owner.clone());
+        let (owner, key) = (
+            &self.force(owner.clone()),
+            &self.force_if_deciding(key.clone(), state),
+        );
         // What a counter picks out is another item on every round.
         let picked = if key.marks().has(Marks::COUNTER) && self.watch.is_in_subject() {
             Marks::ITEM
@@ -134,17 +137,6 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// Whether the body of a model's error is read as if it were an answer.
-    fn is_missed_answer(&self, body: &Value<'p>, key: &Value<'p>, state: &State<'p>) -> bool {
-        state.trace.is_failing
-            && !Program::is_model(self.file())
-            && key.as_text().is_some_and(|key| {
-                key == "choices"
-                    || (self.has_asked_model() && vocabulary().answer_fields.is_in(key))
-            })
-            && state.heap.marks(body).has(Marks::FAILURE)
-    }
-
     pub fn set_index(
         &mut self,
         owner: &Value<'p>,
@@ -152,11 +144,14 @@ impl<'p> Machine<'p> {
         value: Value<'p>,
         state: &mut State<'p>,
     ) {
-        let owner = if is_setting(&key) {
-            self.force(owner.clone())
-        } else {
-            owner.clone()
-        };
+        if self.defer_write(
+            owner,
+            || Work::SetIndex(owner.clone(), key.clone(), value.clone()),
+            state,
+        ) {
+            return;
+        }
+        let owner = self.force(owner.clone());
         let Value::Object(object) = &owner else {
             return;
         };
@@ -263,6 +258,10 @@ impl<'p> Machine<'p> {
                 _ => unseen(range.end.marks()),
             },
             Value::None => Rc::default(),
+            _ if value.is_later() => match self.force_if_deciding(value.clone(), state) {
+                pending if pending.is_later() => unseen(pending.marks()),
+                forced => self.items(&forced, state),
+            },
             Value::Type(ty) if !self.is_rust() && self.is_enum(*ty) => {
                 let mut members = self.program.members(*ty);
                 members.retain(|member| self.program.def(*member).kind == DefKind::Variable);

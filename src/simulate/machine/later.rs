@@ -1,18 +1,14 @@
-//! Values that are worked out only when something turns out to need them.
+//! Thunks: values that are worked out only when something turns out to need them.
 //!
-//! Most of what a Python function computes has no bearing on a retry. A call that cannot be the request
-//! therefore gives an unknown that remembers how it was made, and is run only if that value becomes a
-//! client, a count or a pause.
+//! Most of what a function computes has no bearing on a retry. A call that is not entered gives an unknown that
+//! remembers how it was made, and runs only if that value becomes a client, a count, a pause or an address.
 
 use super::Machine;
-use super::merge::MOST_ALTERNATIVES;
 use super::state::{Heap, Paths, State};
-use super::value::{Args, Content, Hint, Kind, Marks, Site, Unknown, Value};
+use super::value::{Args, Content, Hint, Marks, Site, Unknown, Value};
+use crate::frontend::ir::{BinaryOp, Call, Wrapper};
 use crate::frontend::outline::DefId;
-use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
-
-const FUEL: u32 = 1_200;
 
 #[derive(Clone)]
 pub enum Work<'p> {
@@ -21,20 +17,33 @@ pub enum Work<'p> {
     Method(Value<'p>, &'p str, Args<'p>),
     Attribute(Value<'p>, &'p str),
     Index(Value<'p>, Value<'p>),
+    SetAttribute(Value<'p>, Value<'p>, Value<'p>),
+    SetIndex(Value<'p>, Value<'p>, Value<'p>),
+    Binary(BinaryOp, Value<'p>, Value<'p>),
+    Concatenate(Vec<Value<'p>>),
+    /// What Rust's `?` leaves.
+    Unwrap(Value<'p>),
     /// What some function assigns to a global that starts as `None`.
     Assigned(DefId),
+    /// What some method assigns to a field of an instance, and what the field holds otherwise.
+    Field(Value<'p>, &'p str, Value<'p>),
     /// What one path or another made.
     Either(Value<'p>, Value<'p>),
 }
 
 pub struct Later<'p> {
     /// `None` once it has been started.
-    work: Option<(Work<'p>, Heap<'p>, Site)>,
+    pending: Option<Pending<'p>>,
     result: Value<'p>,
-    /// Its name says that it is an address, which is worth having inside a text.
-    is_address: bool,
-    /// How many different classes or clients it may build.
-    classes: usize,
+}
+
+struct Pending<'p> {
+    work: Work<'p>,
+    /// What has been done to the value since, which is done to it once it exists.
+    writes: Vec<Work<'p>>,
+    heap: Heap<'p>,
+    site: Site,
+    call: Option<(&'p Call, DefId)>,
 }
 
 impl<'p> Machine<'p> {
@@ -42,29 +51,16 @@ impl<'p> Machine<'p> {
         if marks.is_from_response() {
             return Value::unknown(marks);
         }
-        let name = match &work {
-            Work::Call(def, ..) | Work::Assigned(def) => &self.program.def(*def).name,
-            Work::Method(_, name, args) => args
-                .positional
-                .first()
-                .and_then(Value::as_text)
-                .unwrap_or(name),
-            Work::Attribute(_, name) => name,
-            Work::Index(_, key) => key.as_text().unwrap_or_default(),
-            Work::Construct(..) | Work::Either(..) => "",
-        };
-        let is_address = vocabulary().addresses.is_in(name);
-        let classes = match &work {
-            Work::Construct(..) => 1,
-            Work::Call(..) if self.is_stored_as_client() => 1,
-            Work::Either(a, b) => self.classes_of(a) + self.classes_of(b),
-            _ => 0,
+        let pending = Pending {
+            work,
+            writes: Vec::new(),
+            heap: state.heap.clone(),
+            site: self.site,
+            call: self.current_call,
         };
         self.later.push(Later {
-            classes,
-            work: Some((work, state.heap.clone(), self.site)),
+            pending: Some(pending),
             result: Value::unknown(marks),
-            is_address,
         });
         Value::Unknown(Unknown {
             marks,
@@ -73,29 +69,111 @@ impl<'p> Machine<'p> {
         })
     }
 
-    fn is_stored_as_client(&self) -> bool {
-        self.is_in_init() && self.line_before_call().contains("client")
+    /// Puts off a call. One that is made for its effect can only matter through the thunks that it is given.
+    pub(super) fn defer(&mut self, work: Work<'p>, marks: Marks, state: &State<'p>) -> Value<'p> {
+        if !self.is_result_dropped() {
+            return self.later(work, marks, state);
+        }
+        if let Work::Call(_, _, args) | Work::Method(_, _, args) = &work {
+            let receiver = match &work {
+                Work::Method(receiver, ..) | Work::Call(_, Some(receiver), _) => Some(receiver),
+                _ => None,
+            };
+            for target in receiver.into_iter().chain(args.values()) {
+                self.defer_write(target, || work.clone(), state);
+            }
+        }
+        Value::unknown(marks)
     }
 
-    fn classes_of(&self, value: &Value<'p>) -> usize {
-        match value {
-            Value::Unknown(Unknown {
-                hint: Some(Hint::Later(index)),
+    /// Leaves a write to be done when its target is worked out. False if that has happened already.
+    pub(super) fn defer_write(
+        &mut self,
+        target: &Value<'p>,
+        write: impl FnOnce() -> Work<'p>,
+        state: &State<'p>,
+    ) -> bool {
+        // A thunk is shared by all paths, and what follows a failure belongs to one.
+        let index = target.thunk().filter(|_| state.trace.scenario.is_none());
+        let Some(pending) = index.and_then(|index| self.later[index].pending.as_mut()) else {
+            return false;
+        };
+        pending.writes.push(write());
+        pending.heap = state.heap.clone();
+        true
+    }
+
+    pub fn is_pending(&self, value: &Value<'p>) -> bool {
+        value
+            .thunk()
+            .is_some_and(|index| self.later[index].pending.is_some())
+    }
+
+    /// Whether a thunk would build an instance of one of the project's classes.
+    pub(super) fn is_construction(&self, value: &Value<'p>) -> bool {
+        let pending = value
+            .thunk()
+            .and_then(|index| self.later[index].pending.as_ref());
+        matches!(
+            pending,
+            Some(Pending {
+                work: Work::Construct(..),
                 ..
-            }) => self.later[*index].classes,
-            _ => 0,
+            })
+        )
+    }
+
+    /// The definition or the name that a thunk comes from, and the values that it is made of.
+    pub fn origin_of_thunk(
+        &self,
+        value: &Value<'p>,
+    ) -> (Option<Result<DefId, &'p str>>, Vec<Value<'p>>) {
+        let Some(Later { pending, result }) = value.thunk().map(|index| &self.later[index]) else {
+            return Default::default();
+        };
+        let with = |first: Option<&Value<'p>>, args: &Args<'p>| {
+            first.into_iter().chain(args.values()).cloned().collect()
+        };
+        match pending.as_ref().map(|it| &it.work) {
+            None => (None, vec![result.clone()]),
+            Some(Work::Call(def, receiver, args)) => {
+                (Some(Ok(*def)), with(receiver.as_ref(), args))
+            }
+            Some(Work::Construct(ty, args)) => (Some(Ok(*ty)), with(None, args)),
+            Some(Work::Assigned(def)) => (Some(Ok(*def)), Vec::new()),
+            Some(Work::Method(owner, name, args)) => (Some(Err(name)), with(Some(owner), args)),
+            Some(Work::Attribute(owner, name) | Work::Field(owner, name, _)) => {
+                (Some(Err(name)), vec![owner.clone()])
+            }
+            Some(Work::Index(a, b) | Work::Binary(_, a, b) | Work::Either(a, b)) => {
+                (None, vec![a.clone(), b.clone()])
+            }
+            Some(Work::Concatenate(parts)) => (None, parts.clone()),
+            Some(Work::Unwrap(inner)) => (None, vec![inner.clone()]),
+            Some(Work::SetAttribute(..) | Work::SetIndex(..)) => Default::default(),
         }
     }
 
-    /// Keeps both of two instances that different paths would build, as a factory of providers does.
+    /// Keeps both of two values that different paths would make, as a factory of providers does.
     pub(super) fn later_either(
         &mut self,
         a: &Value<'p>,
         b: &Value<'p>,
         heap: &Heap<'p>,
     ) -> Option<Value<'p>> {
-        let (x, y) = (self.classes_of(a), self.classes_of(b));
-        (x > 0 && y > 0 && x + y <= MOST_ALTERNATIVES && !a.is_same(b)).then(|| {
+        let is_made = |value: &Value<'p>| {
+            let pending = value
+                .thunk()
+                .and_then(|index| self.later[index].pending.as_ref());
+            matches!(
+                pending,
+                Some(Pending {
+                    work: Work::Call(..) | Work::Construct(..) | Work::Either(..) | Work::Unwrap(_),
+                    ..
+                })
+            )
+        };
+        (is_made(a) && is_made(b)).then(|| {
             let state = State {
                 heap: heap.clone(),
                 ..State::default()
@@ -108,56 +186,92 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// The different thunks that some joins of paths have gathered.
+    fn alternatives(&self, mut pending: Vec<Value<'p>>) -> Vec<Value<'p>> {
+        let (mut found, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            match value
+                .thunk()
+                .filter(|index| seen.insert(*index))
+                .map(|index| &self.later[index].pending)
+            {
+                Some(Some(Pending {
+                    work: Work::Either(a, b),
+                    writes,
+                    ..
+                })) if writes.is_empty() => pending.extend([b.clone(), a.clone()]),
+                Some(_) => found.push(value),
+                None => {}
+            }
+        }
+        found
+    }
+
     pub fn force(&mut self, value: Value<'p>) -> Value<'p> {
-        let Value::Unknown(Unknown {
-            hint: Some(Hint::Later(index)),
-            marks,
-            ..
-        }) = value
-        else {
+        let Some(index) = value.thunk() else {
             return value;
         };
-        let is_spent = self.effort == 0;
-        if let Some((work, heap, site)) = self.later[index].work.take_if(|_| !is_spent) {
-            let result = self.settle(
-                FUEL,
+        if let Some(Pending {
+            work,
+            writes,
+            heap,
+            site,
+            call,
+        }) = self.later[index].pending.take_if(|_| self.fuel > 0)
+        {
+            self.settle(
                 &State {
                     heap,
                     ..State::default()
                 },
                 |machine, state| {
-                    machine.site = site;
-                    let result = machine.now(state, |machine, state| {
-                        machine
-                            .work(work, state)
-                            .then(|state, result| machine.wait_for(result, state))
-                    });
-                    Some(machine.as_left(result, state))
+                    (machine.site, machine.current_call) = (site, call);
+                    let result = machine.run_work(work, state);
+                    let result = machine.force(result);
+                    machine.later[index].result = result.clone();
+                    for write in writes {
+                        machine.current_call = None;
+                        machine.run_work(write, state);
+                    }
+                    machine.later[index].result = machine.as_left(result, state);
+                    Some(())
                 },
             );
-            if let Some(result) = result {
-                self.later[index].result = self.force(result);
-            }
         }
         self.later[index]
             .result
             .clone()
-            .marked(marks.without(Marks::PARAM))
+            .marked(value.marks().without(Marks::PARAM))
     }
 
-    /// A helper may fill a map that it was given and hand it back. Only new objects outlast work done aside.
+    /// The work may have changed an object that it was given and handed it back. Only new objects outlast work done aside.
     fn as_left(&mut self, result: Value<'p>, state: &State<'p>) -> Value<'p> {
         match result.as_object() {
-            Some(map) if matches!(map.kind, Kind::Map) && state.heap.has_changed(map) => {
-                self.object(Kind::Map, Content::clone(&state.heap.read(map)))
+            Some(object) if object.id < self.settling_since && state.heap.has_changed(object) => {
+                self.site = object.site;
+                let copy = self.allocate(
+                    object.kind.clone(),
+                    Content::clone(&state.heap.read(object)),
+                );
+                self.note_copy(object, &copy);
+                Value::Object(copy)
             }
             _ => result,
         }
     }
 
+    fn run_work(&mut self, work: Work<'p>, state: &mut State<'p>) -> Value<'p> {
+        self.now(state, |machine, state| {
+            machine
+                .work(work, state)
+                .then(|state, result| machine.wait_for(result, state))
+        })
+    }
+
     fn work(&mut self, work: Work<'p>, mut state: State<'p>) -> Paths<'p> {
         let value = match work {
             Work::Call(def, receiver, args) => {
+                let receiver = receiver.map(|it| self.built(it));
                 return self.enter_def(def, receiver.as_ref(), args, state);
             }
             Work::Construct(ty, args) => return self.construct_now(ty, args, state),
@@ -170,16 +284,49 @@ impl<'p> Machine<'p> {
                 self.attribute(&owner, name, &mut state)
             }
             Work::Index(owner, key) => {
-                let owner = self.force(owner);
+                let (owner, key) = (self.force(owner), self.force(key));
                 self.index(&owner, &key, self.site.whole, &mut state)
             }
-            Work::Either(a, b) => {
-                let (a, b) = (self.force(a), self.force(b));
-                self.either(&a, &b, &state.heap)
+            Work::SetAttribute(owner, name, value) => {
+                let owner = self.force(owner);
+                self.set_attribute(&owner, name, value, &mut state);
+                Value::None
             }
+            Work::SetIndex(owner, key, value) => {
+                let owner = self.force(owner);
+                self.set_index(&owner, key, value, &mut state);
+                Value::None
+            }
+            Work::Binary(op, left, right) => {
+                let (left, right) = (self.force(left), self.force(right));
+                self.binary(op, &left, &right, self.site.whole, &mut state)
+            }
+            Work::Concatenate(parts) => {
+                let parts: Vec<_> = parts.into_iter().map(|part| self.force(part)).collect();
+                self.concatenate(&parts, &mut state)
+            }
+            Work::Unwrap(value) => match self.force(value) {
+                Value::None | Value::Wrapped(Wrapper::Err, _) => Value::unknown(Marks::NONE),
+                Value::Wrapped(_, inner) => Value::clone(&inner),
+                value => value,
+            },
             Work::Assigned(def) => self
                 .assigned_elsewhere(def)
                 .unwrap_or(Value::unknown(Marks::NONE)),
+            Work::Field(instance, name, otherwise) => self
+                .assigned_to_field(&instance, name, &state)
+                .unwrap_or(otherwise),
+            Work::Either(a, b) => {
+                let options: Vec<_> = self
+                    .alternatives(vec![b, a])
+                    .into_iter()
+                    .map(|option| self.force(option))
+                    .collect();
+                let joined = options
+                    .into_iter()
+                    .reduce(|a, b| self.either(&a, &b, &state.heap));
+                joined.unwrap_or_default()
+            }
         };
         Paths::one(state, value)
     }
@@ -187,29 +334,33 @@ impl<'p> Machine<'p> {
     /// The value, or the instance that stands for its type.
     fn built(&mut self, value: Value<'p>) -> Value<'p> {
         match self.force(value) {
-            Value::Unknown(Unknown {
+            declared @ Value::Unknown(Unknown {
                 hint: Some(Hint::Type(ty)),
                 ..
             }) => match self.instance_of(ty) {
                 instance @ Value::Object(_) => instance,
-                _ => Value::unknown(Marks::NONE),
+                _ => declared,
             },
             value => value,
         }
     }
 
-    /// Forces a value that decides what a library or a handler does.
+    /// Forces a value that decides what a library, a handler or the candidate itself does.
     pub fn force_if_deciding(&mut self, value: Value<'p>, state: &State<'p>) -> Value<'p> {
-        let is_in_library = || {
-            self.frame()
-                .and_then(|frame| frame.library)
-                .is_some_and(|kind| kind != LibraryKind::Support)
-        };
-        if value.is_later() && (state.trace.is_failing || is_in_library()) {
+        if value.is_later() && (!self.is_pending(&value) || self.is_deciding(state)) {
             self.force(value)
         } else {
             value
         }
+    }
+
+    fn is_deciding(&self, state: &State<'p>) -> bool {
+        let is_in_library = self
+            .frame()
+            .and_then(|frame| frame.library)
+            .is_some_and(|kind| kind != LibraryKind::Support);
+        let is_own = self.watch.is_aside() || self.watch.subject.contains(self.site.whole);
+        state.trace.is_failing || is_in_library || (is_own && self.may_explore(state))
     }
 
     /// Forces the two sides of an operator, if one is a number or they decide something.
@@ -219,11 +370,7 @@ impl<'p> Machine<'p> {
         right: Value<'p>,
         state: &State<'p>,
     ) -> (Value<'p>, Value<'p>) {
-        if !left.is_later() && !right.is_later() {
-            return (left, right);
-        }
-        let is_counting = [&left, &right].iter().any(|side| matches!(side, Value::Number(number) if number.marks.has(Marks::COUNTER | Marks::CLOCK) || self.watch.seeks_request() || self.watch.is_aside()));
-        if is_counting || self.is_stored_as_setting() {
+        if left.as_number().is_some() || right.as_number().is_some() {
             return (self.force(left), self.force(right));
         }
         (
@@ -231,34 +378,20 @@ impl<'p> Machine<'p> {
             self.force_if_deciding(right, state),
         )
     }
-
-    pub fn force_if_address(&mut self, value: Value<'p>) -> Value<'p> {
-        match value {
-            Value::Unknown(Unknown {
-                hint: Some(Hint::Later(index)),
-                ..
-            }) if self.later[index].is_address && self.watch.seeks_request()
-                || self.is_address_line() =>
-            {
-                self.force(value)
-            }
-            _ => value,
-        }
-    }
-
-    fn is_address_line(&self) -> bool {
-        vocabulary().addresses.is_in(self.line_before_call())
-    }
 }
 
 impl Value<'_> {
     pub fn is_later(&self) -> bool {
-        matches!(
-            self,
+        self.thunk().is_some()
+    }
+
+    fn thunk(&self) -> Option<usize> {
+        match self {
             Value::Unknown(Unknown {
-                hint: Some(Hint::Later(_)),
+                hint: Some(Hint::Later(index)),
                 ..
-            })
-        )
+            }) => Some(*index),
+            _ => None,
+        }
     }
 }

@@ -12,8 +12,6 @@ use super::{Frame, Machine};
 use crate::frontend::ir::{Loop, LoopKind};
 use crate::project::Span;
 use crate::simulate::retry::{Active, Next};
-use crate::simulate::select;
-use crate::simulate::vocabulary::vocabulary;
 
 /// How far an ordinary loop is followed over items that can be seen, and on a condition.
 const MOST_ITEMS: f64 = 64.0;
@@ -58,9 +56,7 @@ impl<'p> Machine<'p> {
             LoopKind::For { item, items } => {
                 let items = self.eval(items, &mut state, frame);
                 self.thrown = None;
-                let items = if items.is_later()
-                    && select::may_retry(self.program.code(body.header), self.program.code(span))
-                {
+                let items = if items.is_later() && self.is_watching(&state) {
                     self.force(items)
                 } else {
                     self.force_if_deciding(items, &state)
@@ -81,10 +77,7 @@ impl<'p> Machine<'p> {
                     }
 
                     // A caller who says how many workers to start has set a limit.
-                    Value::Range(range)
-                        if range.end.is_vague()
-                            && vocabulary().workers.is_in(self.program.code(body.header)) =>
-                    {
+                    Value::Range(range) if range.end.is_vague() && self.counts_workers(body) => {
                         Source::Range(Rc::new(Range {
                             end: Value::unknown(Marks::NONE),
                             ..**range
@@ -151,12 +144,15 @@ impl<'p> Machine<'p> {
     fn run_round(
         &mut self,
         Pending {
-            state,
+            mut state,
             index,
             successes,
         }: Pending<'p>,
         run: &mut Run<'_, 'p>,
     ) {
+        if run.active.may_retry {
+            state.trace.answers_before_round = state.trace.tally.answers;
+        }
         self.fuel = self.fuel.saturating_sub(1);
         let (before, steps) = (state.clone(), self.steps);
         let known_exits = run.exits.len();

@@ -4,7 +4,7 @@ use std::ops::{BitOr, BitOrAssign};
 
 /// Marks pass on to whatever is computed from it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Marks(u16);
+pub struct Marks(u32);
 
 impl Marks {
     pub const NONE: Self = Self(0);
@@ -37,6 +37,9 @@ impl Marks {
 
     /// The server's wait, held under a ceiling, where one of the two cannot be seen.
     pub const CUT: Self = Self(1 << 15);
+
+    /// A default that whoever runs the code may replace, so a choice made by it may go either way.
+    pub const ASSUMED: Self = Self(1 << 16);
 
     pub fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0

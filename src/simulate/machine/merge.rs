@@ -12,7 +12,6 @@ use crate::frontend::ir::Wrapper;
 
 /// How many paths may handle one failure in different ways.
 const MOST_PATHS: usize = 6;
-pub const MOST_ALTERNATIVES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Join {
@@ -186,7 +185,12 @@ impl<'p> Machine<'p> {
         match (a, b) {
             _ if a.is_same(b) => a.clone().marked(marks),
             (Unset, kept) | (kept, Unset) => kept.clone(),
-            (Unknown(_), Unknown(_)) if let Some(both) = self.later_either(a, b, heap) => both,
+            (Unknown(_), Unknown(_))
+                if mode == Join::PreferKnown
+                    && let Some(both) = self.later_either(a, b, heap) =>
+            {
+                both
+            }
             (Unknown(x), Unknown(_)) => if x.hint.is_some() || x.call != 0 {
                 a
             } else {
@@ -292,7 +296,7 @@ fn alternatives<'p>(a: &Value<'p>, b: &Value<'p>) -> Value<'p> {
             },
             _ => known.is_same(option),
         });
-        if !is_repeat && all.len() < MOST_ALTERNATIVES {
+        if !is_repeat {
             all.push(option.clone());
         }
     }

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use super::state::{Paths, State};
+use super::state::{Flow, Paths, State};
 use super::types::Base;
 use super::value::{Args, Binding, Hint, Kind, Marks, Object, Unknown, Value};
 use super::{Frame, Machine};
 use crate::frontend::Program;
-use crate::frontend::ir::{Local, Wrapper};
+use crate::frontend::ir::{Function, Local, Wrapper};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::semantic::effects::{Effects, may_have};
 
 impl<'p> Machine<'p> {
     pub fn call_method(
@@ -445,9 +446,29 @@ impl<'p> Machine<'p> {
         Rc::make_mut(&mut closure).receiver = receiver;
         let closure = Value::Closure(closure);
         if is_property {
-            self.call_now(&closure, Args::default(), state)
+            self.read_property(closure, def, state)
         } else {
             closure
         }
+    }
+
+    fn read_property(&mut self, getter: Value<'p>, def: DefId, state: &mut State<'p>) -> Value<'p> {
+        let here = self.frame().map(|frame| frame.locals.id);
+        let is_this = |(frame, function, _): &&(u32, &Function, Value)| {
+            Some(*frame) == here
+                && matches!(&getter, Value::Closure(it) if std::ptr::eq(it.function, *function))
+        };
+        if let Some((.., value)) = self.read_properties.iter().rfind(is_this) {
+            return value.clone();
+        }
+        let may_split = self.watch.inline == 0
+            && self.evaluates_operand
+            && self.watch.seeks_request()
+            && !Program::is_model(def.file);
+        if may_split && may_have(self.program, def, Effects::REACHES_OUT) {
+            self.thrown.get_or_insert(Flow::Property(getter));
+            return Value::unknown(Marks::NONE);
+        }
+        self.call_now(&getter, Args::default(), state)
     }
 }

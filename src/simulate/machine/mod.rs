@@ -4,6 +4,7 @@
 mod assumed;
 mod attributes;
 mod branches;
+pub mod budget;
 pub mod calls;
 pub mod comparisons;
 mod constructions;
@@ -20,7 +21,7 @@ pub mod implementations;
 mod instances;
 mod items;
 pub mod iteration;
-mod later;
+pub mod later;
 pub mod loops;
 mod marks;
 pub mod merge;
@@ -28,7 +29,7 @@ mod methods;
 pub mod operators;
 mod patterns;
 pub mod places;
-mod signs;
+mod registries;
 pub mod state;
 pub mod statements;
 mod summaries;
@@ -39,9 +40,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Question;
+use super::record::Note;
 use super::retry::{Tally, Watch};
 use crate::frontend::Program;
 use crate::frontend::ir::{Call, Function};
@@ -53,7 +55,7 @@ use state::{Flow, State};
 use value::{Content, Kind, Object, Site, Value};
 
 /// How deep the machine may recurse outside calls: through values that hold or define themselves.
-const DEEPEST_NESTING: u8 = 24;
+const DEEPEST_NESTING: u8 = 48;
 /// And how often in one descent, since each level may multiply the one above.
 const MOST_NESTINGS: u32 = 5_000;
 
@@ -64,19 +66,19 @@ pub struct Machine<'p> {
     pub watch: Watch<'p>,
     /// Statements left to run. At zero every path ends.
     pub fuel: u32,
-    /// A run has ended for lack of it.
-    pub has_run_out: bool,
-    /// Fuel that is kept back from the calls now running, until one of them reaches a request.
-    pub held_fuel: u32,
-    /// The functions that ran out of it, and are not tried again.
-    abandoned: FxHashSet<DefId>,
-    /// The functions that have led to a request, and are followed whatever they are given next.
-    senders: FxHashSet<DefId>,
-    /// Counts the statements run, and the requests reached.
+    pub budget: budget::Budget,
+    /// Counts the statements run.
     pub steps: u32,
-    requests: u32,
-    /// How many more of the project's statements the search for a request may run.
-    pub effort: u32,
+    /// Counts those of the project's that have run in search of a request: on the path, and aside.
+    pub search_steps: u32,
+    pub aside_steps: u32,
+    /// The serial at which the innermost computation aside began.
+    settling_since: u32,
+    /// The value that each property being read has just given, in the frame with this id.
+    read_properties: Vec<(u32, &'p Function, Value<'p>)>,
+    evaluates_operand: bool,
+    pub shared: Shared,
+    notes: RefCell<Vec<Note>>,
     /// The innermost call in the user's code.
     pub site: Site,
     /// The call being made, for what needs its syntax.
@@ -106,6 +108,15 @@ pub struct Machine<'p> {
     pub searched: FxHashSet<String>,
 }
 
+/// What the runs of one candidate pass on to each other.
+#[derive(Default)]
+pub struct Shared {
+    /// The definition whose construction of a type shows most.
+    best_builders: FxHashMap<instances::Built, Option<DefId>>,
+    /// What the candidate has been run with, and whether the callers of whoever gave it that may show more.
+    pub inputs: FxHashMap<u64, bool>,
+}
+
 /// A running function.
 pub struct Frame<'p> {
     pub function: &'p Function,
@@ -128,6 +139,10 @@ pub struct Activation<'p> {
     pub is_supplied: bool,
     /// What it was handed, if that is only plain functions, which may prepare or check and not send.
     pub plain_functions: Vec<Span>,
+    /// The type of the instance that it is a method of.
+    pub receiver: Option<DefId>,
+    /// Nothing takes its result.
+    pub is_dropped: bool,
     /// The totals when it began.
     pub tally: Tally,
     /// Where it called itself again after a failure, if it did.
@@ -148,17 +163,19 @@ impl<'p> Machine<'p> {
         Self {
             program,
             language: program.language(subject.file),
-            watch: Watch::new(span, question),
-            fuel: 0,
-            has_run_out: false,
-            held_fuel: 0,
+            watch: Watch::new(subject, span, question),
+            fuel: budget::RUN_BUDGET,
+            budget: budget::Budget::default(),
             later: Vec::new(),
-            abandoned: FxHashSet::default(),
-            senders: FxHashSet::default(),
             steps: 0,
-            requests: 0,
+            search_steps: 0,
+            aside_steps: 0,
+            settling_since: 0,
+            read_properties: Vec::new(),
+            evaluates_operand: false,
+            shared: Shared::default(),
+            notes: RefCell::default(),
             listing: None,
-            effort: 0,
             summaries: summaries::Summaries::default(),
             site: span.into(),
             current_call: None,
@@ -260,43 +277,51 @@ impl<'p> Machine<'p> {
     }
 
     /// Runs something that is not on the path being followed, such as a global's initializer.
-    pub fn aside<T>(&mut self, fuel: u32, run: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn aside<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
         let stack = std::mem::take(&mut self.stack);
         let handling = std::mem::take(&mut self.handling);
-        let (site, thrown, outer_fuel) = (self.site, self.thrown.take(), self.fuel);
-        let is_nested = self.watch.is_aside();
+        let outer = (
+            self.site,
+            self.thrown.take(),
+            self.current_call,
+            self.budget.limits,
+        );
         let paused = self.watch.pause();
-        // What it computes is kept, so it has fuel of its own, which those that it sets off in turn share.
-        let given = if is_nested {
-            fuel.min(outer_fuel)
-        } else {
-            fuel
-        };
-        self.fuel = given;
+        // Those that it sets off in turn share its budget.
+        let held = self.fuel.saturating_sub(budget::CALL_BUDGET);
+        self.fuel -= held;
         let result = run(self);
-        self.fuel = if is_nested {
-            outer_fuel - (given - self.fuel.min(given))
-        } else {
-            outer_fuel
-        };
+        self.fuel += held;
         self.watch.resume(paused);
-        (self.stack, self.handling, self.site, self.thrown) = (stack, handling, site, thrown);
+        (self.stack, self.handling) = (stack, handling);
+        (
+            self.site,
+            self.thrown,
+            self.current_call,
+            self.budget.limits,
+        ) = outer;
         result
+    }
+
+    /// Adds to the record that `explain` shows.
+    pub fn note(&self, note: impl FnOnce(&Self) -> Note) {
+        if self.watch.question.explains && !self.watch.is_aside() {
+            let note = note(self);
+            self.notes.borrow_mut().push(note);
+        }
+    }
+
+    pub fn take_notes(&self) -> Vec<Note> {
+        self.notes.take()
     }
 
     pub fn frame(&self) -> Option<&Rc<Frame<'p>>> {
         self.stack.last().map(|activation| &activation.frame)
     }
 
-    fn is_in_init(&self) -> bool {
-        self.frame()
-            .is_some_and(|it| it.function.name == "__init__")
-    }
-
     /// Whether nothing takes the result of the call that is being made.
     pub fn is_result_dropped(&self) -> bool {
-        self.current_call
-            .is_some_and(|(call, _)| call.dest.is_none())
+        self.current_call.is_some_and(|(call, _)| call.is_dropped())
     }
 
     /// The file of the running function.

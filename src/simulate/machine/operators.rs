@@ -5,7 +5,7 @@ use super::state::State;
 use super::value::{Args, Content, Kind, Marks, Number, Value};
 use crate::frontend::ir::{BinaryOp, NumberKind};
 use crate::project::Span;
-use crate::simulate::vocabulary::vocabulary;
+use crate::semantic::outside::talks_to;
 
 /// The exponent at which a Python float overflows.
 const FLOAT_BITS: f64 = 1024.0;
@@ -57,11 +57,9 @@ impl<'p> Machine<'p> {
 
             // A chain that is piped through a model talks to what the model does.
             (BinaryOp::BitOr, ..)
-                if let Some(model) = [left, right].into_iter().find(|it| {
-                    it.outside_path()
-                        .and_then(|path| vocabulary().package(path))
-                        == Some("llm")
-                }) =>
+                if let Some(model) = [left, right]
+                    .into_iter()
+                    .find(|it| it.outside_path().and_then(talks_to) == Some("llm")) =>
             {
                 model.clone()
             }

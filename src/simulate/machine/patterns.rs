@@ -257,8 +257,12 @@ impl<'p> Machine<'p> {
                     match declared.and_then(|field| field.ty.as_ref()) {
                         Some(declared) => {
                             let held = self.declared(declared, *ty, *marks);
-                            self.held_in_variant(&held, (*ty, variant), field)
-                                .unwrap_or(held)
+                            let is_client = matches!(&held, Value::Unknown(Unknown { hint: Some(Hint::Type(held)), .. }) if Program::is_model(held.file));
+                            let is_wanted = is_client
+                                || (self.watch.subject.contains(span) && !marks.is_from_response());
+                            let built = (is_wanted && !Program::is_model(ty.file))
+                                .then(|| self.held_in_variant((*ty, variant), field));
+                            built.flatten().unwrap_or(held)
                         }
                         None => Value::unknown(*marks),
                     }

@@ -35,6 +35,8 @@ pub enum Flow<'p> {
     Break(u16),
     Continue(u16),
     Panic,
+    /// The statement reads a property that may send, and starts again once that has run.
+    Property(Value<'p>),
     /// A loop never ends.
     Stuck,
     /// The body that consumes a generator ended this way, in the frame with this id.

@@ -62,10 +62,43 @@ impl<'p> Machine<'p> {
         }
         if state.trace.goes_on() {
             (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
-            if frame.library.is_none() && state.trace.scenario.is_none() {
-                self.effort = self.effort.saturating_sub(1);
+            if frame.library.is_none() {
+                self.charge(&state);
             }
+            let known = ends.left.len();
             self.run(stmt, state, frame, ends);
+            if ends.left.len() == known + 1
+                && let Some((state, Flow::Property(getter))) = ends
+                    .left
+                    .pop_if(|(_, flow)| matches!(flow, Flow::Property(_)))
+            {
+                self.run_after_property(&getter, stmt, state, frame, ends);
+            }
+        }
+    }
+
+    /// An expression cannot split a path, so a property that may send is called ahead of its statement.
+    fn run_after_property(
+        &mut self,
+        getter: &Value<'p>,
+        stmt: &'p Stmt,
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) {
+        let Value::Closure(closure) = getter else {
+            return;
+        };
+        let site = self.site;
+        self.site = self.user_span(stmt.span).into();
+        let mut paths = self.call(getter, Args::default(), state);
+        self.site = site;
+        ends.left.append(&mut paths.left);
+        for (state, value) in paths.done {
+            self.read_properties
+                .push((frame.locals.id, closure.function, value));
+            self.step(stmt, state, frame, ends);
+            self.read_properties.pop();
         }
     }
 
@@ -100,6 +133,19 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// Evaluates an expression at a point from which its statement can start again.
+    pub(super) fn eval_operand(
+        &mut self,
+        expr: &'p Expr,
+        state: &mut State<'p>,
+        frame: &Rc<Frame<'p>>,
+    ) -> Value<'p> {
+        let outer = std::mem::replace(&mut self.evaluates_operand, true);
+        let value = self.eval(expr, state, frame);
+        self.evaluates_operand = outer;
+        value
+    }
+
     /// Evaluates a statement's operand, unless that ends the path.
     fn operand(
         &mut self,
@@ -108,12 +154,28 @@ impl<'p> Machine<'p> {
         frame: &Rc<Frame<'p>>,
         ends: &mut Ends<'p>,
     ) -> Option<(State<'p>, Value<'p>)> {
-        let value = self.eval(expr, &mut state, frame);
+        let value = self.eval_operand(expr, &mut state, frame);
         match self.thrown.take() {
             Some(flow) => ends.left.push((state, flow)),
             None => return Some((state, value)),
         }
         None
+    }
+
+    fn deciding_operand(
+        &mut self,
+        expr: &'p Expr,
+        state: State<'p>,
+        frame: &Rc<Frame<'p>>,
+        ends: &mut Ends<'p>,
+    ) -> Option<(State<'p>, Value<'p>)> {
+        let (state, value) = self.operand(expr, state, frame, ends)?;
+        let value = if state.trace.is_failing {
+            self.force(value)
+        } else {
+            value
+        };
+        Some((state, value))
     }
 
     fn run(
@@ -169,29 +231,41 @@ impl<'p> Machine<'p> {
                 let (state, value) = self.operand(value, state, frame, ends)?;
                 store(self.wait_for(value, state), Some(*dest), frame, ends);
             }
-            StmtKind::Propagate { dest, value } => match self.operand(value, state, frame, ends)? {
-                (mut state, Value::None | Value::Wrapped(Wrapper::Err, _))
-                    if self.is_at_doubted_guard() =>
-                {
-                    set_slot(&mut state, frame, *dest, Value::unknown(Marks::NONE));
-                    ends.done.push((state, ()));
+            StmtKind::Propagate { dest, value } => {
+                match self.deciding_operand(value, state, frame, ends)? {
+                    (mut state, Value::None | Value::Wrapped(Wrapper::Err, _))
+                        if self.is_at_doubted_guard()
+                            || (self.instances.wanted.is_some() && frame.library.is_none()) =>
+                    {
+                        set_slot(&mut state, frame, *dest, Value::unknown(Marks::NONE));
+                        ends.done.push((state, ()));
+                    }
+                    (state, value @ (Value::None | Value::Wrapped(Wrapper::Err, _))) => {
+                        self.note_early_return(&value, stmt.span, &state);
+                        ends.left
+                            .push((state, Flow::Return(value, Some(stmt.span))));
+                    }
+                    (mut state, value) if value.is_later() => {
+                        let inner = self.later(
+                            super::later::Work::Unwrap(value.clone()),
+                            value.marks(),
+                            &state,
+                        );
+                        set_slot(&mut state, frame, *dest, inner);
+                        ends.done.push((state, ()));
+                    }
+                    (mut state, value) => {
+                        self.note_unseen_exit(&value, stmt.span, &mut state);
+                        let inner = if let Value::Wrapped(_, inner) = &value {
+                            Value::clone(inner)
+                        } else {
+                            value
+                        };
+                        set_slot(&mut state, frame, *dest, inner);
+                        ends.done.push((state, ()));
+                    }
                 }
-                (state, value @ (Value::None | Value::Wrapped(Wrapper::Err, _))) => {
-                    self.note_early_return(&value, stmt.span, &state);
-                    ends.left
-                        .push((state, Flow::Return(value, Some(stmt.span))));
-                }
-                (mut state, value) => {
-                    self.note_unseen_exit(&value, stmt.span, &mut state);
-                    let inner = if let Value::Wrapped(_, inner) = &value {
-                        Value::clone(inner)
-                    } else {
-                        value
-                    };
-                    set_slot(&mut state, frame, *dest, inner);
-                    ends.done.push((state, ()));
-                }
-            },
+            }
             StmtKind::Logic {
                 dest,
                 op,
@@ -230,6 +304,11 @@ impl<'p> Machine<'p> {
             }
             StmtKind::Match { value, arms } => {
                 let (state, value) = self.operand(value, state, frame, ends)?;
+                let value = if state.trace.is_failing || self.may_explore(&state) {
+                    self.force(value)
+                } else {
+                    self.force_if_deciding(value, &state)
+                };
                 self.run_match(&value, arms, state, frame, ends);
             }
             StmtKind::Choose(blocks) => {
@@ -255,15 +334,11 @@ impl<'p> Machine<'p> {
                 body,
             } => {
                 let (state, context) = self.operand(context, state, frame, ends)?;
-                let is_own = dest.is_some()
-                    && self.watch.aim.is_meant
-                    && self.watch.subject.contains(stmt.span);
-                let context =
-                    if is_own || self.watch.seeks_request() || self.watch.seeks_task(false) {
-                        self.force(context)
-                    } else {
-                        context
-                    };
+                let context = if self.watch.is_on() {
+                    self.force(context)
+                } else {
+                    context
+                };
                 ends.extend(self.run_with(&context, *dest, body, state, frame));
             }
             StmtKind::Return(expr) => {
@@ -295,7 +370,12 @@ impl<'p> Machine<'p> {
                     self.site = outer_site;
                     return None;
                 };
-                let (mut state, mut error) = self.operand(error, state, frame, ends)?;
+                let (mut state, error) = self.operand(error, state, frame, ends)?;
+                let mut error = if self.watch.is_on() {
+                    self.force(error)
+                } else {
+                    error
+                };
                 if let Value::Type(_) = error {
                     error = self.call_now(&error, Args::default(), &mut state);
                 }

@@ -115,6 +115,14 @@ impl<'p> Machine<'p> {
         found
     }
 
+    /// The names that have been looked up on a type.
+    pub fn members_read(&self, ty: DefId) -> Vec<Name> {
+        let keys = self.types.members.keys();
+        keys.filter(|(owner, _)| *owner == ty)
+            .map(|(_, name)| Name::new(name))
+            .collect()
+    }
+
     /// A top-level definition of a model.
     pub fn model_item(&self, model: FileId, name: &str) -> Option<DefId> {
         let defs = &self.program.outline(model).defs;

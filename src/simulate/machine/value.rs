@@ -300,6 +300,12 @@ impl<'p> Args<'p> {
         self.positional.get(index).cloned().unwrap_or(Value::None)
     }
 
+    /// The marks of the arguments and of what they hold.
+    pub fn marks(&self, heap: &super::state::Heap<'p>) -> Marks {
+        self.values()
+            .fold(Marks::NONE, |marks, value| marks | heap.marks(value))
+    }
+
     pub fn keyword(&self, name: &str) -> Option<&Value<'p>> {
         self.keywords
             .iter()

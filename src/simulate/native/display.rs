@@ -2,6 +2,7 @@
 
 use super::text::LONGEST_TEXT;
 use crate::simulate::machine::Machine;
+use crate::simulate::machine::later::Work;
 use crate::simulate::machine::state::State;
 use crate::simulate::machine::value::{Args, HOLE, Kind, Marks, Value};
 
@@ -9,10 +10,22 @@ impl<'p> Machine<'p> {
     pub fn concatenate(&mut self, parts: &[Value<'p>], state: &mut State<'p>) -> Value<'p> {
         let (mut whole, mut marks) = (String::new(), Marks::NONE);
         for part in parts {
-            let part = if part.is_later() {
-                self.force_if_address(part.clone())
-            } else {
+            // An address is told by how it starts, so only a thunk in that place is worth keeping.
+            if self.is_pending(part)
+                && (whole.is_empty() || whole.ends_with("://"))
+                && !state.trace.is_failing
+            {
+                let marks = parts
+                    .iter()
+                    .fold(Marks::NONE, |marks, part| marks | state.heap.marks(part));
+                if !marks.is_from_response() {
+                    return self.later(Work::Concatenate(parts.to_vec()), marks, state);
+                }
+            }
+            let part = if self.is_pending(part) {
                 part.clone()
+            } else {
+                self.force(part.clone())
             };
             let shown = self.show(&part, false, state);
             marks |= shown.marks();

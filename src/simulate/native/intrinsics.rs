@@ -60,11 +60,8 @@ impl<'p> Machine<'p> {
                     .mentions(first.as_text().unwrap_or_default())
                     .is_empty(),
             ),
-            "is_caught" => Value::Bool(
-                self.program
-                    .code(self.watch.subject)
-                    .contains(first.as_text().unwrap_or_default()),
-            ),
+            "is_caught" => Value::Bool(self.subject_names(first.as_text().unwrap_or_default())),
+            "assumed" => super::assumed(first),
             "bookmark" => self.bookmark(&first, &mut state),
             "copy" => match self.force(first) {
                 Value::Object(object) => self.object(
@@ -113,11 +110,9 @@ impl<'p> Machine<'p> {
     /// The groups of a pattern's first match in a failure's text, or `None`. Any other search is unknown.
     fn search(&mut self, pattern: &Value<'p>, text: &Value<'p>, state: &State<'p>) -> Value<'p> {
         let marks = text.marks();
-        let reads_wait = pattern.as_text().is_some_and(|pattern| {
-            crate::simulate::vocabulary::vocabulary()
-                .wait_phrases
-                .is_in(pattern)
-        });
+        let reads_wait = pattern
+            .as_text()
+            .is_some_and(crate::simulate::retry::intent::reads_wait);
         if let Some(wait) = (reads_wait && marks.has(Marks::FAILURE))
             .then(|| self.named_wait(state))
             .flatten()

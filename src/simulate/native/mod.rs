@@ -16,7 +16,7 @@ use super::machine::frames::is_choice;
 use super::machine::merge::is_telling;
 use super::machine::state::{Paths, State};
 use super::machine::value::{Args, Kind, Marks, Unknown, Value};
-use super::vocabulary::vocabulary;
+
 use crate::frontend::ir::{NumberKind, Wrapper};
 use crate::frontend::outline::Symbol;
 use crate::simulate::machine::value::Number;
@@ -81,7 +81,11 @@ impl<'p> Machine<'p> {
             return Some(paths);
         }
         let value = match receiver {
-            Value::Number(number) => self.number_method(*number, name, args, state),
+            Value::Number(number) => {
+                let forced = args.positional.iter().map(|arg| self.force(arg.clone()));
+                let args = Args::of(forced.collect::<Vec<_>>());
+                self.number_method(*number, name, &args, state)
+            }
             Value::Text(text, marks) => self.text_method(text, *marks, name, args, state),
             Value::Object(object) if matches!(object.kind, Kind::List) => {
                 self.list_method(object, name, args, state)
@@ -118,22 +122,9 @@ impl<'p> Machine<'p> {
         if let Value::Unknown(unknown) = receiver {
             self.note_attribute(unknown, name);
         }
-        let is_sent = || {
-            let owner = self
-                .program
-                .code(self.site.whole)
-                .split_once(".get(")
-                .unwrap_or_default()
-                .0;
-            self.watch.is_in_subject()
-                && !marks.is_from_response()
-                && ["client", "session", "conn", "http", "api"]
-                    .iter()
-                    .any(|word| owner.ends_with(word))
-        };
         let key = first
             .as_text()
-            .filter(|key| !key.contains('/') && !is_sent());
+            .filter(|key| !key.contains('/') && !self.is_called_on_client(marks));
         if let (Some(key), "get" | "pop" | "contains_key" | "getheader") = (key, name) {
             let value = match self.wait_header(receiver, &first, self.site.whole, state) {
                 Some(found) => self.looked_up(
@@ -169,19 +160,6 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// A field or key of something unknown.
-    pub fn part_of(&self, marks: Marks, name: &str) -> Value<'p> {
-        let is_progress = marks.has(Marks::ANSWER)
-            && vocabulary().progress.is_in(name)
-            && !name.contains("code")
-            && !name.contains("completion");
-        Value::unknown(if is_progress {
-            marks | Marks::PROGRESS
-        } else {
-            marks
-        })
-    }
-
     /// A setting that cannot be seen is taken to have its default.
     pub fn or_default(
         &mut self,
@@ -194,13 +172,13 @@ impl<'p> Machine<'p> {
         }
         let is_declared =
             matches!(unknown, Value::Unknown(Unknown { hint: Some(_), .. })) && default.is_vague();
-        let is_doubted = self.instances.doubts_defaults && is_choice(default);
+        let is_doubted = self.watch.doubts && is_choice(default);
         let stands = is_telling(default, &state.heap)
             && !is_doubted
             && !unknown.marks().is_from_response()
             && !is_declared;
         if stands {
-            default.clone()
+            assumed(default.clone())
         } else {
             unknown.marked(default.marks())
         }
@@ -214,6 +192,15 @@ impl<'p> Machine<'p> {
             Some(value) => value,
             None => args.keyword("default").cloned().unwrap_or(args.at(1)),
         }
+    }
+}
+
+/// A word that a setting has unless it is given another.
+fn assumed(default: Value) -> Value {
+    if is_choice(&default) {
+        default.marked(Marks::ASSUMED)
+    } else {
+        default
     }
 }
 

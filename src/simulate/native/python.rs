@@ -29,9 +29,7 @@ impl<'p> Machine<'p> {
         let is_numeric = matches!(
             path,
             "int" | "float" | "min" | "max" | "range" | "pow" | "round" | "dict"
-        ) && (self.watch.seeks_request()
-            || self.watch.is_aside()
-            || self.watch.subject.contains(self.site.whole));
+        );
         let mut forced;
         let mut args = args;
         if args.positional.iter().any(Value::is_later) {
@@ -264,7 +262,7 @@ impl<'p> Machine<'p> {
         let owner = args.at(0);
         let name = match args.at(1) {
             Value::Text(Str::Borrowed(name), _) => name,
-            Value::Text(name, _) if !name.contains(HOLE) => self.intern(&name),
+            Value::Text(name, _) if !name.contains(HOLE) => self.program.intern(&name),
             _ => return Value::unknown(state.heap.marks(&owner)),
         };
         let default = args.positional.get(2);
@@ -299,12 +297,6 @@ impl<'p> Machine<'p> {
             Some(value) => value,
             None => default.cloned().unwrap_or(Value::unknown(Marks::NONE)),
         }
-    }
-
-    /// A name built at run time, as it stands somewhere in the running code.
-    fn intern(&self, name: &str) -> &'p str {
-        let text = self.program.text(self.file());
-        text.find(name).map_or("", |at| &text[at..at + name.len()])
     }
 
     fn convert_number(

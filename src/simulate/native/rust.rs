@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::numbers::per_second;
 use crate::frontend::Program;
-use crate::frontend::ir::{CompareOp, NumberKind, Wrapper};
+use crate::frontend::ir::{Callee, CompareOp, Expr, NumberKind, Then, Wrapper};
 use crate::frontend::outline::DefId;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::expressions::{cast, range};
@@ -50,10 +50,18 @@ impl<'p> Machine<'p> {
     ) -> Option<Value<'p>> {
         let mut segments = path.rsplit('.');
         let (name, owner) = (segments.next()?, segments.next().unwrap_or_default());
-        let first = args.at(0);
         let is_number_type = owner.len() <= 5
             && owner.starts_with(['u', 'i', 'f'])
             && (owner.ends_with("size") || owner.ends_with(|c: char| c.is_ascii_digit()));
+        let mut args = std::borrow::Cow::Borrowed(args);
+        if (is_number_type || owner == "Duration" || matches!(name, "min" | "max"))
+            && args.values().any(Value::is_later)
+        {
+            for arg in &mut args.to_mut().positional {
+                *arg = self.force(arg.clone());
+            }
+        }
+        let first = args.at(0);
         Some(match (owner, name) {
             ("Duration", "new") => cast(first, NumberKind::Duration),
             ("Duration", "default") => Value::integer(0.0),
@@ -203,7 +211,10 @@ impl<'p> Machine<'p> {
                 );
             }
             ("lock" | "read" | "write", Value::None | Value::Wrapped(..))
-                if args.positional.is_empty() && self.is_read_as_result() =>
+                if args.positional.is_empty()
+                    && self
+                        .current_call
+                        .is_some_and(|(call, _)| call.is_read_as_result()) =>
             {
                 Value::wrap(Wrapper::Ok, receiver.clone())
             }
@@ -221,30 +232,20 @@ impl<'p> Machine<'p> {
         Some(Paths::one(std::mem::take(state), value))
     }
 
-    /// A standard lock gives a result and others give the guard itself, and only the source tells which.
-    pub fn is_read_as_result(&self) -> bool {
-        let [before, _, after] = self.program.code_around(self.site.whole);
-        [".unwrap", ".expect", ".map_err", ".ok()", "?"]
-            .iter()
-            .any(|next| after.starts_with(next))
-            || before
-                .rsplit('\n')
-                .next()
-                .is_some_and(|line| line.contains("let Ok("))
-    }
-
-    /// `as_str` gives an option on a JSON value and plain text on a string, and only the source tells which.
+    /// `as_str` gives an option on a JSON value and plain text on a string, and only its place tells which.
     fn is_json_read(&self) -> bool {
-        let [_, source, after] = self.program.code_around(self.site.whole);
-        let is_unwrapped = after
-            .trim_start()
-            .strip_prefix('.')
-            .is_some_and(|rest| is_wrapper_method(rest.split('(').next().unwrap_or_default()));
-        is_unwrapped
-            || source.contains("\"]")
-            || after.starts_with(')')
-                && self.stack.len() > 1
-                && self.stack[self.stack.len() - 2].frame.function.name == "and_then"
+        let Some((call, _)) = self.current_call else {
+            return false;
+        };
+        let is_unwrapped = matches!(&call.then, Then::Method(next) if is_wrapper_method(next));
+        let is_indexed = matches!(call.callee, Callee::Method(Expr::Index(..), _));
+        let is_chained = self
+            .stack
+            .iter()
+            .rev()
+            .nth(1)
+            .is_some_and(|it| it.frame.function.name == "and_then");
+        is_unwrapped || is_indexed || (is_chained && call.then == Then::Other)
     }
 
     fn copy(&mut self, object: &Rc<Object<'p>>, state: &State<'p>) -> Value<'p> {
@@ -263,17 +264,10 @@ impl<'p> Machine<'p> {
 
     /// An `Arc` is not modelled, so a clone of what may be changed through one must be the same thing.
     fn is_shared(&self, ty: DefId) -> bool {
-        let (name, source) = (&self.program.def(ty).name, self.program.code_of(ty));
-        if Program::is_model(ty.file) {
-            return name == "Cell";
+        match Program::is_model(ty.file) {
+            true => self.program.def(ty).name == "Cell",
+            false => self.program.is_shared_by_clones(ty),
         }
-        let is_locked = |lock: &&str| {
-            source.contains(lock) || self.program.has_code(ty.file, &format!("{lock}{name}"))
-        };
-        !source.contains("Clone")
-            || ["Mutex<", "RwLock<", "Cell<", "Mutex::new("]
-                .iter()
-                .any(is_locked)
     }
 
     fn downcast(&mut self, error: &Value<'p>, name: &str, state: &State<'p>) -> Option<Value<'p>> {

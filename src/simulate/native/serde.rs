@@ -1,6 +1,5 @@
 //! Parsed JSON, read as the Rust structs and enums that it was deserialized into.
 
-use crate::project::Span;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::value::{Content, HOLE, Kind, Object, Value};
 
@@ -13,29 +12,14 @@ impl<'p> Machine<'p> {
         let found = match spelled {
             Some(index) => json.items.get(index),
             None if json.open.is_some() => return None,
-            None => self.renamed_key(name).and_then(|key| json.field(key)),
+            None => {
+                self.note_search(name);
+                self.program
+                    .renamed_key(name)
+                    .and_then(|key| json.field(&key))
+            }
         };
         Some(found.cloned().unwrap_or(Value::None))
-    }
-
-    /// The key in a `#[serde(rename = "..")]` on a field of this name.
-    fn renamed_key(&mut self, field: &str) -> Option<&'p str> {
-        let program = self.program;
-        self.mentions(field).iter().find_map(|&(file, offset)| {
-            let [before, name, _] = program.code_around(Span {
-                file,
-                start: offset,
-                end: offset + field.len() as u32,
-            });
-            let before = (name == field).then_some(before)?.trim_end();
-            let attribute = before
-                .trim_end_matches("pub")
-                .trim_end()
-                .strip_suffix(']')?
-                .rsplit_once("#[")?
-                .1;
-            attribute.split_once("rename = \"")?.1.split('"').next()
-        })
     }
 
     /// Whether a string stands for this variant.
@@ -46,15 +30,9 @@ impl<'p> Machine<'p> {
         if is_respelled(text, name) {
             return Some(true);
         }
-        let source = self.program.code_of(*ty).replace('\n', " ");
-        let attributes = source
-            .split_once(&format!(" {name},"))
-            .and_then(|(before, _)| before.rsplit_once([',', '{']))
-            .map_or("", |(_, attributes)| attributes);
-        if text.contains(HOLE) || attributes.contains("other") {
-            return None;
-        }
-        Some(attributes.contains(&format!("\"{text}\"")))
+        self.program
+            .is_renamed_to(*ty, name, text)
+            .filter(|_| !text.contains(HOLE))
     }
 }
 

@@ -87,7 +87,9 @@ impl<'p> Machine<'p> {
             "chars" | "bytes"
                 if marks.has(Marks::SERVER)
                     && whole.is_some()
-                    && self.program.code_around(self.site.whole)[2].starts_with(".all(") =>
+                    && self.current_call.is_some_and(|(call, _)| {
+                        call.then == crate::frontend::ir::Then::Method("all".into())
+                    }) =>
             {
                 self.list(text.chars().map(|it| same(&it.to_string())).collect())
             }

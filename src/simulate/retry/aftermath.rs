@@ -112,7 +112,7 @@ impl<'p> Machine<'p> {
                 .library(self.file())
                 .is_some_and(|library| library.kind == LibraryKind::Transport);
         if is_asked {
-            self.note_handler(state, self.header_around(self.program.span(method)));
+            self.note_handler(state, self.program.header_around(self.program.span(method)));
         }
     }
 

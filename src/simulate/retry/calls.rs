@@ -133,6 +133,7 @@ impl<'p> Machine<'p> {
         let is_plain =
             matches!(callee, Value::Closure(given) if !given.function.is_async && !self.is_rust());
         self.watch.learnt.calls_argument |= is_first
+            && !self.watch.learnt.has_own_request
             && !is_client
             && !is_plain
             && self.watch.seeks_request()

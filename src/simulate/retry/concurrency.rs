@@ -2,6 +2,8 @@
 
 use super::trace::Event;
 use crate::layer::{FanOut, Request};
+use crate::project::Span;
+use crate::semantic::facts::written_after;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Paths, State};
 use crate::simulate::machine::value::{Content, Kind, Marks, Value};
@@ -86,6 +88,33 @@ impl<'p> Machine<'p> {
         paths
     }
 
+    /// A time that a function writes again after it has made a closure may be fresh whenever that runs, so it is no deadline.
+    pub(super) fn forget_shared_stamps(&self, made_at: Span, state: &mut State<'p>) {
+        let Some(frame) = self.frame() else { return };
+        let is_stamp = |value: &Value| {
+            value
+                .as_number()
+                .is_some_and(|it| it.marks.has(Marks::CLOCK))
+        };
+        for slot in written_after(frame.function, made_at).map(usize::from) {
+            match state.heap.item(&frame.locals, slot) {
+                Value::Object(holder) if state.heap.read(&holder).items.iter().any(is_stamp) => {
+                    let stamps = state
+                        .heap
+                        .write(&holder)
+                        .items
+                        .iter_mut()
+                        .filter(|it| is_stamp(it));
+                    stamps.for_each(|stamp| *stamp = Value::unknown(Marks::NONE));
+                }
+                stamp if is_stamp(&stamp) => {
+                    state.heap.write(&frame.locals).items[slot] = Value::unknown(Marks::NONE)
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn fanned_out(
         &mut self,
         (marks, length): (Marks, Option<usize>),
@@ -126,7 +155,7 @@ impl<'p> Machine<'p> {
                 .is_in(self.program.code(request.site))
         {
             let fan_out = FanOut {
-                function: self.function_name(site),
+                function: self.program.function_name(site),
                 site,
                 request: request.clone(),
                 size,

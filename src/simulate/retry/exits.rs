@@ -56,16 +56,11 @@ None if exits.iter().any(sends_later) && self.watch.run.opaque_calls.iter().all(
     pub(super) fn is_last_loop(&self, active: &Active<'p>) -> bool {
         let (watch, extent) = (&self.watch, active.origin.extent);
         let has_later_loop = || {
-            let [.., rest] = self.program.code_around(extent);
-            rest.lines().any(|line| {
-                ["for ", "async for ", "while "]
-                    .iter()
-                    .any(|word| line.starts_with(word))
-                    || (self.is_rust()
-                        && (line.contains("loop")
-                            || line.contains(": for")
-                            || line.contains(": while")))
-            })
+            watch
+                .aim
+                .loops
+                .iter()
+                .any(|header| header.start >= extent.end)
         };
         watch.aim.ends_with_loops
             && watch.route.is_empty()

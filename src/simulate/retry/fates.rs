@@ -7,17 +7,14 @@ use crate::frontend::outline::DefId;
 use crate::layer::{Failure, Timeout};
 use crate::simulate::FailureChoice;
 use crate::simulate::machine::Machine;
+use crate::simulate::machine::budget::RUN_BUDGET;
 use crate::simulate::machine::state::State;
 use crate::simulate::machine::value::Marks;
+use crate::simulate::record::Reason;
 use std::rc::Rc;
 
-/// How many different requests are made to fail in one run, and how many of them outside a loop.
-const MOST_GROUPS: usize = 8;
-const MOST_LOOSE_GROUPS: usize = 3;
-/// And how many deep ones that differ only in the way to them, as those of several backends do.
-const MOST_ALIKE: usize = 2;
-/// The statements allowed for following every failure of one request.
-const GROUP_FUEL: u32 = 14_000;
+/// The statements that one failure takes beyond those on the way to its request.
+const FAILURE_COST: u32 = 200;
 /// A request that took more of the project's statements to reach is tried with one failure of each kind.
 const COSTLY: u32 = 400;
 /// One that took more than this is first tried with a few failures, to see whether any goes round.
@@ -49,7 +46,7 @@ impl<'p> Machine<'p> {
             ..sent
         });
         let timeout = group.request.timeout;
-        if group.request.library.is_some() {
+        if group.request.library.is_some() && !self.is_side_request(&group) {
             for running in self
                 .watch
                 .place
@@ -60,9 +57,22 @@ impl<'p> Machine<'p> {
                 self.watch.run.entered.insert(running.origin.site, true);
             }
         }
-        state.trace.last_sent = Some(Rc::clone(&sent));
-        self.release_fuel(0);
-        self.watch.run.has_answered = true;
+        let earlier = state
+            .trace
+            .last_sent
+            .replace(Rc::clone(&sent))
+            .map(|it| (it.group, group.key));
+        if let Some(pair) = earlier.filter(|it| {
+            it.0 != it.1
+                && !self.watch.run.sequels.contains(it)
+                && !self.watch.run.sequels.contains(&(it.1, it.0))
+        }) {
+            self.watch
+                .run
+                .sequels
+                .extend(state.trace.scenario.is_none().then_some(pair));
+        }
+        self.watch.learnt.has_answered = true;
         let is_write = matches!(group.request.method.as_deref(), Some("POST" | "PATCH"))
             && !group.request.target.is_llm();
         if let Some(index) = state.trace.scenario {
@@ -76,29 +86,16 @@ impl<'p> Machine<'p> {
             }
             return vec![succeed(state)];
         }
-        let spent = self.watch.aim.effort.saturating_sub(self.effort);
-        let groups = &self.watch.run.groups;
-        let room =
-            if self.watch.is_in_subject() && self.watch.learnt.calls_argument && spent <= COSTLY {
-                // Each use of a helper has a request of its own.
-                3 * MOST_GROUPS
-            } else if self.watch.is_in_subject() || self.watch.question.bare_calls {
-                MOST_GROUPS
-            } else {
-                MOST_LOOSE_GROUPS
-            };
+        let spent = self.search_steps;
         let is_new = (self.watch.seeks_request() || self.watch.pass.forced_wait.is_some())
-            && groups.len() < room + self.watch.run.earlier_groups
             && (!self.watch.aim.seeks_own_requests || spent <= NEAR || self.is_called_by_subject())
             && self.watch.inline == 0
-            && groups.iter().all(|known| known.key != group.key)
-            && (spent <= DEEP
-                || self.watch.question.bare_calls
-                || groups
-                    .iter()
-                    .filter(|known| is_alike(known, &group))
-                    .count()
-                    < MOST_ALIKE);
+            && self
+                .watch
+                .run
+                .groups
+                .iter()
+                .all(|known| known.key != group.key);
         let mut answered = state.clone();
         if is_write {
             self.record(Event::Effect(group.site.whole), &mut answered);
@@ -135,6 +132,33 @@ impl<'p> Machine<'p> {
                 is_new
             });
         }
+        // Every request is made to fail, for as long as the run can afford to follow its failures.
+        let (run, cost) = (
+            &mut self.watch.run,
+            (spent + FAILURE_COST) * scenarios.len().max(1) as u32,
+        );
+        let has_room = run.scenarios.len() + scenarios.len() < usize::from(u16::MAX);
+        if !has_room
+            || (run.committed > 0
+                && run.committed + cost
+                    > if spent > DEEP {
+                        RUN_BUDGET / 8
+                    } else {
+                        RUN_BUDGET
+                    })
+        {
+            self.watch
+                .learnt
+                .hindrances
+                .extend(group.layer.map(|site| (site, Reason::UntriedRequests)));
+            return fates;
+        }
+        run.committed += cost;
+        if spent <= DEEP {
+            // A request near at hand is the candidate's own, and brings what its failures cost.
+            self.fuel += cost;
+        }
+        self.renew_share(&state);
         for scenario in scenarios {
             let mut state = state.clone();
             state.trace.scenario = Some(self.watch.run.scenarios.len() as u16);
@@ -143,16 +167,25 @@ impl<'p> Machine<'p> {
             fates.push((state, fate));
         }
         self.watch.run.groups.push(group);
-        self.release_fuel(if self.watch.question.bare_calls {
-            20 * GROUP_FUEL
-        } else if self.watch.run.has_spared_failures && !self.watch.aim.is_meant {
-            GROUP_FUEL / 2
-        } else {
-            GROUP_FUEL + self.watch.aim.effort
-        });
-        self.effort += self.watch.aim.effort / 4;
-        self.fuel += std::mem::take(&mut self.watch.pass.extra_fuel);
+
         fates
+    }
+
+    /// Whether a request is made by a helper's helper whose result nobody takes, as a report to analytics is.
+    fn is_side_request(&self, group: &Group) -> bool {
+        let depth = self
+            .watch
+            .subject_loop()
+            .map_or(usize::MAX, |running| running.depth);
+        let beneath = self
+            .stack
+            .iter()
+            .skip(depth)
+            .filter(|call| call.frame.library.is_none());
+        !group.request.target.is_llm()
+            && beneath
+                .filter(|call| !self.watch.subject.contains(call.caller.whole))
+                .any(|call| call.is_dropped)
     }
 
     /// The definitions that led to the request which fails on this path.
@@ -265,11 +298,6 @@ impl<'p> Machine<'p> {
             .scenarios
             .get(usize::from(state.trace.scenario?))
     }
-}
-
-fn is_alike(a: &Group, b: &Group) -> bool {
-    let (x, y) = (&a.request, &b.request);
-    (a.layer, &x.provider, &x.library, x.timeout) == (b.layer, &y.provider, &y.library, y.timeout)
 }
 
 fn succeed(mut state: State) -> (State, Fate) {

@@ -9,6 +9,7 @@ use crate::frontend::Program;
 use crate::frontend::ir::Wrapper;
 use crate::frontend::outline::Symbol;
 use crate::layer::{Failure, ServerWait};
+use crate::semantic::outside::talks_to;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{Args, Content, Hint, Kind, Marks, Value, last_segment};
@@ -344,11 +345,7 @@ impl<'p> Machine<'p> {
             .and_then(|library| library.provider.as_deref());
         let evidence = &mut self.watch.run.evidence;
         let named = library
-            .or_else(|| {
-                vocabulary()
-                    .package(class.outside_path()?)
-                    .filter(|kind| *kind != "nothing")
-            })
+            .or_else(|| talks_to(class.outside_path()?).filter(|kind| *kind != "nothing"))
             .filter(|_| {
                 evidence
                     .named
@@ -437,7 +434,5 @@ fn is_base_of_api_errors(path: &str) -> bool {
         .strip_suffix("Error")
         .or(name.strip_suffix("Exception"));
     stem.is_some_and(|stem| stem.eq_ignore_ascii_case(package))
-        && vocabulary()
-            .package(path)
-            .is_some_and(|kind| !matches!(kind, "remote" | "local"))
+        && talks_to(path).is_some_and(|kind| !matches!(kind, "remote" | "local"))
 }

@@ -3,8 +3,10 @@
 //! A key that defaults to nothing or a registry that starts empty is filled by code that did not run.
 //! A run notes that it met such a test, and if it finds no request, the next lets the test go either way.
 
-use crate::frontend::ir::{Stmt, StmtKind};
+use crate::frontend::ir::Stmt;
 use crate::project::Span;
+use crate::semantic::effects::{Effects, block_may_have};
+use crate::semantic::facts::ends_function;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::State;
 use crate::simulate::vocabulary::vocabulary;
@@ -23,32 +25,39 @@ impl<'p> Machine<'p> {
         } else {
             !watch.route.is_empty() && !watch.is_aside()
         };
+        let Some(frame) = self.frame().filter(|frame| frame.library.is_none()) else {
+            return false;
+        };
         if !watch.aim.is_meant
             || !is_on_the_way
             || state.trace.is_failing
-            || (watch.learnt.has_met_guard && !watch.aim.doubts_way)
-            || self.frame().is_none_or(|frame| frame.library.is_some())
+            || (watch.learnt.has_met_guard && !watch.doubts)
         {
             return false;
         }
-        let leaves = taken
-            .last()
-            .is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Raise { .. }));
-        let may_send = |stmt: &Stmt| {
-            matches!(stmt.kind, StmtKind::Call(_))
-                && vocabulary().sending.is_in(self.program.code(stmt.span))
+        let hides_request = || {
+            watch.is_in_subject()
+                && taken.is_empty()
+                && block_may_have(self.program, frame.scope, passed, Effects::REACHES_OUT)
         };
-        let is_guard = (leaves || (watch.is_in_subject() && taken.is_empty() && passed.iter().any(may_send)))
-            // A retry that is switched off stays off.
+        // A retry that is switched off stays off.
+        let is_guard = (ends_function(taken) || hides_request())
             && !vocabulary().retry.is_in(self.program.code(test));
         self.watch.learnt.has_met_guard |= is_guard;
-        is_guard && self.watch.aim.doubts_way
+        is_guard && self.watch.doubts
+    }
+
+    /// Whether a test made now may pick which request a layer makes.
+    pub fn is_choosing_request(&self, state: &State<'p>) -> bool {
+        self.watch.is_in_subject()
+            && !state.trace.is_failing
+            && self.frame().is_some_and(|frame| frame.library.is_none())
     }
 
     /// Whether this is one of the subject's own tests, when none of its paths could reach its loop.
     pub fn is_at_doubted_guard(&self) -> bool {
         let watch = &self.watch;
-        watch.aim.doubts_guards
+        watch.learnt.is_loop_unreached
             && !watch.run.has_reached_loop
             && watch.is_on()
             && self

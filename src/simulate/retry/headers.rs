@@ -227,7 +227,7 @@ impl<'p> Machine<'p> {
             return;
         };
         let fault = HeaderFault {
-            function: self.function_name(read),
+            function: self.program.function_name(read),
             header,
             read,
             site: self.user_span(site),

@@ -1,8 +1,10 @@
 //! Keeps the nested functions and the policies that the subject makes, to run them if nothing else does.
 
+use crate::frontend::ir::Function;
 use crate::frontend::outline::DefId;
 use crate::layer::{Form, Origin};
 use crate::project::Span;
+use crate::semantic::facts;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::State;
 use crate::simulate::machine::value::Value;
@@ -22,21 +24,24 @@ impl<'p> Machine<'p> {
     }
 
     /// Keeps a nested function of the subject, in case nothing is seen to call it.
-    pub fn note_closure(&mut self, closure: &Value<'p>, span: Span, state: &State<'p>) {
+    pub fn note_closure(&mut self, closure: &Value<'p>, span: Span, state: &mut State<'p>) {
         if !self.watch.is_on()
             || !self.watch.subject.contains(span)
             || state.trace.scenario.is_some()
         {
             return;
         }
+        let has_layer = |function: &Function| facts::loops(function).next().is_some();
+        if matches!(closure, Value::Closure(made) if has_layer(made.function)) {
+            self.forget_shared_stamps(span, state);
+        }
+        let uses_library = self.watch.aim.uses_library;
         let closures = &mut self.watch.run.closures;
         match closure {
             Value::Closure(made) if made.function.header == span => {
-                let source = self.program.code(made.function.extent);
                 if !made.function.name.is_empty()
-                    || ["loop", "while", "for ", "retry", "Retry"]
-                        .iter()
-                        .any(|word| source.contains(word))
+                    || has_layer(made.function)
+                    || (uses_library && made.function.has_closures)
                 {
                     // Only the newest are ever run, and each holds on to a whole state.
                     closures.drain(..closures.len().saturating_sub(MOST_CLOSURES));

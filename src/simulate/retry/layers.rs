@@ -7,17 +7,17 @@ use rustc_hash::FxHashSet;
 use super::lookalikes::{Success, Verdict};
 use super::rounds::Progress;
 use super::trace::{Event, GaugeKind, Precision, Tally};
-use crate::frontend::ir::{Function, Loop};
+use crate::frontend::ir::{Function, Loop, LoopKind, StmtKind};
 use crate::layer::{Behaviour, Count, Form, Origin, Role};
 use crate::project::Span;
+use crate::semantic::walk;
+use crate::simulate::machine::budget::RUN_BUDGET;
 use crate::simulate::machine::iteration::{Source, count};
 use crate::simulate::machine::loops::Exits;
 use crate::simulate::machine::state::{Flow, Heap, State};
 use crate::simulate::machine::value::{Kind, Marks, Site, Value};
 use crate::simulate::machine::{Frame, Machine};
 use crate::tables::libraries::LibraryKind;
-
-const RETRY_FUEL: u32 = 25_000;
 
 /// A loop or a function that is running, and that may turn out to be a layer.
 pub struct Active<'p> {
@@ -50,6 +50,8 @@ pub struct Running {
     pub is_subject: bool,
     pub may_retry: bool,
     pub kind: Option<LibraryKind>,
+    /// It is a `for`.
+    pub takes_items: bool,
     /// The marks of the collection that it runs over, and its length if that is known.
     pub size: (Marks, Option<usize>),
 }
@@ -126,7 +128,7 @@ impl<'p> Machine<'p> {
         let library = frame.library;
         let may_retry = !self.watch.place.is_aside
             && library != Some(LibraryKind::Support)
-            && self.may_retry(body, extent, source, library.is_some());
+            && self.may_retry(body, source, library.is_some());
         let own = Origin {
             site: body.header,
             extent,
@@ -138,7 +140,11 @@ impl<'p> Machine<'p> {
         ) {
             (Some(_), _) if may_retry => self.library_origin(frame, state).unwrap_or(own),
             // A generator of pauses only counts; the layer is the loop that uses it.
-            (None, Some((driver, extent))) if !self.program.code(own.extent).contains("except") => {
+            (None, Some((driver, extent)))
+                if walk::statements(&body.body).all(
+                    |it| !matches!(&it.kind, StmtKind::Try(it) if !it.handlers.is_empty()),
+                ) =>
+            {
                 Origin {
                     site: driver.header,
                     extent,
@@ -147,14 +153,15 @@ impl<'p> Machine<'p> {
             }
             _ => own,
         };
+        let is_picked = origin.form != Form::Loop || self.watch.aim.loops.contains(&origin.site);
         let is_subject = may_retry
+            && is_picked
             && self.watch.subject.contains(origin.site)
             && library != Some(LibraryKind::Client);
-        self.watch.run.has_reached_loop |= self.watch.subject.contains(extent)
-            && crate::simulate::select::may_retry(
-                self.program.code(body.header),
-                self.program.code(extent),
-            );
+        if is_subject && self.watch.subject_loop().is_none() {
+            self.start_search();
+        }
+        self.watch.run.has_reached_loop |= is_subject;
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
         if let Some(consumer) = frame
@@ -192,6 +199,7 @@ impl<'p> Machine<'p> {
             is_subject,
             may_retry,
             kind: library,
+            takes_items: matches!(body.kind, LoopKind::For { .. }),
             size,
         });
 
@@ -283,6 +291,12 @@ impl<'p> Machine<'p> {
             }
         }
         self.watch.place.depth -= u32::from(active.is_subject);
+        if active.is_subject && self.watch.subject_loop().is_none() && self.fuel > 0 {
+            let is_use = std::mem::take(&mut self.watch.run.committed) > 0
+                && self.applied_at(active).is_some();
+            // Each use of a helper has a budget of its own.
+            self.fuel = if is_use { RUN_BUDGET } else { self.fuel };
+        }
         // A run with a stand-in is for its layer alone.
         let is_done = self
             .watch
@@ -299,9 +313,11 @@ impl<'p> Machine<'p> {
 
     /// A loop of the subject's goes round after a failure, so it is worth following to its end.
     pub fn note_retry(&mut self, active: &Active<'p>) {
-        let run = &mut self.watch.run;
-        if active.is_subject && !std::mem::replace(&mut run.has_gone_round, true) {
-            self.fuel += RETRY_FUEL;
+        if active.is_subject
+            && !std::mem::replace(&mut self.watch.run.has_gone_round, true)
+            && self.fuel > 0
+        {
+            self.fuel += RUN_BUDGET - self.run_budget();
         }
     }
 

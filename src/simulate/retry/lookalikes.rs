@@ -3,13 +3,13 @@
 use super::layers::Active;
 use crate::frontend::ir::Loop;
 use crate::frontend::words::identifiers;
-use crate::project::Span;
+use crate::semantic::facts::LoopFacts;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::iteration::Source;
 use crate::simulate::machine::loops::Exits;
 use crate::simulate::machine::state::{Flow, State};
 use crate::simulate::machine::value::{Kind, Marks, Value};
-use crate::simulate::select;
+use crate::simulate::record::Note;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
@@ -32,6 +32,8 @@ pub struct Success {
     leaves: bool,
     /// One left after a single request, because of the answer.
     leaves_on_answer: bool,
+    /// One left with the answer as the function's result.
+    returns_answer: bool,
     pub repeats: bool,
     /// The repeat sent something from the answer, or something else.
     advances: bool,
@@ -39,25 +41,37 @@ pub struct Success {
 }
 
 impl<'p> Machine<'p> {
-    /// Whether a loop runs over counts or pauses, and not over things.
-    pub(super) fn may_retry(
-        &self,
-        body: &Loop,
-        extent: Span,
-        source: &Source<'p>,
-        is_model: bool,
-    ) -> bool {
-        let is_counted = match source {
+    /// Whether a loop has the shape of a retry, and runs over counts or pauses and not over things.
+    pub(super) fn may_retry(&mut self, body: &Loop, source: &Source<'p>, is_model: bool) -> bool {
+        let facts = match is_model {
+            true => LoopFacts::default(),
+            false => *self
+                .watch
+                .loop_facts
+                .entry(body.header)
+                .or_insert_with(|| LoopFacts::of(body, self.language)),
+        };
+        let is_generator = self
+            .frame()
+            .is_some_and(|frame| frame.function.is_generator);
+        if !(is_model || is_generator || facts.may_retry(body)) {
+            return false;
+        }
+        let counts_tries = || {
+            !is_model
+                && ((facts.only_counts && facts.is_plain_retry()) || self.is_about_retries(body))
+        };
+        match source {
             Source::Condition | Source::Range(_) | Source::Iterator(_) => true,
             Source::Listed(content) if !content.items.is_empty() => {
                 content.items.iter().all(|item| match item {
                     Value::Object(pair) => {
+                        let is_schedule =
+                            |part: &Value| matches!(part, Value::Number(_) | Value::None);
                         !is_model
-                            && (self.is_about_retries(body)
-                                || (matches!(pair.kind, Kind::List)
-                                    && pair.base.borrow().items.iter().all(|part| {
-                                        matches!(part, Value::Number(_) | Value::None)
-                                    })))
+                            && matches!(pair.kind, Kind::List)
+                            && pair.base.borrow().items.iter().all(is_schedule)
+                            || counts_tries()
                     }
                     _ => matches!(
                         item.unwrapped(),
@@ -66,20 +80,8 @@ impl<'p> Machine<'p> {
                 })
             }
             Source::Listed(content) if is_model && content.open.is_none() => false,
-            Source::Listed(_) | Source::Unseen(_) => self.is_about_retries(body),
-        };
-        let is_generator = self
-            .frame()
-            .is_some_and(|frame| frame.function.is_generator);
-        let is_waiting = !is_model
-            && self
-                .frame()
-                .is_some_and(|frame| is_named_as_waiting(&frame.function.name));
-        is_counted
-            && !is_waiting
-            && (is_model
-                || is_generator
-                || select::may_retry(self.program.code(body.header), self.program.code(extent)))
+            Source::Listed(_) | Source::Unseen(_) => counts_tries() || self.is_about_retries(body),
+        }
     }
 
     fn is_about_retries(&self, body: &Loop) -> bool {
@@ -160,6 +162,7 @@ impl<'p> Machine<'p> {
             success.is_skipped |= total == 0 && state.trace.tally.answers > 0;
             if total == 1 && !matches!(flow, Some(Flow::Raise(_) | Flow::Panic)) {
                 success.leaves = true;
+                success.returns_answer |= matches!(flow, Some(Flow::Return(value, _)) if state.heap.marks(value).has(Marks::ANSWER));
 
                 success.leaves_on_answer |= state.trace.last_guess.has(Marks::ANSWER);
                 success.tests_progress |= state.trace.guesses.has(Marks::PROGRESS);
@@ -242,8 +245,27 @@ impl<'p> Machine<'p> {
                     .any(|group| group.serial > active.id && group.is_discarded)
         };
         let awaits_service = words.coming_up.is_in(source) && !words.retry.is_in(source);
-        let is_waiting =
-            active.kind().is_none() && (awaits_service || is_probe()) && !words.retry.is_in(name);
+        // A loop that hands back the first answer of a request that the tables know is a retry, whatever it is called.
+        let mut requests = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .filter(|group| group.serial > active.id)
+            .map(|group| &group.request);
+        let ends_on_success = success.leaves && !success.repeats;
+        let asks_model = ends_on_success && requests.clone().any(|it| it.target.is_llm());
+        let is_plain_retry = asks_model
+            || ends_on_success
+                && requests.any(|it| {
+                    it.library.is_some()
+                        && (success.returns_answer || it.method.as_deref() == Some("POST"))
+                });
+        let is_named_as_waiting = !is_plain_retry && (is_probe() || words.waiting.is_in(name));
+        let is_waiting = active.kind().is_none()
+            && !asks_model
+            && (awaits_service || is_named_as_waiting)
+            && !words.retry.is_in(name);
         let runs_command =
             words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
         let awaits_person = self.is_rust() && active.kind().is_none() && words.asking.is_in(source);
@@ -252,28 +274,54 @@ impl<'p> Machine<'p> {
             && words.queues.is_in(source)
             && !words.retry.is_in(source)
             && !self.holds_connection(active);
-        let verdict = if self.watch.run.requeuing.contains(&active.origin.site) {
-            Verdict::Retry
-        } else if is_waiting || runs_command || is_worker || awaits_person {
-            Verdict::No
+        let (verdict, why) = if self.watch.run.requeuing.contains(&active.origin.site) {
+            (
+                Verdict::Retry,
+                "puts a failed item back in the queue that it reads",
+            )
+        } else if is_waiting {
+            (Verdict::No, "waits for something to be ready")
+        } else if (!is_plain_retry && (runs_command || is_worker)) || (!asks_model && awaits_person)
+        {
+            (
+                Verdict::No,
+                "runs commands, takes work from a queue or asks a person",
+            )
         } else if !success.is_seen {
-            Verdict::SkippedBySuccess
+            (
+                Verdict::SkippedBySuccess,
+                "holds the later tries of a request made before it",
+            )
         } else if !success.repeats && success.leaves {
-            Verdict::Retry
+            (Verdict::Retry, "leaves on success")
         } else if success.leaves_on_answer
             && !success.tests_progress
             && !success.advances
             && (active.kind().is_some() || words.retry.is_in(source))
         {
-            // It also asks again after a poor answer.
-            Verdict::Retry
+            (
+                Verdict::Retry,
+                "leaves on a good answer, and asks again after a poor one",
+            )
         } else if success.leaves && self.retries_among_other_work(active) {
-            Verdict::Retry
+            (
+                Verdict::Retry,
+                "tries a failed request again, among other work",
+            )
         } else if !success.tests_progress && self.holds_connection(active) {
-            Verdict::Reconnect
+            (
+                Verdict::Reconnect,
+                "holds a connection open, and makes it again",
+            )
         } else {
-            Verdict::No
+            (
+                Verdict::No,
+                "goes round after success too, as a poll, a pagination or a worker does",
+            )
         };
+        if active.is_subject {
+            self.note(|_| Note::Verdict(active.origin.site, why));
+        }
         self.watch.verdicts.insert(key, verdict);
         verdict
     }
@@ -374,8 +422,4 @@ impl<'p> Machine<'p> {
                 || source.contains("_stream()")
                 || source.contains("iter_lines("))
     }
-}
-
-fn is_named_as_waiting(function: &str) -> bool {
-    vocabulary().waiting.is_in(function) && !vocabulary().retry.is_in(function)
 }

@@ -13,6 +13,8 @@ mod fates;
 mod foreign;
 mod guards;
 mod headers;
+mod inputs;
+pub mod intent;
 mod kept;
 mod layers;
 mod lookalikes;
@@ -43,16 +45,22 @@ use super::Question;
 use super::machine::Machine;
 use super::machine::state::State;
 use super::machine::value::{Marks, Value};
+use super::record::Reason;
 use super::study::Aim;
 use super::vocabulary::vocabulary;
 use crate::frontend::outline::DefId;
 use crate::layer::{Failure, Pause};
 use crate::project::Span;
+use crate::semantic::facts::LoopFacts;
 use trace::{Event, Gauge, GaugeKind, TimeoutScope};
 
 pub struct Watch<'p> {
     /// The definition under study. A layer is its own if it stands inside this.
     pub subject: Span,
+    pub definition: DefId,
+    /// A default, a flag or a guard that was only assumed may go either way.
+    pub doubts: bool,
+    loop_facts: FxHashMap<Span, LoopFacts>,
     pub question: &'p Question,
     /// Where the machine is now, which is set aside while it computes something off the path.
     place: Place,
@@ -78,8 +86,23 @@ pub struct Watch<'p> {
 }
 
 /// What the runs so far have shown of the subject, which decides what is run next.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Learnt {
+    /// The loops that were given a verdict, and what kept any from being followed all the way.
+    pub judged: Vec<Span>,
+    pub hindrances: Vec<(Span, Reason)>,
+    pub has_reached_loop: bool,
+    /// No path could reach a loop, so some test before it must have been misjudged.
+    pub is_loop_unreached: bool,
+    /// Some request was made at all.
+    pub has_answered: bool,
+    /// The names that were looked up on the candidate's own type.
+    pub members_read: Vec<crate::frontend::ir::Name>,
+    /// A call with inputs that another context gave is not run again.
+    pub groups_inputs: bool,
+    pub inputs: Vec<u64>,
+    /// Such a call was met, and whether the callers of that context were worth running.
+    pub repeated_input: Option<bool>,
     /// The subject ran, or something was built that will run it.
     pub is_touched: bool,
     /// A loop of the subject's that may be a layer ran.
@@ -87,13 +110,10 @@ pub struct Learnt {
     /// A request that the tables know was made in one.
     pub has_met_request: bool,
     /// One of them retried a failure.
-    has_gone_round: bool,
-    /// For each stand-in that was retried, its layer and what it talks to.
-    stand_ins: Vec<(Option<Span>, Option<String>)>,
+    pub has_gone_round: bool,
     /// A default was believed, or an instance was made up.
     pub has_assumed: bool,
-    /// The statements that went on runs with a finding of their own, which no limit counts.
-    pub repaid_steps: u32,
+
     /// A decided test kept a path from what may have been a request.
     pub has_met_guard: bool,
     /// The fields in which something of the subject's is kept for later.
@@ -104,6 +124,8 @@ pub struct Learnt {
     pub posts_to_argument: bool,
     /// The subject calls one of its own parameters, so each caller applies it to something.
     pub calls_argument: bool,
+    /// It makes a known request with no help from its callers.
+    pub has_own_request: bool,
 }
 
 #[derive(Default)]
@@ -120,8 +142,11 @@ struct Run<'p> {
     scenarios: Vec<requests::Scenario>,
     /// The requests that paths have split at.
     groups: Vec<requests::Group>,
-    /// How many of them were met from earlier entries of this run.
-    earlier_groups: usize,
+    /// The statements that their failures are expected to take, of those whose layer is still running.
+    committed: u32,
+
+    /// Each request that another followed on the way to success, with that other.
+    sequels: Vec<(u64, u64)>,
     observations: Vec<layers::Observation>,
     /// The subject's loops that were entered, and whether a known request was made in each.
     entered: FxHashMap<Span, bool>,
@@ -139,8 +164,6 @@ struct Run<'p> {
     has_gone_round: bool,
     /// Some request was tried with only a few of its failures.
     has_spared_failures: bool,
-    /// Some request was made at all.
-    has_answered: bool,
     /// The scenarios that had a path cut short for lack of fuel.
     unfinished: FxHashSet<Option<u16>>,
     twins: twins::Twins,
@@ -154,9 +177,12 @@ struct Run<'p> {
 }
 
 impl<'p> Watch<'p> {
-    pub fn new(subject: Span, question: &'p Question) -> Self {
+    pub fn new(definition: DefId, subject: Span, question: &'p Question) -> Self {
         Self {
             subject,
+            definition,
+            doubts: false,
+            loop_facts: FxHashMap::default(),
             question,
             place: Place::default(),
             guards: 0,
@@ -197,6 +223,19 @@ impl<'p> Watch<'p> {
             && !self.place.is_aside
     }
 
+    /// Whether this run only makes a call fail that an earlier one has found.
+    pub fn has_stand_in(&self) -> bool {
+        self.pass.opaque.is_some()
+    }
+
+    pub fn leads_to_stand_in(&self, definition: Span) -> bool {
+        self.pass
+            .opaque
+            .iter()
+            .flat_map(|call| &call.route)
+            .any(|function| definition.contains(*function))
+    }
+
     pub fn is_aside(&self) -> bool {
         self.place.is_aside
     }
@@ -226,12 +265,11 @@ impl<'p> Watch<'p> {
 
     /// Whether a method of this name may be the subject, or on the way to it.
     pub fn leads_by_name(&self, program: &crate::frontend::Program, name: &str) -> bool {
-        let subject = program.def_at(self.subject.file, self.subject.start);
         !self.route.is_empty()
             && (self
                 .route
                 .iter()
-                .chain(&subject)
+                .chain([&self.definition])
                 .any(|def| program.def(*def).name == name)
                 || !self.policies.is_empty())
     }
@@ -311,14 +349,9 @@ impl<'p> Machine<'p> {
 
     /// A path ends for lack of fuel, so the rest of its scenario does not tell the whole story.
     pub fn note_unfinished(&mut self, state: &State<'p>) {
-        if !self.watch.place.is_aside && self.held_fuel == 0 {
+        if !self.watch.place.is_aside {
             self.watch.run.unfinished.insert(state.trace.scenario);
         }
-    }
-
-    /// A call of the project's own was not followed.
-    pub fn note_skipped(&mut self, state: &mut State<'p>) {
-        self.note_remark(state);
     }
 
     pub fn pause(&mut self, length: &Value<'p>, is_blocking: bool, state: &mut State<'p>) {
@@ -385,6 +418,7 @@ impl<'p> Machine<'p> {
         let scope = TimeoutScope {
             limit,
             seconds_before: state.trace.tally.seconds,
+            clock_before: state.trace.tally.clock,
         };
         state.trace.timeouts.push(self.next_serial(), scope);
     }

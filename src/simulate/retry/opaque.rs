@@ -3,7 +3,9 @@
 use super::requests::{Fate, Group, opaque_request, sent};
 use crate::frontend::Program;
 use crate::frontend::ir::{NumberKind, Wrapper};
+use crate::frontend::outline::DefId;
 use crate::project::Span;
+use crate::semantic::outside::{Methods, talks_to};
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{
@@ -26,8 +28,7 @@ pub struct OpaqueCall {
     pub talks_to: Option<String>,
     pub package: Option<String>,
     pub is_guarded: bool,
-    /// More than one loop that may be a layer was running.
-    pub is_nested: bool,
+
     /// It is a function, or a method of something, that a caller supplies.
     pub is_handed_in: bool,
     /// It is a function that is held in a variable.
@@ -37,6 +38,8 @@ pub struct OpaqueCall {
     /// Its result has a status, so a bad one comes back and is not raised.
     pub has_status: bool,
     pub is_awaited: bool,
+    /// It is the project's own, and following it took more than a call may spend.
+    pub is_over_budget: bool,
     /// How much it looks like the operation that is retried.
     pub score: u32,
 }
@@ -135,6 +138,8 @@ impl<'p> Machine<'p> {
         }
         if state.trace.scenario.is_none()
             && !target.marks().is_from_response()
+            && !(Methods::of(self.language).has(name)
+                && !self.current_call.is_some_and(|(call, _)| call.is_awaited()))
             && !vocabulary().harmless.iter().any(|known| known == name)
         {
             result.call = self
@@ -142,6 +147,47 @@ impl<'p> Machine<'p> {
                 .unwrap_or(result.call);
         }
         Paths::one(state, Value::Unknown(result))
+    }
+
+    /// A call of the project's own that may send and is not entered. The layer's call that led here may stand for it.
+    pub fn call_unfollowed(&mut self, def: DefId, args: Args<'p>, state: State<'p>) -> Paths<'p> {
+        let (name, unknown) = (&*self.program.def(def).name, Value::unknown(Marks::NONE));
+        if self.watch.stands_in_at(self.site.whole) {
+            return self.call_opaque(&unknown, Some(name), args, state);
+        }
+        if let Some(running) = self
+            .watch
+            .subject_loop()
+            .filter(|_| state.trace.scenario.is_none())
+        {
+            let mut beneath = self
+                .stack
+                .iter()
+                .skip(running.depth)
+                .filter(|call| call.frame.library.is_none());
+            let first = beneath.find(|call| {
+                !self.watch.subject.contains(call.frame.function.extent)
+                    && !call.frame.function.name.is_empty()
+            });
+            let (site, outermost) = (self.site, first.map_or(self.site, |call| call.caller));
+            self.site = outermost;
+            let noted = self.note_opaque(&unknown, Some(name), name, &Args::default());
+            self.site = site;
+            if let Some(call) =
+                noted.and_then(|index| self.watch.run.opaque_calls.get_mut(usize::from(index) - 1))
+            {
+                (call.is_over_budget, call.is_guarded, call.score) =
+                    (true, true, call.score.max(45));
+            }
+        }
+        Paths::one(
+            state,
+            Value::unknown(
+                args.values()
+                    .fold(Marks::NONE, |marks, arg| marks | arg.marks())
+                    .without(Marks::PARAM),
+            ),
+        )
     }
 
     /// A timer of a runtime that has no table, or a sleep that was handed in, still pauses.
@@ -165,20 +211,11 @@ impl<'p> Machine<'p> {
             let unseen = Value::unknown(length.marks());
             self.pause(if is_duration { length } else { &unseen }, false, state);
         } else if state.trace.is_failing
-            && self.is_made_for_its_effect()
+            && self.is_result_dropped()
             && vocabulary().resting.is_in(last_segment(callee))
         {
             self.pause(&Value::unknown(Marks::NONE), false, state);
         }
-    }
-
-    /// Whether the running call stands alone as a statement, awaited or not.
-    pub(super) fn is_made_for_its_effect(&self) -> bool {
-        let [before, ..] = self.program.code_around(self.site.whole);
-        matches!(
-            before[before.rfind('\n').map_or(0, |end| end + 1)..].trim(),
-            "" | "await"
-        )
     }
 
     fn note_opaque(
@@ -189,8 +226,7 @@ impl<'p> Machine<'p> {
         args: &Args<'p>,
     ) -> Option<u16> {
         let site = self.site.whole;
-        let running = self.watch.subject_loop();
-        let layer = running.map(|running| running.origin.site);
+        let layer = self.watch.layer_site();
         let calls = &self.watch.run.opaque_calls;
         if let Some(known) = calls
             .iter()
@@ -202,22 +238,31 @@ impl<'p> Machine<'p> {
             return None;
         }
         let path = target.outside_path().filter(|path| path.contains('.'));
-        if path.is_some_and(|path| vocabulary().package(path) == Some("nothing")) {
+        if path.is_some_and(|path| talks_to(path) == Some("nothing")) {
             return None;
         }
-        let url = args.values().find_map(|value| {
+        let first = if HTTP_METHODS.contains(&name) {
+            self.force(args.at(0))
+        } else {
+            Value::None
+        };
+        let url = [&first].into_iter().chain(args.values()).find_map(|value| {
             value
                 .as_text()
                 .filter(|text| text.starts_with("http://") || text.starts_with("https://"))
         });
+        // A map's `get` takes a default in second place, and a client's takes its options by name.
+        let is_lookup = name == "get" && args.positional.len() == 2 && !self.is_rust();
         let source = self.program.code(site);
         let chain = source.split('(').next().unwrap_or(source);
         let is_http = HTTP_METHODS.contains(&name)
+            && !is_lookup
             && (url.is_some()
                 || ["url", "json=", "headers="]
                     .iter()
                     .any(|word| source.contains(word)));
-        let talks_to = (path.and_then(|path| vocabulary().package(path)))
+        let talks_to = path
+            .and_then(talks_to)
             .or_else(|| vocabulary().file_methods.is_in(name).then_some("local"))
             .or_else(|| self.provider_by_shape(chain))
             .or_else(|| {
@@ -240,9 +285,12 @@ impl<'p> Machine<'p> {
         } else {
             0
         };
-        let is_guarded = running.map_or(self.watch.guards > 0, |running| {
-            running.kind.is_some() || self.watch.guards > running.guards
-        });
+        let is_guarded = self
+            .watch
+            .subject_loop()
+            .map_or(self.watch.guards > 0, |running| {
+                running.kind.is_some() || self.watch.guards > running.guards
+            });
         let package = path
             .and_then(|path| path.split('.').next())
             .map(str::to_owned);
@@ -252,14 +300,7 @@ impl<'p> Machine<'p> {
             talks_to: talks_to.map(str::to_owned),
             package,
             is_guarded: is_guarded || self.is_rust(),
-            is_nested: self
-                .watch
-                .place
-                .loops
-                .iter()
-                .filter(|it| it.may_retry)
-                .count()
-                > 1,
+
             is_handed_in: target.marks().has(Marks::PARAM),
             is_function: is_handed_in,
             route: self
@@ -269,6 +310,7 @@ impl<'p> Machine<'p> {
                 .collect(),
             has_status: false,
             is_awaited: false,
+            is_over_budget: false,
             score,
         };
         self.watch.run.opaque_calls.push(call);

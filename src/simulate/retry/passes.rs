@@ -14,20 +14,12 @@ use super::requests::Scenario;
 use crate::layer::{Facts, Form, HeaderFault, Layer, ServerWait};
 use crate::project::Span;
 use crate::simulate::machine::Machine;
+
 use crate::simulate::machine::state::{Flow, Paths, State};
 use crate::simulate::machine::value::{Args, Value};
+use crate::simulate::record::{Note, Reason};
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::providers::Target;
-
-/// The statements that a run may take to find a request. Each one found brings more.
-const RUN_FUEL: u32 = 6_000;
-/// No further run of a definition starts after this many.
-const MOST_STEPS: u32 = 60_000;
-/// Or after this many, if nothing has been seen to go round.
-const MOST_FRUITLESS_STEPS: u32 = 20_000;
-const MOST_OPAQUE_LAYERS: usize = 3;
-/// How many uses of a helper are tried with stand-ins that talk to the same thing.
-const MOST_ALIKE_STAND_INS: usize = 3;
 
 #[derive(Default)]
 pub struct Pass {
@@ -36,8 +28,7 @@ pub struct Pass {
     pub(super) wanted: FxHashSet<(u64, Extra)>,
     pub is_for_extras: bool,
     pub(super) depth: Depth,
-    /// What the first request brings beyond the usual.
-    pub(super) extra_fuel: u32,
+
     /// Every wait header reads like this, wherever it comes from.
     pub forced_wait: Option<ServerWait>,
 }
@@ -67,8 +58,8 @@ pub struct Study {
     /// The subject's loops that ran, and whether a known request was made in each.
     pub entered: Vec<(Span, bool)>,
     pub has_fanned_out: bool,
-    pub has_reached_loop: bool,
-    pub has_answered: bool,
+    /// It only builds a policy or a decorator, for other code to use.
+    pub is_kept_for_later: bool,
     /// A loop calls something that was handed in, so only its callers can show what it is.
     pub needs_callers: bool,
     /// What it calls is the operation itself.
@@ -77,12 +68,25 @@ pub struct Study {
     pub is_switched_off: bool,
 }
 
+impl Study {
+    pub fn extend(&mut self, other: Self) {
+        self.facts.layers.extend(other.facts.layers);
+        self.facts.fan_outs.extend(other.facts.fan_outs);
+        self.entered.extend(other.entered);
+        self.has_fanned_out |= other.has_fanned_out;
+    }
+}
+
 type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
 
 impl<'p> Machine<'p> {
     pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
         self.watch.pass = Pass::default();
         self.run_deepening(start);
+        if self.fuel == 0 && !self.has_retried() {
+            // The next rung of the ladder: the candidate's own calls stand in for what lies behind them.
+            self.run_deepening(start);
+        }
         let run = &mut self.watch.run;
         let mut study = Study {
             entered: run
@@ -93,7 +97,7 @@ impl<'p> Machine<'p> {
             ..Study::default()
         };
         study.entered.sort();
-        (study.has_reached_loop, study.has_answered) = (run.has_reached_loop, run.has_answered);
+        self.watch.learnt.has_reached_loop |= run.has_reached_loop;
         (study.facts.fan_outs, study.has_fanned_out) =
             (std::mem::take(&mut run.fan_outs), run.has_fanned_out);
         self.watch.learnt.has_met_request |= study.entered.iter().any(|(_, is_known)| *is_known);
@@ -118,23 +122,30 @@ impl<'p> Machine<'p> {
         let stand_ins: Vec<_> = unknown
             .map(|layer| self.likely_requests(layer))
             .filter(|calls| !calls.is_empty())
-            .take(MOST_OPAQUE_LAYERS)
             .flatten()
             .collect();
-        let mut settled = Vec::new();
+        let (mut settled, mut local) = (Vec::new(), Vec::new());
         study.facts.layers = self.finish(start);
-        for mut call in stand_ins
-            .into_iter()
-            .filter(|call| call.talks_to.as_deref() != Some("local"))
-        {
-            let tried = &self.watch.learnt.stand_ins;
-            let kind = (call.layer, call.talks_to.clone());
-            let is_stale = !self.watch.route.is_empty()
-                && !call.is_nested
-                && tried.iter().filter(|it| **it == kind).count() > MOST_ALIKE_STAND_INS;
-            if settled.contains(&call.layer) || self.fuel == 0 || is_stale {
+        for mut call in stand_ins {
+            if settled.contains(&call.layer) {
                 continue;
             }
+            if call.talks_to.as_deref() == Some("local") {
+                if let Some(site) = call.layer {
+                    self.note(|_| {
+                        Note::Verdict(site, "repeats something local, such as a file or a lock")
+                    });
+                    self.watch.learnt.judged.push(site);
+                    local.push((site, true));
+                }
+                continue;
+            }
+            self.note(|_| Note::StandIn(call.site));
+            let hindrance = call
+                .layer
+                .filter(|_| call.is_over_budget)
+                .map(|site| (site, Reason::CallBudget));
+            self.watch.learnt.hindrances.extend(hindrance);
             study.is_helper |= call.is_function && call.is_handed_in;
             let (layer, is_handed_in) = (call.layer, call.is_handed_in);
             self.watch.pass = Pass {
@@ -170,9 +181,7 @@ impl<'p> Machine<'p> {
                 .is_some_and(|site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry))
                 && !self.has_retried();
             settled.extend((!is_open).then_some(layer));
-            if self.has_retried() {
-                self.watch.learnt.stand_ins.push(kind);
-            }
+
             let mut found = self.finish(start);
             let is_its_own = |found: &Layer| {
                 // Stacked decorators all retry the call that stands in for the innermost.
@@ -193,8 +202,17 @@ impl<'p> Machine<'p> {
                 stacked.uses.retain(|usage| usage.defect.is_none());
             }
             found.retain(|it| !it.uses.is_empty());
+            // The known requests of such a layer were only made on the side.
+            study.facts.layers.retain(|known| {
+                known.uses.iter().all(|it| it.request.library.is_none())
+                    || found.iter().all(|it| it.origin.site != known.origin.site)
+            });
             study.facts.layers.extend(found);
         }
+        study.entered.extend(local);
+        study
+            .entered
+            .retain(|(site, _)| !self.watch.is_ruled_out(*site));
         let is_named = |seen: &Observation| {
             seen.origin.form == Form::Loop
                 && vocabulary()
@@ -218,29 +236,28 @@ impl<'p> Machine<'p> {
         }
         if !self.watch.question.bare_calls && !self.watch.learnt.has_gone_round {
             self.watch.pass.depth = Depth::Sounding;
-            let steps = self.steps;
             self.run_from(start);
             self.watch.learnt.has_gone_round =
                 self.has_retried() || (self.watch.run.has_gone_round && self.fuel == 0);
             if !self.watch.run.has_spared_failures
                 || !self.watch.learnt.has_gone_round
-                || self.steps >= MOST_STEPS + self.watch.learnt.repaid_steps
+                || self.fuel == 0
             {
                 return;
             }
             if self.has_retried() {
-                return self.run_thoroughly(start, self.steps - steps);
+                return self.run_thoroughly(start);
             }
         }
         self.watch.pass.depth = Depth::Thorough;
         self.run_from(start);
     }
 
-    /// A few failures took `cost` statements and showed a layer, so the rest are worth their price.
-    fn run_thoroughly(&mut self, start: Start<'_, 'p>, cost: u32) {
+    /// A few failures showed a layer, so the rest are worth their price.
+    fn run_thoroughly(&mut self, start: Start<'_, 'p>) {
         let sounded = std::mem::take(&mut self.watch.run);
         let verdicts = self.watch.verdicts.clone();
-        (self.watch.pass.depth, self.watch.pass.extra_fuel) = (Depth::Thorough, 2 * cost);
+        self.watch.pass.depth = Depth::Thorough;
         self.run_from(start);
         if !self.has_retried() {
             (self.watch.run, self.watch.verdicts) = (sounded, verdicts);
@@ -263,8 +280,14 @@ impl<'p> Machine<'p> {
                 .wanted
                 .retain(|(_, extra)| *extra != Extra::AnyWording);
         }
-        let has_layer =
-            !self.watch.run.observations.is_empty() && self.watch.question.only.is_none();
+        if let Some(only) = &self.watch.question.only {
+            let is_rate_limit = *only == crate::simulate::FailureChoice::Status(429, None);
+            self.watch
+                .pass
+                .wanted
+                .retain(|(_, extra)| is_rate_limit && *extra == Extra::ServerWaits);
+        }
+        let has_layer = !self.watch.run.observations.is_empty();
         if has_layer && !self.watch.pass.wanted.is_empty() {
             (self.watch.pass.is_for_extras, self.watch.pass.depth) = (true, Depth::Thorough);
             // The same requests are met again, and what is seen of them is added.
@@ -336,18 +359,18 @@ impl<'p> Machine<'p> {
             .map(|call| call.route.clone())
             .unwrap_or_default();
         self.forget_summaries(|function| is_first || route.contains(&function.extent));
-        self.release_fuel(0);
-        self.effort = self.watch.aim.effort;
-        let most = match () {
-            () if self.watch.question.bare_calls => 10 * MOST_STEPS,
-            () if self.watch.learnt.has_gone_round => MOST_STEPS,
-            () => MOST_FRUITLESS_STEPS,
-        };
-        self.fuel = if self.steps < most + self.watch.learnt.repaid_steps {
-            RUN_FUEL
-        } else {
-            0
-        };
+        self.fuel = self.run_budget();
+        if std::env::var_os("STATS2").is_some() {
+            eprintln!(
+                "RUN\t{}\t{}\t{}\t{}\t{}",
+                self.steps,
+                self.watch.pass.depth as u8,
+                self.watch.pass.opaque.is_some(),
+                self.watch.pass.is_for_extras,
+                self.program.def(self.watch.definition).name
+            );
+        } // TEMP
+        self.start_search();
 
         let mut paths = start(self);
         for _ in 0..MOST_CLOSURES {
@@ -362,16 +385,13 @@ impl<'p> Machine<'p> {
                 run.groups.is_empty() && run.opaque_calls.iter().all(|call| call.layer.is_none());
             if !run.ran.contains(&extent) || (is_decorated && has_no_request) {
                 // Each is an entry of its own.
-                self.watch.run.earlier_groups = self.watch.run.groups.len();
-                self.effort = self.watch.aim.effort;
-                if self.steps < most && self.fuel > 0 {
-                    self.fuel = self.fuel.max(RUN_FUEL);
-                }
+                self.watch.run.committed = 0;
+                self.start_search();
                 paths.extend(self.run_value(&closure, state));
             }
         }
-        self.has_run_out |= self.fuel == 0;
         self.restore_twins();
+        self.note_progress();
         let returned = paths
             .done
             .into_iter()
@@ -379,6 +399,36 @@ impl<'p> Machine<'p> {
         returned
             .chain(paths.left.into_iter().map(|(_, flow)| flow))
             .collect()
+    }
+
+    /// Notes which loops the run gave a verdict on, and what kept it from the others.
+    fn note_progress(&mut self) {
+        self.budget.is_exhausted |= self.fuel == 0;
+        let (run, learnt) = (&self.watch.run, &mut self.watch.learnt);
+        learnt
+            .judged
+            .extend(run.observations.iter().map(|seen| seen.origin.site));
+        learnt.judged.extend(
+            self.watch
+                .verdicts
+                .iter()
+                .filter(|(_, it)| **it != Verdict::Retry)
+                .map(|(site, _)| site),
+        );
+        let reason = if self.fuel == 0 {
+            Reason::RunBudget
+        } else {
+            Reason::NoRequest
+        };
+        learnt
+            .hindrances
+            .extend(run.entered.keys().map(|site| (*site, reason)));
+    }
+
+    /// Runs the candidate with no failure, for the policies that it builds.
+    pub fn run_for_policies(&mut self) {
+        self.watch.pass.depth = Depth::Scouting;
+        self.run_from(&|machine| machine.run_as_entry(machine.watch.definition, State::default()));
     }
 
     /// Calls something with unknown arguments, and drives whatever comes of it.

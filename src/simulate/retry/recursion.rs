@@ -14,19 +14,20 @@ impl<'p> Machine<'p> {
     pub fn recur(
         &mut self,
         function: &'p Function,
+        receiver: Option<crate::frontend::outline::DefId>,
         args: &Args<'p>,
         state: &mut State<'p>,
     ) -> Option<Paths<'p>> {
         let is_same = |call: &crate::simulate::machine::Activation| {
+            // One method on two types, as a wrapper and what it wraps may share, is no recursion.
             std::ptr::eq(call.frame.function, function)
+                && call.receiver.zip(receiver).is_none_or(|(a, b)| a == b)
         };
         let latest = self.stack.iter().rposition(is_same)?;
         let failures = state.trace.tally.failures;
         // A call for each of some items walks a tree.
         let is_per_item = self.watch.place.loops.last().is_some_and(|running| {
-            running.depth == latest + 1
-                && !running.is_subject
-                && self.program.code(running.origin.site).starts_with("for")
+            running.depth == latest + 1 && !running.is_subject && running.takes_items
         });
         if is_per_item
             || failures

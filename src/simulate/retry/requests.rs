@@ -237,6 +237,17 @@ impl<'p> Machine<'p> {
         }))
     }
 
+    /// Whether the project's innermost running call is made only for its effect.
+    fn is_statement_in_project(&self) -> bool {
+        let own = self.stack.iter().rfind(|call| call.frame.library.is_none());
+        let mut statements = own
+            .into_iter()
+            .flat_map(|call| crate::semantic::walk::statements(&call.frame.function.body));
+        statements.any(|stmt| {
+            stmt.span == self.site.whole && stmt.as_call().is_some_and(|call| call.is_dropped())
+        })
+    }
+
     pub(super) fn group(&mut self, request: Request) -> Group {
         let mut hasher = rustc_hash::FxHasher::default();
         (request.site, request.client, self.watch.layer_site()).hash(&mut hasher);
@@ -252,7 +263,7 @@ impl<'p> Machine<'p> {
             .run
             .operations
             .extend(self.stack.iter().map(|call| call.frame.function.extent));
-        let is_statement = !self.is_rust() && self.is_made_for_its_effect();
+        let is_statement = !self.is_rust() && self.is_statement_in_project();
         let is_write = vocabulary()
             .effects
             .is_in(self.program.source(self.site.name))
@@ -285,16 +296,22 @@ impl<'p> Machine<'p> {
     /// Reading a file or a generator to send it leaves nothing for the next try. Says whether there was one.
     fn spend_upload(&mut self, upload: &Value<'p>, state: &mut State<'p>) -> bool {
         self.watch.learnt.uploads_argument |= state.heap.marks(upload).has(Marks::PARAM);
-        let mut sources = Vec::new();
-        state.heap.walk("", upload, 4, &mut |_, held| match held {
-            Value::Object(file) if state.heap.field(held, "spent").is_some() => {
-                sources.push((held.clone(), file.site))
-            }
-            Value::Deferred(made) if made.closure.function.is_generator => {
-                sources.push((held.clone(), made.site))
-            }
-            _ => {}
+        let (mut sources, mut uploads) = (Vec::new(), vec![upload.clone()]);
+        state.heap.walk("", upload, 2, &mut |_, held| {
+            uploads.extend(held.is_later().then(|| held.clone()))
         });
+        let uploads = uploads.into_iter().map(|it| self.force(it)).collect();
+        state
+            .heap
+            .walk("", &self.list(uploads), 5, &mut |_, held| match held {
+                Value::Object(file) if state.heap.field(held, "spent").is_some() => {
+                    sources.push((held.clone(), file.site))
+                }
+                Value::Deferred(made) if made.closure.function.is_generator => {
+                    sources.push((held.clone(), made.site))
+                }
+                _ => {}
+            });
         for (source, site) in &sources {
             let source = if let Value::Deferred(_) = source {
                 self.bookmark(source, state)

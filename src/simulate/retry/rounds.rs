@@ -74,6 +74,8 @@ pub struct Progress {
     /// A later try sent something else.
     pub is_fallback: bool,
     pub has_stable_key: bool,
+    /// A timeout around the layer ended it.
+    pub is_timed_out: bool,
     /// Set when the layer was not run to its end.
     pub verdict: Option<f64>,
     /// The gauges of the last round, each with how far it moved in it.
@@ -149,6 +151,17 @@ impl<'p> Machine<'p> {
         } else {
             MOST_ROUNDS
         };
+        if let Some(rounds) = rounds_to_timeout(active, progress, &closing, &state.trace) {
+            let tally = &mut state.trace.tally;
+            tally.requests += (tally.requests - progress.tally.requests) * rounds;
+            tally.seconds += if rounds > 0.0 {
+                (tally.seconds - progress.tally.seconds) * rounds
+            } else {
+                0.0
+            };
+            (progress.tries, progress.is_timed_out) = (progress.tries + rounds, true);
+            return Next::Stop;
+        }
         let (verdict, next) = match closing {
             _ if progress.is_fallback || progress.rounds >= most => (f64::NAN, Next::Stop),
             _ if progress.rounds < SETTLING_ROUNDS => return Next::Again { skipped: 0.0 },
@@ -169,6 +182,29 @@ impl<'p> Machine<'p> {
         }
         next
     }
+}
+
+/// How many more rounds fit in a timeout around the layer, if that is what ends it.
+fn rounds_to_timeout(
+    active: &Active,
+    progress: &Progress,
+    closing: &Closing,
+    trace: &Trace,
+) -> Option<f64> {
+    let around = trace
+        .timeouts
+        .since(0)
+        .filter(|(serial, _)| *serial < active.id);
+    let ends = around.filter_map(|(_, scope)| Some(scope.clock_before + scope.limit?));
+    let left = ends.filter(|end| end.is_finite()).reduce(f64::min)? - trace.tally.clock;
+    let is_endless = progress.rounds >= SETTLING_ROUNDS
+        && matches!(closing, Closing::Nothing)
+        && !progress.is_escapable;
+    let rounds = (left / (trace.tally.clock - progress.tally.clock))
+        .ceil()
+        .max(0.0);
+    (active.is_subject && progress.rounds > 1 && (is_endless || left <= 0.0) && rounds.is_finite())
+        .then_some(rounds)
 }
 
 /// How the comparisons of a round are moving.
@@ -422,6 +458,7 @@ impl Progress {
         };
         match self.verdict {
             Some(verdict) if verdict.is_nan() => Precision::Unknown,
+            _ if self.is_timed_out => Precision::About,
             _ if trace
                 .gauges
                 .since(since)

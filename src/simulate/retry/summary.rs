@@ -10,6 +10,7 @@ use crate::project::Span;
 use crate::simulate::FailureChoice;
 use crate::simulate::machine::Machine;
 use crate::simulate::machine::value::Marks;
+use crate::simulate::record::Note;
 use crate::simulate::vocabulary::vocabulary;
 use crate::tables::providers::Target;
 
@@ -30,7 +31,23 @@ impl<'p> Machine<'p> {
                         && group_of(seen).key == group.key
                 })
                 .collect();
-            layers.extend(self.layer(&seen, group));
+            // A request that only prepares another, as fetching a token does, is not what the layer is there for.
+            let is_retried_here = |key: u64| {
+                let mut retried = run.observations.iter().filter(|it| {
+                    it.origin.site == first.origin.site
+                        && it.applied_at == first.applied_at
+                        && it.behaviour.is_retried()
+                });
+                retried.any(|it| group_of(it).key == key)
+            };
+            let is_preliminary = !group.request.target.is_llm()
+                && !self.watch.subject.contains(group.site.whole)
+                && !self.watch.question.bare_calls
+                && run
+                    .sequels
+                    .iter()
+                    .any(|(before, after)| *before == group.key && is_retried_here(*after));
+            layers.extend(self.layer(&seen, group).filter(|_| !is_preliminary));
         }
         for (origin, applied_at) in &run.signs.run_later {
             let mut layer = self.defective(origin, *applied_at, Defect::RunsLater);
@@ -78,6 +95,9 @@ impl<'p> Machine<'p> {
         }
         request.has_stable_key = seen.iter().any(|seen| seen.progress.has_stable_key);
         let mut behaviours: Vec<Behaviour> = seen.iter().map(|one| refined(one, seen)).collect();
+        if request.target.is_llm() && first.origin.library().is_none() {
+            take_rate_limit_with_wait(&mut behaviours);
+        }
         let retried: Vec<_> = seen
             .iter()
             .filter(|seen| seen.behaviour.is_retried())
@@ -104,29 +124,20 @@ impl<'p> Machine<'p> {
             })?;
             Role::Bare
         } else if retried.is_empty() && defect.is_none() {
+            let why = if seen.iter().any(|it| it.progress.is_fallback) {
+                "sends something else after a failure, as a fallback does"
+            } else {
+                "tries no failure of this request again"
+            };
+            self.note(|_| Note::Verdict(first.origin.site, why));
             // It is switched off, or fires on nothing that was tried, but a budget still counts what is beneath it.
             (self.watch.question.bare_calls
                 && behaviours
                     .iter()
                     .any(|behaviour| !behaviour.inner.is_empty()))
             .then_some(Role::Bare)?
-        } else if group.is_probe
-            || self.overlooks_failure(seen)
-            || (is_only(&|behaviour| behaviour.is_doubtful && !behaviour.has_pause())
-                && !self.is_named_as_retry(first)
-                && first.origin.form == Form::Loop
-                && !is_only(&|behaviour| is_status(behaviour, &[400, 409])))
-            || (!retried.is_empty()
-                && retried.iter().all(|seen| {
-                    is_side_matter(seen, request.target, self.is_named_as_retry(first))
-                }))
-            || (is_only(&|behaviour| {
-                behaviour.is_doubtful && behaviour.attempts != Count::Unbounded
-            }) && vocabulary()
-                .races
-                .is_in(self.program.code(first.origin.extent)))
-            || (request.target == Target::Unknown && !self.is_meant_as_retry(first, &behaviours))
-        {
+        } else if let Some(why) = self.objection(seen, &retried, group, &behaviours) {
+            self.note(|_| Note::Verdict(first.origin.site, why));
             return None;
         } else if is_only(&|behaviour| is_status(behaviour, &[404, 409])) {
             // Waiting for something to appear, or losing a race, unless the very same write is sent blindly.
@@ -176,9 +187,51 @@ impl<'p> Machine<'p> {
                 .any(|behaviour| behaviour.outer.is_some())
         }) {
             let start = self.program.span(*user);
-            usage.entry = (self.function_name(start), self.header_around(start));
+            usage.entry = (
+                self.program.function_name(start),
+                self.program.header_around(start),
+            );
         }
         Some(self.wrap(&first.origin, role, usage))
+    }
+
+    /// Why something that goes round after a failure is still no retry.
+    fn objection(
+        &self,
+        seen: &[&Observation],
+        retried: &[&&Observation],
+        group: &Group,
+        behaviours: &[Behaviour],
+    ) -> Option<&'static str> {
+        let (first, target) = (seen[0], group.request.target);
+        let is_only = |test: &dyn Fn(&Observation) -> bool| {
+            !retried.is_empty() && retried.iter().all(|seen| test(seen))
+        };
+        let is_named = self.is_named_as_retry(first);
+        Some(if group.is_probe {
+            "only asks whether a server is up"
+        } else if self.overlooks_failure(seen)
+            || is_only(&|seen| is_side_matter(seen, target, is_named))
+        {
+            "never sees that its request has failed"
+        } else if is_only(&|seen| seen.behaviour.is_doubtful && !seen.behaviour.has_pause())
+            && !is_named
+            && first.origin.form == Form::Loop
+            && !is_only(&|seen| matches!(seen.behaviour.failure.status(), Some(400 | 409)))
+        {
+            "goes round only on a test that cannot be read, and with no pause"
+        } else if is_only(&|seen| {
+            seen.behaviour.is_doubtful && seen.behaviour.attempts != Count::Unbounded
+        }) && vocabulary()
+            .races
+            .is_in(self.program.code(first.origin.extent))
+        {
+            "tries again when another writer came first"
+        } else if target == Target::Unknown && !self.is_meant_as_retry(first, behaviours) {
+            "shows no sign of a request or of a retry"
+        } else {
+            return None;
+        })
     }
 
     /// A loop that goes round only because the failure was passed off as an answer beneath it.
@@ -206,7 +259,7 @@ impl<'p> Machine<'p> {
             .is_in(self.program.code(seen.origin.extent))
             || vocabulary()
                 .retry
-                .is_in(&self.function_name(seen.origin.site))
+                .is_in(&self.program.function_name(seen.origin.site))
     }
 
     /// With nothing to show that a request is involved, the code must call itself a retry.
@@ -219,7 +272,7 @@ impl<'p> Machine<'p> {
             })
             && !vocabulary()
                 .retry
-                .is_in(&self.function_name(seen.origin.site))
+                .is_in(&self.program.function_name(seen.origin.site))
         {
             return false;
         }
@@ -256,10 +309,14 @@ impl<'p> Machine<'p> {
         let start = applied_at.unwrap_or(origin.site);
         Use {
             applied_at,
-            entry: (self.function_name(start), self.header_around(start)),
+            entry: (
+                self.program.function_name(start),
+                self.program.header_around(start),
+            ),
             request,
             behaviours: Vec::new(),
             defect: None,
+            reads: Default::default(),
         }
     }
 
@@ -268,40 +325,8 @@ impl<'p> Machine<'p> {
             origin: origin.clone(),
             role,
             language: self.language,
-            function: self.function_name(origin.site),
+            function: self.program.function_name(origin.site),
             uses: vec![usage],
-        }
-    }
-
-    pub fn function_name(&self, place: Span) -> String {
-        let Some(def) = self.program.def_at(place.file, place.start) else {
-            return "<module>".to_owned();
-        };
-        let name = Some(&*self.program.def(def).name)
-            .filter(|name| !name.is_empty())
-            .unwrap_or("<module>");
-        let separator = if self.is_rust() { "::" } else { "." };
-        match self.program.owner(def) {
-            Some(owner) => format!("{}{separator}{name}", self.program.def(owner).name),
-            None => name.to_owned(),
-        }
-    }
-
-    /// The name in the signature of the function around a place.
-    pub fn header_around(&self, place: Span) -> Span {
-        let Some(def) = self.program.def_at(place.file, place.start) else {
-            return place;
-        };
-        let (span, name) = (self.program.span(def), &self.program.def(def).name);
-        let keyword = if self.is_rust() { "fn " } else { "def " };
-        let Some(at) = self.program.source(span).find(&format!("{keyword}{name}")) else {
-            return place;
-        };
-        let start = span.start + (at + keyword.len()) as u32;
-        Span {
-            start,
-            end: start + name.len() as u32,
-            ..span
         }
     }
 }
@@ -324,6 +349,24 @@ fn is_side_matter(seen: &Observation, target: Target, is_named: bool) -> bool {
             .progress
             .left_unread
             .is_some_and(|test| is_unmeant || is_as_good(test))
+}
+
+/// A provider's real rate limit names a wait, so a layer that retries it only then does retry it.
+fn take_rate_limit_with_wait(behaviours: &mut [Behaviour]) {
+    let find = |wait| {
+        behaviours
+            .iter()
+            .position(|it| it.failure.label() == "429" && it.server_wait == wait)
+    };
+    if let (Some(bare), Some(named)) = (find(ServerWait::Absent), find(ServerWait::Short))
+        && !behaviours[bare].is_retried()
+        && behaviours[named].is_retried()
+    {
+        behaviours[bare] = Behaviour {
+            server_wait: ServerWait::Absent,
+            ..behaviours[named].clone()
+        };
+    }
 }
 
 /// Adds what only a comparison with the other failures shows.

@@ -19,7 +19,7 @@ impl<'p> Machine<'p> {
         self.watch.question.only.is_none()
             && [
                 file.to_string_lossy().into_owned(),
-                self.function_name(subject),
+                self.program.function_name(subject),
             ]
             .iter()
             .any(|name| vocabulary().self_hosted.is_in(name))

@@ -22,6 +22,8 @@ pub struct Trace {
     pub milestone: u32,
     /// The count of failures when a layer last went round.
     pub round_start: u32,
+    /// The count of answers when a loop that may be a layer last began a round.
+    pub answers_before_round: u32,
     /// The marks of every undecided test since the last request.
     pub guesses: Marks,
     pub last_guess: Marks,
@@ -133,6 +135,7 @@ pub enum GaugeKind {
 pub struct TimeoutScope {
     pub limit: Option<f64>,
     pub seconds_before: f64,
+    pub clock_before: f64,
 }
 
 /// A path has dropped out of a layer after its last failure, and nothing has remarked on that yet.
@@ -211,7 +214,8 @@ impl Trace {
                 trace.scenario,
                 trace.is_failing,
                 trace.tally.failures,
-                trace.tally.answers,
+                // How many requests have been answered in a round does not matter, only whether any has.
+                trace.tally.answers.min(trace.answers_before_round + 1),
             )
         };
         key(self) == key(other)
@@ -226,6 +230,7 @@ impl Trace {
         if (other.milestone, other.events.newest()) > (self.milestone, self.events.newest()) {
             std::mem::swap(self, &mut other);
         }
+        self.tally.answers = self.tally.answers.max(other.tally.answers);
         self.guesses |= other.guesses;
         self.has_guessed |= other.has_guessed;
         self.is_limited |= other.is_limited;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use memchr::memmem::Finder;
 
 use crate::simulate::skim::{Keyword, indentation, indented_block, keywords};
-use crate::simulate::vocabulary::{Words, vocabulary};
+use crate::simulate::vocabulary::Words;
 
 /// Code that asks a result how it went has one of these.
 static TESTS: LazyLock<Words> = LazyLock::new(|| {
@@ -44,23 +44,6 @@ const SIGNALS: [&str; 10] = [
     "SystemExit",
 ];
 
-/// Code that has none of the words for sending may still show what it deals with.
-static SIGNS: LazyLock<Words> = LazyLock::new(|| {
-    Words::new(&[
-        "resp",
-        "status",
-        "url",
-        "api",
-        "model",
-        "prompt",
-        "connect",
-        "timeout",
-        "limit",
-        "except:",
-        "except exception",
-    ])
-});
-
 static EXCEPT: Keyword = Keyword::new(|| Finder::new("except"));
 static ERR: Keyword = Keyword::new(|| Finder::new("Err"));
 
@@ -82,11 +65,6 @@ pub fn survives_failure(whole: &str) -> bool {
         || TESTS.is_in(whole)
         || handlers(whole).any(|at| !handler_leaves(whole, at))
         || error_patterns(whole).any(|rest| !arm_leaves(whole, rest))
-}
-
-/// Whether code that neither pauses nor speaks of retries shows any sign of a request.
-pub fn may_send(code: &str) -> bool {
-    vocabulary().sending.is_in(code) || SIGNS.is_in(code)
 }
 
 /// Where the `except` clauses that may take a failure start.

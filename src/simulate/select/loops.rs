@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::handling::{may_send, survives_failure};
+use super::handling::survives_failure;
 use crate::frontend::words::occurrences;
 use crate::project::Language;
 use crate::simulate::skim::{Keyword, keywords, statement};
@@ -29,10 +29,6 @@ static WALKING: LazyLock<Words> = LazyLock::new(|| {
         "is_empty(",
         ".shape",
         ".size(",
-        "_tokens",
-        "_length",
-        "batches",
-        "epochs",
     ])
 });
 
@@ -56,8 +52,7 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
     if !header.starts_with("for") && !header.starts_with("async") {
         return is_named()
             || ((!WALKING.is_in(header) || header.contains("err") || header.contains("fail"))
-                && (survives_failure(whole) || header.contains("None"))
-                && may_send(whole));
+                && (survives_failure(whole) || header.contains("None")));
     }
     let (names, items) = header.split_once(" in ").unwrap_or((header, ""));
     let is_listed = items
@@ -82,9 +77,7 @@ pub fn may_retry(header: &str, whole: &str) -> bool {
     is_counted
         && can_leave()
         && (is_named()
-            || (!WALKING.is_in(header)
-                && (survives_failure(whole) || names.ends_with('_'))
-                && may_send(whole)))
+            || (!WALKING.is_in(header) && (survives_failure(whole) || names.ends_with('_'))))
 }
 
 /// A keyword or a variable that is named for sleeping is no pause.

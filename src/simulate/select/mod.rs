@@ -5,7 +5,6 @@
 mod handling;
 mod loops;
 mod recursion;
-mod sites;
 
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -13,17 +12,18 @@ use std::sync::LazyLock;
 
 use memchr::memmem;
 
-pub use loops::may_retry;
-pub use sites::may_hold_site;
-
 use super::Question;
 use super::skim::{keywords, statement};
 use super::vocabulary::Words;
-use crate::frontend::outline::{Def, DefId, DefKind};
+use crate::frontend::ir::{Loop, LoopKind, StmtKind};
+use crate::frontend::outline::{Def, DefId, DefKind, Lowered};
 use crate::frontend::prose::without_prose;
 use crate::frontend::words::occurrences;
 use crate::frontend::{Program, may_import};
-use crate::project::{FileId, Language, SourceFile};
+use crate::project::{FileId, Language, SourceFile, Span};
+use crate::semantic::effects::{Effects, block_may_have};
+use crate::semantic::facts::{self, LoopFacts};
+use crate::semantic::walk;
 use crate::tables::Tables;
 use loops::{FOR, retry_loops};
 use recursion::may_have_recursion;
@@ -38,6 +38,16 @@ pub struct Reasons {
     pub fans_out: bool,
     pub reads_header: bool,
     pub makes_request: bool,
+}
+
+impl Reasons {
+    pub fn may_hold_layer(self) -> bool {
+        self.has_loop
+            || self.may_recurse
+            || self.uses_library
+            || self.fans_out
+            || self.makes_request
+    }
 }
 
 const JOINING: [&str; 5] = [
@@ -136,8 +146,52 @@ pub fn candidates(
     .collect()
 }
 
-pub fn reasons(program: &Program, def: DefId, question: &Question) -> Reasons {
-    judge(program, def, &library_words(program, def.file, question))
+/// Why a definition is a candidate, and the headers of its loops that may be layers.
+pub fn reasons(program: &Program, def: DefId, question: &Question) -> (Reasons, Vec<Span>) {
+    let mut reasons = judge(program, def, &library_words(program, def.file, question));
+    let (Lowered::Function(function) | Lowered::Initializer(function)) = program.lowered(def)
+    else {
+        return (reasons, Vec::new());
+    };
+    let language = program.language(def.file);
+    let passes_prefilter = |header: Span, extent: Span| {
+        let [header, whole] =
+            [header, extent].map(|span| without_prose(program.source(span), language));
+        loops::may_retry(
+            header
+                .rsplit_once(": ")
+                .filter(|_| header.starts_with('\''))
+                .map_or(&header, |it| it.1),
+            &whole,
+        )
+    };
+    let picked = facts::loops(function).filter(|(it, extent)| {
+        (question.takes_everything || passes_prefilter(it.header, *extent))
+            && may_go_round(program, def, it)
+    });
+    let picked: Vec<_> = picked.map(|(it, _)| it.header).collect();
+    reasons.has_loop = !picked.is_empty();
+    (reasons, picked)
+}
+
+/// Whether the IR lets a failure lead back to a loop's head, round something that may send.
+fn may_go_round(program: &Program, scope: DefId, it: &Loop) -> bool {
+    let facts = LoopFacts::of(it, program.language(scope.file));
+    // A generator or a library may do the retrying, and leave the loop only the work.
+    let is_driven = matches!(it.kind, LoopKind::For { .. }) && !facts.indexes;
+    let is_driver = walk::statements(&it.body).any(|stmt| matches!(stmt.kind, StmtKind::Yield(_)));
+    let may_send = |block| {
+        block_may_have(
+            program,
+            scope,
+            block,
+            Effects::REACHES_OUT | Effects::USES_ARGUMENT,
+        )
+    };
+    (facts.may_retry(it) || is_driven)
+        && (is_driver
+            || may_send(&it.body)
+            || matches!(&it.kind, LoopKind::While(test) if may_send(&test.setup)))
 }
 
 /// The words that set up a layer of the libraries that a file names, and those that send a request.

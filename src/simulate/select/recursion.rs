@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 use rustc_hash::FxHashSet;
 
-use super::handling::{handlers, may_send, sees_failure};
+use super::handling::{handlers, sees_failure};
 use super::loops::{FOR, may_retry};
 use crate::frontend::Program;
 use crate::frontend::outline::{DefId, DefKind};
@@ -111,9 +111,7 @@ impl<'a> Function<'a> {
             .into_iter()
             .rfind(|at| !walks.iter().any(|walk| walk.contains(at)));
         last_call.map(|at| &self.body[..at]).is_some_and(|before| {
-            (sees_failure(before) && may_send(self.body))
-                || before.contains("sleep")
-                || vocabulary().retry.is_in(before)
+            sees_failure(before) || before.contains("sleep") || vocabulary().retry.is_in(before)
         })
     }
 

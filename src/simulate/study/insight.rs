@@ -1,5 +1,7 @@
 //! Weighs what different runs showed of a layer.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::layer::{Count, Facts, Layer, Timeout, Use};
 use crate::project::Span;
 use crate::simulate::retry::Study;
@@ -48,27 +50,6 @@ pub(super) fn has_hidden_setting(layer: &Layer) -> bool {
     })
 }
 
-pub(super) fn shows_the_same(a: &Layer, b: &Layer) -> bool {
-    let place = |usage: &Use| (usage.applied_at, usage.request.site, usage.request.client);
-    insight(a) == insight(b) && a.uses.iter().map(place).eq(b.uses.iter().map(place))
-}
-
-/// Whether the calls that stand in for a layer's request were all followed to a client from further up.
-fn is_followed_elsewhere(layer: &Layer, all: &[Layer]) -> bool {
-    let same = all
-        .iter()
-        .filter(|other| other.origin.site == layer.origin.site);
-    let known = same
-        .flat_map(|other| &other.uses)
-        .filter(|it| it.request.library.is_some());
-    layer.uses.iter().all(|usage| {
-        usage.request.library.is_none()
-            && known.clone().any(|it| {
-                (it.request.site, it.applied_at) == (usage.request.site, usage.applied_at)
-            })
-    })
-}
-
 fn runs_later(layer: &Layer) -> bool {
     layer
         .uses
@@ -83,28 +64,45 @@ pub(super) fn combine(alone: Study, from_users: Study) -> Facts {
     } else {
         alone.facts.fan_outs
     };
-    let best = |layers: &[Layer], site: Span| {
-        layers
-            .iter()
-            .filter(|layer| layer.origin.site == site)
-            .map(insight)
-            .max()
+    let best_of = |layers: &[Layer]| {
+        let mut best = FxHashMap::<Span, u8>::default();
+        for layer in layers {
+            let known = best.entry(layer.origin.site).or_default();
+            *known = insight(layer).max(*known);
+        }
+        best
     };
     let mut all = from_users.facts.layers;
-    let stands = |layer: &Layer| match best(&all, layer.origin.site) {
-        Some(shown) => shown < insight(layer),
+    let best = best_of(&all);
+    let stands = |layer: &Layer| match best.get(&layer.origin.site) {
+        Some(&shown) => shown < insight(layer),
         // Every caller that was seen to reach a request has switched the layer off.
         None => !from_users.entered.contains(&(layer.origin.site, true)),
     };
     let kept: Vec<_> = alone.facts.layers.into_iter().filter(stands).collect();
     all.extend(kept);
-    let mut layers: Vec<Layer> = Vec::new();
+    let (best, mut layers) = (best_of(&all), Vec::<Layer>::new());
+    let place =
+        |layer: &Layer, usage: &Use| (layer.origin.site, usage.request.site, usage.applied_at);
+    let known = all.iter().flat_map(|layer| {
+        layer
+            .uses
+            .iter()
+            .filter(|it| it.request.library.is_some())
+            .map(|it| place(layer, it))
+    });
+    let known: FxHashSet<_> = known.collect();
     for layer in &all {
+        // The calls that stand in for its request may all have been followed to a client from further up.
+        let is_followed_elsewhere = layer
+            .uses
+            .iter()
+            .all(|it| it.request.library.is_none() && known.contains(&place(layer, it)));
         // A use that says nothing of what is called adds nothing to one that does.
         let is_vaguer = (insight(layer) < SOME_INSIGHT
             && !runs_later(layer)
-            && best(&all, layer.origin.site) >= Some(SOME_INSIGHT))
-            || is_followed_elsewhere(layer, &all);
+            && best[&layer.origin.site] >= SOME_INSIGHT)
+            || is_followed_elsewhere;
         match layers
             .iter_mut()
             .find(|known| known.origin.site == layer.origin.site && known.role == layer.role)

@@ -1,212 +1,354 @@
-//! Decides which runs to make of a definition.
+//! Decides which runs to make of a candidate.
 //!
-//! A layer is first run alone, with its defaults. Its callers may hand it a client, a count or the very
-//! operation, so what they show replaces that, unless they show less.
+//! A layer is first run alone, with its defaults. Its callers may hand it a client, a count or the very operation, so
+//! what they show replaces that, unless they show less. Each context gets a machine of its own, so that none depends on
+//! which came before it.
 
 mod aim;
+mod contexts;
 mod entry;
 mod insight;
-mod search;
-mod users;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) use aim::Aim;
+use insight::insight;
 
-use insight::{FULL_INSIGHT, insight};
-
-use super::machine::Machine;
 use super::machine::state::State;
-use super::machine::value::{Args, Value};
-use super::select::Reasons;
+use super::machine::{Machine, Shared};
+use super::record::{Context, Gap, Note, Reason};
+use super::retry::{Learnt, Study};
+use super::select::{self, Reasons};
+use super::{Examined, Question};
 use crate::frontend::Program;
-use crate::frontend::outline::{DefId, Symbol};
-use crate::layer::{Facts, Layer, Role};
+use crate::frontend::outline::DefId;
+use crate::layer::{Facts, HeaderFault, Role};
+use crate::project::Span;
+use crate::semantic::callers;
 
-pub(super) const MOST_USERS_OF_WHOLE_LAYER: usize = 3;
+struct Examination<'a> {
+    program: &'a Program,
+    subject: DefId,
+    question: &'a Question,
+    reasons: Reasons,
+    aim: Aim,
+    shared: Shared,
+    read: FxHashSet<DefId>,
+    searched: FxHashSet<String>,
+    notes: Vec<(Context, Vec<Note>)>,
+    /// The loops that some run gave a verdict on.
+    judged: FxHashSet<Span>,
+    /// What kept a run from following a loop all the way.
+    hindrances: FxHashMap<Span, Reason>,
+    has_met_request: bool,
+    /// An assumed value may have kept a path from the request.
+    may_have_erred: bool,
+}
 
-impl<'p> Machine<'p> {
-    pub fn examine(&mut self, subject: DefId, reasons: Reasons) -> Facts {
-        self.watch.aim = Aim::new(self.program.code_of(subject), reasons);
-        let header_faults = if reasons.reads_header {
-            self.header_faults_of(subject)
-        } else {
-            Vec::new()
-        };
-        let mut facts = Facts::default();
-        if reasons
-            != (Reasons {
-                reads_header: true,
-                ..Reasons::default()
-            })
-        {
-            facts = self.explore(subject, reasons);
-        }
-        // A default that nothing was seen to replace may have chosen a branch with no request in it.
-        let lacks_request = self.watch.learnt.has_met_layer && !self.watch.learnt.has_met_request;
-        let may_have_erred = self.watch.learnt.has_assumed || self.watch.learnt.has_met_guard;
-        if lacks_request && may_have_erred && self.fuel > 0 && self.watch.aim.is_meant {
-            self.doubt_defaults();
-            self.watch.aim.doubts_way = true;
-            let doubted = self.explore(subject, reasons);
+/// How the runs of one context are set up.
+#[derive(Clone, Default)]
+struct Setup {
+    /// The definitions through which the candidate is reached, with the entry last.
+    route: Vec<DefId>,
+    /// Tests of assumed values may go either way.
+    doubts: bool,
+    /// A count, a pause or a request was out of sight, so the construction of any type may help.
+    is_lacking: bool,
+    /// What is known from the candidate's first run.
+    learnt: Learnt,
+}
+
+struct Outcome {
+    study: Study,
+    learnt: Learnt,
+    steps: u32,
+}
+
+pub(super) fn examine(program: &Program, subject: DefId, question: &Question) -> Examined {
+    let (reasons, loops) = select::reasons(program, subject, question);
+    let mut exam = Examination {
+        program,
+        subject,
+        question,
+        reasons,
+        aim: Aim::new(program, subject, reasons, loops),
+        shared: Shared::default(),
+        read: FxHashSet::from_iter([subject]),
+        searched: FxHashSet::default(),
+        notes: Vec::new(),
+        judged: FxHashSet::default(),
+        hindrances: FxHashMap::default(),
+        has_met_request: false,
+        may_have_erred: false,
+    };
+    let mut facts = if reasons.may_hold_layer() {
+        exam.layers()
+    } else {
+        Facts::default()
+    };
+    if reasons.reads_header {
+        facts.header_faults = exam.header_faults();
+    }
+    let gaps = exam.gaps(&facts);
+    let mut read = Vec::from_iter(exam.read);
+    read.sort_unstable();
+    let searched = Vec::from_iter(exam.searched);
+    Examined {
+        facts,
+        gaps,
+        problems: Vec::new(),
+        read,
+        searched,
+        reasons,
+        notes: exam.notes,
+    }
+}
+
+impl<'a> Examination<'a> {
+    fn layers(&mut self) -> Facts {
+        let (mut facts, learnt) = self.explore(Setup::default());
+        let is_unreached =
+            self.reasons.has_loop && !learnt.has_reached_loop && !learnt.has_answered;
+        let is_meant = self.aim.is_meant;
+        let is_lost = self
+            .aim
+            .plain_retries
+            .iter()
+            .any(|site| !self.judged.contains(site));
+        let may_be_layer = !facts.layers.is_empty()
+            || is_lost
+            || (self.reasons.may_recurse && !learnt.has_answered);
+        let is_over_budget = self
+            .hindrances
+            .values()
+            .any(|it| matches!(it, Reason::RunBudget | Reason::CallBudget));
+        let lacks_request = may_be_layer
+            && !self.has_met_request
+            && is_meant
+            && self.may_have_erred
+            && !is_over_budget;
+        if lacks_request || (is_unreached && is_meant) {
+            let learnt = Learnt {
+                is_loop_unreached: is_unreached && is_meant,
+                ..Learnt::default()
+            };
+            let (doubted, _) = self.explore(Setup {
+                doubts: true,
+                learnt,
+                ..Setup::default()
+            });
             let most = |facts: &Facts| facts.layers.iter().map(insight).max();
             if most(&doubted) > most(&facts) {
                 facts = doubted;
             }
         }
-        if self.watch.learnt.has_met_layer
-            && facts
-                .layers
-                .iter()
-                .all(|layer| insight(layer) < FULL_INSIGHT)
+        if facts.layers.is_empty()
+            && (self.reasons.uses_library || self.program.implemented_trait(self.subject).is_some())
         {
-            facts = self.with_heirs(subject, facts, reasons);
+            facts.layers = self
+                .run(Context::Alone, &Setup::default(), Machine::probe)
+                .study
+                .facts
+                .layers;
         }
-        if facts.layers.is_empty() {
-            facts.layers = self.probe(subject);
-        }
-        Facts {
-            header_faults,
-            ..facts
-        }
+        facts
     }
 
-    /// Runs the subject alone, and then from its users if they may show more.
-    fn explore(&mut self, subject: DefId, reasons: Reasons) -> Facts {
-        self.watch.route.clear();
-        let start = |machine: &mut Self| machine.run_as_entry(subject, State::default());
-        let mut alone = self.study(&start, reasons.may_recurse);
-        if reasons.has_loop
-            && !alone.has_reached_loop
-            && self.fuel > 0
-            && !self.instances.doubts_defaults
-        {
-            // A guard such as `if self.client is None: raise` has stopped every path.
-            self.doubt_defaults();
-            alone = self.study(&start, reasons.may_recurse);
-        }
-        if reasons.has_loop
-            && !alone.has_reached_loop
-            && !alone.has_answered
-            && self.fuel > 0
-            && self.watch.aim.is_meant
-        {
-            // No call of the function could get anywhere, so some test must have been misjudged.
-            self.watch.aim.doubts_guards = true;
-            alone = self.study(&start, reasons.may_recurse);
-        }
-        if self.watch.aim.may_follow_request && self.watch.learnt.calls_argument {
-            (alone.needs_callers, alone.is_helper) = (true, true);
-        }
-        let is_kept_for_later = alone.entered.is_empty()
-            && (!self.watch.policies.is_empty()
-                || (reasons.uses_library && self.returns_decorator(subject)));
+    /// Runs the candidate alone, and then in every context that may show more.
+    fn explore(&mut self, setup: Setup) -> (Facts, Learnt) {
+        self.shared.inputs.clear();
+        let (subject, reasons) = (self.subject, self.reasons);
+        let Outcome {
+            study: alone,
+            learnt,
+            ..
+        } = self.run(Context::Alone, &setup, |machine| {
+            machine.study_alone(reasons)
+        });
         let has_finding = alone
             .facts
             .layers
             .iter()
             .any(|layer| layer.role != Role::Bare)
             || !alone.facts.fan_outs.is_empty();
-        if has_finding || is_kept_for_later || alone.needs_callers || alone.is_switched_off {
-            self.with_users(subject, alone, reasons)
-        } else {
-            alone.facts
-        }
-    }
-
-    fn returns_decorator(&mut self, subject: DefId) -> bool {
-        let results = self.aside(10_000, |machine| {
-            machine.run_as_entry(subject, State::default()).done
-        });
-        results
-            .iter()
-            .any(|(_, result)| matches!(result, Value::Closure(_)))
-    }
-
-    /// Tries a policy that no visible request goes through, or one that the project implements.
-    fn probe(&mut self, subject: DefId) -> Vec<Layer> {
-        let implemented = self
-            .is_rust()
-            .then(|| self.program.implemented_trait(subject))
-            .flatten();
-        let model = match implemented {
-            Some(Symbol::Def(implemented)) if Program::is_model(implemented.file) => {
-                Some(implemented.file)
-            }
-            Some(Symbol::External(path)) => self
-                .program
-                .model_of(subject.file, path.split('.').next().unwrap_or_default()),
-            _ => None,
-        };
-        let driver = model
-            .and_then(|model| self.model_item(model, "probe_policy"))
-            .zip(self.program.owner(subject));
-        if let Some((driver, owner)) = driver.filter(|_| self.program.def(subject).name == "retry")
+        let is_abstract = learnt.has_met_layer && self.program.owner(subject).is_some();
+        if !(has_finding
+            || alone.is_kept_for_later
+            || alone.needs_callers
+            || alone.is_switched_off
+            || is_abstract)
         {
-            let start = |machine: &mut Self| {
-                let (driver, policy) = (machine.def_value(driver), machine.instance_of(owner));
-                machine.site = machine.header_around(machine.watch.subject).into();
-                machine.call_and_wait(&driver, Args::of([policy]), State::default())
-            };
-            return self.study(&start, false).facts.layers;
+            return (alone.facts, learnt);
         }
-        let Some((policy, state)) = self
-            .watch
-            .policies
-            .first()
-            .cloned()
-            .filter(|(policy, _)| self.method_of(policy, "probe").is_some())
-        else {
-            return Vec::new();
-        };
-        let start = |machine: &mut Self| {
-            machine.site = policy
-                .as_object()
-                .map_or(machine.site, |policy| policy.site);
-            let state = State {
-                heap: state.heap.clone(),
-                ..State::default()
-            };
-            machine
-                .call_method(&policy, "probe", Args::default(), state)
-                .then(|state, result| machine.wait_for(result, state))
-        };
-        self.study(&start, false).facts.layers
+        let wants_callers =
+            has_finding || alone.is_kept_for_later || alone.needs_callers || alone.is_switched_off;
+        (
+            self.in_contexts(alone, &learnt, setup, wants_callers),
+            learnt,
+        )
     }
 
-    /// A fault counts if it escapes from the subject and from a caller, where there is one.
-    fn header_faults_of(&mut self, subject: DefId) -> Vec<crate::layer::HeaderFault> {
-        let start = |machine: &mut Self| machine.run_as_entry(subject, State::default());
-        let alone = self
-            .study_headers(&start)
-            .or_else(|| {
-                // The read may be behind a switch that is off by default.
-                let believed = std::mem::take(&mut self.instances);
-                self.doubt_defaults();
-                let faults = self
-                    .watch
-                    .learnt
-                    .has_assumed
-                    .then(|| self.study_headers(&start));
-                self.instances = believed;
-                faults.flatten()
-            })
-            .unwrap_or_default();
-        if alone.is_empty() {
-            return alone;
+    fn run(
+        &mut self,
+        context: Context,
+        setup: &Setup,
+        work: impl FnOnce(&mut Machine<'a>) -> Study,
+    ) -> Outcome {
+        let mut machine = Machine::new(self.program, self.subject, self.question);
+        machine.shared = std::mem::take(&mut self.shared);
+        machine.instances.follows_constructions = context != Context::Alone;
+        machine.instances.is_lacking = setup.is_lacking;
+        let watch = &mut machine.watch;
+        watch.aim = self.aim.clone();
+        (watch.route, watch.doubts, watch.learnt) =
+            (setup.route.clone(), setup.doubts, setup.learnt.clone());
+        if setup.doubts {
+            machine.note(|_| Note::Doubted);
         }
-        let users = self
-            .users(subject)
-            .into_iter()
-            .take(MOST_USERS_OF_WHOLE_LAYER);
-        let seen: Vec<_> = users
-            .filter_map(|user| {
-                self.study_headers(&|machine| machine.run_as_entry(user, State::default()))
-            })
+        let mut study = work(&mut machine);
+
+        let mut files: Vec<_> = machine.read.iter().map(|def| def.file).collect();
+        files.sort_unstable();
+        files.dedup();
+        let files = Arc::from(files);
+        for usage in study
+            .facts
+            .layers
+            .iter_mut()
+            .flat_map(|layer| &mut layer.uses)
+        {
+            usage.reads = Arc::clone(&files);
+        }
+        let learnt = std::mem::take(&mut machine.watch.learnt);
+        self.shared = std::mem::take(&mut machine.shared);
+        self.read.extend(machine.read.drain());
+        self.searched.extend(machine.searched.drain());
+        self.notes.extend(
+            self.question
+                .explains
+                .then(|| (context, machine.take_notes())),
+        );
+        self.judged.extend(&learnt.judged);
+        for &(site, reason) in &learnt.hindrances {
+            self.hinder(site, reason);
+        }
+        self.has_met_request |= learnt.has_met_request;
+        self.may_have_erred |= learnt.has_assumed || learnt.has_met_guard;
+        if std::env::var_os("STATS").is_some() {
+            eprintln!(
+                "STAT\t{}\t{}:{}\t{:?}\t{}\t{}\t{}\t{}\t{}",
+                machine.steps,
+                self.program.project.file(self.subject.file).path.display(),
+                self.program
+                    .project
+                    .position(self.subject.file, self.program.def(self.subject).start)
+                    .line,
+                context,
+                setup.doubts,
+                study.facts.layers.len(),
+                format!("{:?}", self.reasons)
+                    .split(", ")
+                    .filter(|it| it.contains("true"))
+                    .collect::<String>(),
+                machine.search_steps,
+                machine.aside_steps
+            );
+        } // TEMP
+        Outcome {
+            study,
+            learnt,
+            steps: machine.steps,
+        }
+    }
+
+    fn hinder(&mut self, site: Span, reason: Reason) {
+        let known = self.hindrances.entry(site).or_insert(reason);
+        *known = reason.min(*known);
+    }
+
+    fn callers(&mut self, def: DefId) -> Arc<[DefId]> {
+        self.searched
+            .insert(callers::name_in_use(self.program, def).to_owned());
+        callers::callers(self.program, def)
+    }
+
+    /// A fault counts if it escapes from the candidate and from a caller, where one reaches it.
+    fn header_faults(&mut self) -> Vec<HeaderFault> {
+        let subject = self.subject;
+        let faults_from = |exam: &mut Self, entry: DefId, doubts: bool| {
+            let (context, route) = if entry == subject {
+                (Context::Alone, Vec::new())
+            } else {
+                (Context::Caller(entry), vec![entry])
+            };
+            let mut faults = None;
+            exam.run(
+                context,
+                &Setup {
+                    route,
+                    doubts,
+                    ..Setup::default()
+                },
+                |machine| {
+                    faults = machine
+                        .study_headers(&|machine| machine.run_as_entry(entry, State::default()));
+                    Study::default()
+                },
+            );
+            faults
+        };
+        // The read may be behind a switch that is off by default.
+        let alone = faults_from(self, subject, false).or_else(|| {
+            self.may_have_erred
+                .then(|| faults_from(self, subject, true))?
+        });
+        let (mut unconfirmed, mut confirmed, mut is_reached) =
+            (alone.unwrap_or_default(), Vec::new(), false);
+        for &caller in self.callers(subject).iter() {
+            if unconfirmed.is_empty() {
+                break;
+            }
+            if let Some(seen) = faults_from(self, caller, false) {
+                is_reached = true;
+                confirmed.extend(unconfirmed.extract_if(.., |fault| {
+                    seen.iter().any(|other| other.read == fault.read)
+                }));
+            }
+        }
+        if is_reached { confirmed } else { unconfirmed }
+    }
+
+    /// The layers that were followed only in part, and the loops shaped like a retry on which no run gave a verdict.
+    fn gaps(&self, found: &Facts) -> Vec<Gap> {
+        let mut sites: Vec<_> = found
+            .layers
+            .iter()
+            .filter(|it| it.role != Role::Bare)
+            .map(|it| (it.origin.site, None))
             .collect();
-        alone
-            .into_iter()
-            .filter(|fault| {
-                seen.is_empty() || seen.iter().flatten().any(|other| other.read == fault.read)
+        let is_lost = |site: &&Span| {
+            !self.judged.contains(site) && found.layers.iter().all(|it| it.origin.site != **site)
+        };
+        sites.extend(
+            self.aim
+                .plain_retries
+                .iter()
+                .filter(is_lost)
+                .map(|site| (*site, Some(Reason::Unreached))),
+        );
+        let gap = |(site, lost): (Span, Option<Reason>)| {
+            let hindrance = self.hindrances.get(&site).copied();
+            let reason = hindrance
+                .filter(|it| lost.is_some() || *it >= Reason::CallBudget)
+                .or(lost)?;
+            Some(Gap {
+                site,
+                function: self.program.function_name(site),
+                reason,
             })
-            .collect()
+        };
+        sites.into_iter().filter_map(gap).collect()
     }
 }

@@ -63,6 +63,7 @@ impl Lowerer<'_> {
                 args,
                 name_span,
                 ty: None,
+                then: crate::frontend::ir::Then::Other,
             })),
         );
         Expr::Local(here(dest))

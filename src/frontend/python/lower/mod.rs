@@ -1,6 +1,7 @@
 //! Lowers one definition to the IR.
 
 mod call;
+mod class;
 mod expression;
 mod frame;
 mod function;
@@ -28,18 +29,7 @@ pub(super) fn lower(
     index: u32,
 ) -> Result<Lowered, SyntaxError> {
     let def = &outline.defs[index as usize];
-    let mut lowerer = Lowerer {
-        file,
-        text,
-        outline,
-        def,
-        frame: Frame::default(),
-        outer: Vec::new(),
-        block: Vec::new(),
-        variable: None,
-        sees_class: false,
-        overflowed: false,
-    };
+    let mut lowerer = Lowerer::new(file, text, outline, def);
     let lowered = match def.kind {
         DefKind::Type | DefKind::Group => Lowered::Type(annotation::type_def(text, outline, index)),
         DefKind::Function => lowerer.top_function()?,
@@ -55,6 +45,15 @@ pub(super) fn lower(
         });
     }
     Ok(lowered)
+}
+
+pub(super) fn class_decorators(
+    file: FileId,
+    text: &str,
+    outline: &Outline,
+    index: u32,
+) -> Function {
+    Lowerer::new(file, text, outline, &outline.defs[index as usize]).class_decorators()
 }
 
 struct Lowerer<'a> {
@@ -75,6 +74,21 @@ struct Lowerer<'a> {
 }
 
 impl<'a> Lowerer<'a> {
+    fn new(file: FileId, text: &'a str, outline: &'a Outline, def: &'a Def) -> Self {
+        Self {
+            file,
+            text,
+            outline,
+            def,
+            frame: Frame::default(),
+            outer: Vec::new(),
+            block: Vec::new(),
+            variable: None,
+            sees_class: false,
+            overflowed: false,
+        }
+    }
+
     fn top_function(&mut self) -> Result<Lowered, SyntaxError> {
         let nodes = syntax::parse(self.text, self.def.start..self.def.end)?;
         self.sees_class = self.def.parent.is_some();
@@ -211,10 +225,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn emit(&mut self, node: &Node, kind: StmtKind) {
-        self.block.push(Stmt {
-            span: self.span(node),
-            kind,
-        });
+        let span = self.span(node);
+        crate::frontend::ir::push(&mut self.block, Stmt { span, kind });
     }
 
     /// The statements that `lower` emits, kept apart from the current block.

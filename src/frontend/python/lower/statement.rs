@@ -145,6 +145,7 @@ impl Lowerer<'_> {
                 if let Some(call) = self.call_that_gave(&value) {
                     call.dest = None;
                 }
+                crate::frontend::ir::drop_awaited(&mut self.block);
             }
         }
     }
@@ -272,6 +273,7 @@ impl Lowerer<'_> {
             args,
             name_span: self.span(node),
             ty: None,
+            then: crate::frontend::ir::Then::Other,
         };
         self.emit(node, StmtKind::Call(Box::new(call)));
     }

@@ -243,7 +243,7 @@ fn searches_find_subclasses_writers_settings_and_imports() {
     };
     let (program, client) = (&tree.program, tree.def("base.py", "client"));
     assert_eq!(
-        describe(program.subtypes(tree.def("base.py", "Base"), usize::MAX)),
+        describe(program.subtypes(tree.def("base.py", "Base"))),
         ["one.py:2 One", "two.py:2 Two"]
     );
     assert_eq!(describe(program.assigned_by(client)), ["base.py:3 connect"]);

@@ -22,7 +22,7 @@ pub(super) struct Builder<'a> {
     bindings: FxHashMap<Name, Vec<Binding>>,
     /// The names in the order that they were bound, to unbind them when a scope ends.
     bound: Vec<Name>,
-    block: Block,
+    pub(super) block: Block,
 }
 
 #[derive(Default)]
@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn emit(&mut self, span: Span, kind: StmtKind) {
-        self.block.push(Stmt { span, kind });
+        crate::frontend::ir::push(&mut self.block, Stmt { span, kind });
     }
 
     /// The statements that `fill` emits.

@@ -101,6 +101,7 @@ impl Builder<'_> {
                 |last| self.span(last.ident.span()),
             ),
             ty: turbofish.or_else(|| expected.cloned()),
+            then: crate::frontend::ir::Then::Other,
         };
         self.emit_call(span, call, dest);
     }
@@ -135,6 +136,7 @@ impl Builder<'_> {
                 .collect(),
             name_span: self.span(it.method.span()),
             ty: turbofish.or_else(|| expected.cloned()),
+            then: crate::frontend::ir::Then::Other,
         };
         self.emit_call(span, call, dest);
     }
@@ -162,6 +164,7 @@ impl Builder<'_> {
                 args,
                 name_span: span,
                 ty: None,
+                then: crate::frontend::ir::Then::Other,
             },
             dest,
         );
@@ -181,6 +184,9 @@ impl Builder<'_> {
 
     pub(super) fn await_into(&mut self, span: Span, value: Expr, dest: Dest) {
         self.emit_into(span, dest, |dest| StmtKind::Await { dest, value });
+        if matches!(dest, Dest::Discard) {
+            crate::frontend::ir::drop_awaited(&mut self.block);
+        }
     }
 
     pub(super) fn propagate_into(&mut self, span: Span, value: Expr, dest: Dest) {

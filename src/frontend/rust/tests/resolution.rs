@@ -169,7 +169,7 @@ fn members_of_types() {
     let [here, ty, of_trait, from, fake] =
         ["here", "S", "T", "from", "fake"].map(|name| def_named(&program, name));
     assert_eq!(program.owner(here), Some(ty));
-    assert_eq!(program.subtypes(of_trait, usize::MAX), [ty]);
+    assert_eq!(program.subtypes(of_trait), [ty]);
     assert_eq!(program.implemented_trait(here), Some(Symbol::Def(of_trait)));
     assert_eq!(program.conversions(ty), [from]);
     assert_eq!(program.methods_named(here.file, "asked").len(), 2);

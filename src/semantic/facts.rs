@@ -1,0 +1,270 @@
+//! What the IR of a loop or a function shows of its shape, whatever its names are.
+
+use super::outside::Methods;
+use super::walk::{self, statements};
+use crate::frontend::ir::{
+    Callee, Expr, Function, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt, StmtKind, Wrapper,
+};
+use crate::project::{Language, Span};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LoopFacts {
+    pub(crate) sleeps: bool,
+    /// The code that a handler guards, or the arm beside one for an error, ends by leaving it.
+    pub(crate) leaves_on_success: bool,
+    /// It has a handler, or an arm for an error, that can lead to another round.
+    pub(crate) survives_failure: bool,
+    /// It calls something and branches, so a failure may come back as a value and be tested.
+    pub(crate) tests_result: bool,
+    /// A `break` or a `return` can end it, or its own test.
+    pub(crate) can_leave: bool,
+    /// It runs over items that are only compared, computed with or slept for.
+    pub(crate) only_counts: bool,
+    /// It steps through the indexes of a collection.
+    pub(crate) indexes: bool,
+    /// Each round starts from new input, such as a message or an event, so it does not send the same thing again.
+    pub(crate) takes_input: bool,
+}
+
+impl LoopFacts {
+    pub(crate) fn of(it: &Loop, language: Language) -> Self {
+        let mut facts = Self {
+            takes_input: takes_input(it, Methods::of(language)),
+            can_leave: matches!(it.kind, LoopKind::While(_)),
+            ..Self::default()
+        };
+        let (mut calls, mut branches) = (false, facts.can_leave);
+        let test = match &it.kind {
+            LoopKind::While(test) => &test.setup[..],
+            _ => &[],
+        };
+        for stmt in statements(test).chain(statements(&it.body)) {
+            let handlers: Vec<&[Stmt]> = match &stmt.kind {
+                StmtKind::Try(attempt) => attempt.handlers.iter().map(|it| &it.body[..]).collect(),
+                StmtKind::Match { arms, .. } => arms
+                    .iter()
+                    .filter(|arm| takes_error(&arm.pattern))
+                    .map(|arm| &arm.body[..])
+                    .collect(),
+                _ => Vec::new(),
+            };
+            facts.sleeps |= stmt.as_call().is_some_and(|call| call.name() == "sleep");
+            facts.leaves_on_success |= match &stmt.kind {
+                StmtKind::Try(attempt) => statements(&attempt.body)
+                    .chain(statements(&attempt.otherwise))
+                    .any(|stmt| matches!(stmt.kind, StmtKind::Return(_) | StmtKind::Break(_))),
+                StmtKind::Match { arms, .. } => {
+                    !handlers.is_empty()
+                        && arms
+                            .iter()
+                            .any(|arm| !takes_error(&arm.pattern) && always_leaves(&arm.body, it))
+                }
+                _ => false,
+            };
+            facts.survives_failure |= handlers.iter().any(|body| !always_leaves(body, it));
+            calls |= matches!(stmt.kind, StmtKind::Call(_) | StmtKind::Await { .. });
+            // A context may swallow a failure.
+            branches |= matches!(
+                stmt.kind,
+                StmtKind::If { .. }
+                    | StmtKind::Match { .. }
+                    | StmtKind::With { .. }
+                    | StmtKind::Choose(_)
+            );
+            facts.can_leave |= matches!(
+                stmt.kind,
+                StmtKind::Return(_) | StmtKind::Break(_) | StmtKind::Yield(_)
+            );
+        }
+        facts.tests_result = calls && branches;
+        if let LoopKind::For { item, .. } = it.kind {
+            facts.only_counts = statements(&it.body).all(|stmt| !handles_as_data(stmt, item));
+            walk::each_expr(&it.body, &mut |expr| {
+                facts.indexes |= matches!(expr, Expr::Index(_, key, _) if key.is_slot(item))
+            });
+        }
+        facts
+    }
+
+    /// Whether a failure can lead back to its head, and success out of it. An endless loop need not be left.
+    pub(crate) fn may_retry(self, it: &Loop) -> bool {
+        let sees_failure =
+            self.survives_failure || (self.tests_result && (!self.indexes || self.sleeps));
+        let is_endless = matches!(it.kind, LoopKind::Forever);
+        !self.takes_input
+            && ((sees_failure && self.can_leave) || (is_endless && (sees_failure || self.sleeps)))
+    }
+
+    /// Whether its shape alone says that it is a retry: it handles a failure, goes round, and leaves on success.
+    pub(crate) fn is_plain_retry(self) -> bool {
+        self.survives_failure
+            && self.leaves_on_success
+            && !self.takes_input
+            && (self.sleeps || self.only_counts)
+    }
+}
+
+/// The loops of a function and of its closures, each with its extent.
+pub(crate) fn loops(function: &Function) -> impl Iterator<Item = (&Loop, Span)> {
+    let all = walk::functions(function)
+        .into_iter()
+        .flat_map(|function| statements(&function.body));
+    all.filter_map(|stmt| match &stmt.kind {
+        StmtKind::Loop(it) => Some((&**it, stmt.span)),
+        _ => None,
+    })
+}
+
+/// Whether a loop sets a local by the call that set it before the loop, and so may hold only the later tries of a request.
+pub(crate) fn repeats_earlier_call(outermost: &Function, language: Language) -> bool {
+    walk::functions(outermost).into_iter().any(|function| {
+        // Each local that a call's result goes to, with the name called and the place.
+        let (mut results, mut name) = (Vec::new(), None);
+        for stmt in statements(&function.body) {
+            match &stmt.kind {
+                StmtKind::Call(call) => name = Some(call.name()),
+                StmtKind::Await { .. }
+                | StmtKind::Propagate { .. }
+                | StmtKind::Assign(_, Expr::Local(_) | Expr::Declared(..)) => {}
+                _ => name = None,
+            }
+            let slot = stmt
+                .destination()
+                .filter(|slot| !function.slots[usize::from(*slot)].is_empty());
+            results.extend(slot.zip(name).map(|result| (result, stmt.span)));
+        }
+        statements(&function.body).any(|stmt| {
+            let StmtKind::Loop(it) = &stmt.kind else {
+                return false;
+            };
+            let mut inside = results.iter().filter(|(_, span)| stmt.span.contains(*span));
+            inside.any(|(result @ (slot, _), span)| {
+                // The loop looks at the earlier result before it replaces it.
+                let mut ahead = statements(std::slice::from_ref(stmt)).filter(|it| {
+                    it.span.start < span.start || matches!(it.kind, StmtKind::Loop(_))
+                });
+                results
+                    .iter()
+                    .any(|(other, span)| other == result && span.end <= stmt.span.start)
+                    && LoopFacts::of(it, language).may_retry(it)
+                    && ahead.any(|it| {
+                        let mut is_read = false;
+                        it.each_operand(&mut |operand| {
+                            is_read |= operand.has(|part| part.is_slot(*slot))
+                        });
+                        is_read
+                    })
+            })
+        })
+    })
+}
+
+/// The locals that a function assigns, or stores into, after a place.
+pub(crate) fn written_after(function: &Function, place: Span) -> impl Iterator<Item = Slot> {
+    let later = statements(&function.body).filter(move |stmt| stmt.span.start >= place.end);
+    later.filter_map(|stmt| match &stmt.kind {
+        StmtKind::Assign(Place::Attr(owner, _) | Place::Index(owner, _), _) => match **owner {
+            Expr::Local(Local { up: 0, slot }) => Some(slot),
+            _ => None,
+        },
+        _ => stmt.destination(),
+    })
+}
+
+/// Whether a block ends by returning or raising.
+pub(crate) fn ends_function(block: &[Stmt]) -> bool {
+    block
+        .last()
+        .is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Raise { .. }))
+}
+
+impl Stmt {
+    /// The local that it sets.
+    pub(crate) fn destination(&self) -> Option<Slot> {
+        match &self.kind {
+            StmtKind::Assign(Place::Local(Local { up: 0, slot: dest }), _)
+            | StmtKind::Decorate { dest, .. }
+            | StmtKind::Await { dest, .. }
+            | StmtKind::Propagate { dest, .. }
+            | StmtKind::Logic { dest, .. } => Some(*dest),
+            StmtKind::Call(call) => call.dest,
+            _ => None,
+        }
+    }
+}
+
+/// Whether the first thing that a loop waits for is a message, or one of several events of which some keep it going.
+fn takes_input(it: &Loop, methods: &Methods) -> bool {
+    let receives = |block: &[Stmt]| {
+        walk::calls(block)
+            .find(|call| call.is_awaited())
+            .is_some_and(|call| methods.receives(call))
+    };
+    let is_event = |arm: &Vec<Stmt>| {
+        receives(arm) && !always_leaves(arm, it) && !arm.iter().any(|stmt| matches!(&stmt.kind, StmtKind::Match { arms, .. } if arms.iter().all(|arm| always_leaves(&arm.body, it))))
+    };
+    let mut waits = it.body.iter().filter_map(|stmt| match &stmt.kind {
+        StmtKind::Choose(arms) => Some(arms.iter().any(is_event)),
+        // A timer's tick is a pause, and its result is dropped.
+        StmtKind::Call(call) if call.is_awaited() && !call.is_dropped() => {
+            Some(methods.receives(call))
+        }
+        StmtKind::Try(_) | StmtKind::Match { .. } | StmtKind::With { .. }
+            if walk::calls(std::slice::from_ref(stmt)).any(|it| it.is_awaited()) =>
+        {
+            Some(false)
+        }
+        _ => None,
+    });
+    waits.next() == Some(true)
+}
+
+fn takes_error(pattern: &Pattern) -> bool {
+    match pattern {
+        Pattern::Wrapped(Wrapper::Err, _) => true,
+        Pattern::Wrapped(_, inner) | Pattern::Bind(_, inner) => takes_error(inner),
+        Pattern::Or(options) | Pattern::Tuple(options) => options.iter().any(takes_error),
+        _ => false,
+    }
+}
+
+fn always_leaves(block: &[Stmt], from: &Loop) -> bool {
+    let leaves = |stmt: &Stmt| match stmt.kind {
+        StmtKind::Break(label) => label == from.label,
+        _ => matches!(
+            stmt.kind,
+            StmtKind::Return(_) | StmtKind::Raise { .. } | StmtKind::Panic
+        ),
+    };
+    block.iter().any(leaves)
+        && statements(block).all(|stmt| !matches!(stmt.kind, StmtKind::Continue(_)))
+}
+
+/// Whether a statement looks inside a loop's item, stores it, or passes it to a call whose result is wanted.
+fn handles_as_data(stmt: &Stmt, item: Slot) -> bool {
+    let is_item = |expr: &Expr| expr.is_slot(item);
+    let mut is_read = false;
+    stmt.each_operand(&mut |operand| {
+        is_read |= operand.has(|part| match part {
+            Expr::Attr(owner, _) | Expr::Index(owner, ..) => is_item(owner),
+            // What a closure does with it cannot be seen here.
+            _ => matches!(part, Expr::Closure(_)),
+        });
+    });
+    is_read
+        || match &stmt.kind {
+            StmtKind::Call(call) => {
+                let is_called = matches!(&call.callee, Callee::Value(it) | Callee::Method(it, _) if is_item(it));
+                is_called
+                    || (call.name() != "sleep"
+                        && call.args.iter().any(|arg| arg.value.has(is_item)))
+            }
+            StmtKind::Assign(_, value)
+            | StmtKind::Match { value, .. }
+            | StmtKind::Return(Some(value)) => value.has(is_item),
+            StmtKind::Loop(it) => {
+                matches!(&it.kind, LoopKind::For { items, .. } if items.has(is_item))
+            }
+            _ => false,
+        }
+}
