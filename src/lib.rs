@@ -16,6 +16,8 @@ pub mod cli;
 #[cfg(feature = "cli")]
 mod config;
 #[cfg(feature = "cli")]
+mod driver;
+#[cfg(feature = "cli")]
 mod finding;
 #[cfg(feature = "cli")]
 mod fix;
@@ -23,6 +25,8 @@ mod fix;
 mod frontend;
 #[cfg(all(test, feature = "cli"))]
 mod fuzz;
+#[cfg(feature = "cli")]
+mod interp;
 #[cfg(feature = "cli")]
 mod layer;
 #[cfg(feature = "cli")]
@@ -34,6 +38,8 @@ mod paths;
 #[cfg(feature = "cli")]
 mod project;
 #[cfg(feature = "cli")]
+mod retry;
+#[cfg(feature = "cli")]
 mod rules;
 #[cfg(feature = "cli")]
 mod save;
@@ -41,8 +47,6 @@ mod save;
 mod semantic;
 #[cfg(feature = "cli")]
 mod server;
-#[cfg(feature = "cli")]
-mod simulate;
 #[cfg(feature = "cli")]
 mod since;
 #[cfg(feature = "cli")]

@@ -13,8 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::{Analysis, Coverage, Policy, Sketch, on_workers};
 use crate::baseline::{self, Baseline};
 use crate::config::{Configs, Settings};
+use crate::driver::Question;
 use crate::project::{FileId, Language, Project, Scope, SourceFile, Text};
-use crate::simulate::Question;
 use crate::tables::Tables;
 
 /// What to check. It remembers the configs and baselines that it reads: make a new one when they change.

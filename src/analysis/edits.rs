@@ -11,10 +11,10 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Analysis, guarded};
+use crate::driver::Examined;
 use crate::frontend::outline::{DefId, DefKind, Outline};
 use crate::frontend::words::occurrences;
 use crate::project::{FileId, Span};
-use crate::simulate::Examined;
 
 impl Analysis {
     /// Replaces a file's text, and forgets the results that depended on what changed.

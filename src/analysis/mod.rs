@@ -26,11 +26,11 @@ pub(crate) use workers::{guarded, on_workers};
 
 use crate::baseline::Baseline;
 use crate::config::Settings;
+use crate::driver::{self, Examined, Question};
 use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::layer::Facts;
 use crate::project::{FileId, Language, Problem, Project};
-use crate::simulate::{self, Examined, Question};
 use crate::tables::Tables;
 
 /// A project, and what the simulation has found in it so far.
@@ -265,7 +265,7 @@ impl FileState {
     fn search(&mut self, program: &Program, id: FileId, question: &Question) {
         self.is_searched = true;
         self.fault = None;
-        let found = guarded(|| simulate::candidates(program, id, self.cues.take(), question));
+        let found = guarded(|| driver::candidates(program, id, self.cues.take(), question));
         if found.is_none() {
             let path = program.project.file(id).path.clone();
             self.fault = Some(fault(path, None, "this file"));
@@ -295,7 +295,7 @@ fn examine_guarded(program: &Program, id: DefId, question: &Question) -> Examine
                 .ok()
                 .is_none_or(|name| name != program.def(id).name)
         );
-        simulate::examine(program, id, question)
+        driver::examine(program, id, question)
     };
     guarded(examine).unwrap_or_else(|| {
         let (project, def) = (&program.project, program.def(id));

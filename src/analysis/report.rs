@@ -14,7 +14,7 @@ use crate::frontend::Program;
 use crate::layer::subject::{Subject, subjects};
 use crate::layer::{Count, Facts, Role};
 use crate::project::{FileId, Problem, Span};
-use crate::simulate::record::{Gap, Reason};
+use crate::retry::record::{Gap, Reason};
 use crate::{rules, suppression};
 
 /// The outcome for one project, in a stable order.
@@ -162,7 +162,7 @@ impl Analysis {
                 .any(|(_, policy)| policy.coverage == coverage)
         };
         let is_named = |file: FileId| self.coverage(file) == Coverage::Named;
-        let strip = |(_, examined): (_, &crate::simulate::Examined)| {
+        let strip = |(_, examined): (_, &crate::driver::Examined)| {
             let mut facts = examined.facts.clone();
             if examined.read.iter().any(|def| is_named(def.file)) {
                 (facts.header_faults, facts.fan_outs) = Default::default();
@@ -230,7 +230,7 @@ impl Analysis {
                 if self.coverage(file) != Coverage::Skipped
                     && self.policy(file).settings.checks == *checks
                 {
-rules::name_runtime(&mut finding, self.project());
+                    rules::name_runtime(&mut finding, self.project());
                     by_file[file.0 as usize].push((finding, is_wanted));
                 }
             }

@@ -1,9 +1,9 @@
 //! What is noted of each file as it is read, so that the text of most is never needed again.
 
 use super::guarded;
+use crate::driver;
 use crate::frontend::words::WordFilter;
 use crate::project::SourceFile;
-use crate::simulate;
 use crate::tables::Tables;
 
 pub(crate) struct Sketch {
@@ -15,7 +15,7 @@ pub(crate) struct Sketch {
 impl Sketch {
     pub(crate) fn new(file: &SourceFile, tables: &Tables) -> Self {
         let words = WordFilter::of_file(file.text(), file.language);
-        let find = || simulate::cues(file, &|word| words.may_mention(word), tables);
+        let find = || driver::cues(file, &|word| words.may_mention(word), tables);
         Self {
             // A fault comes again when the file is searched, and is reported then.
             cues: file.is_reported.then(|| guarded(find)).flatten(),

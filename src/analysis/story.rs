@@ -1,12 +1,12 @@
 //! Gathers all that the analysis has to say of one line, for `explain`.
 
 use super::{Analysis, Report, examine_guarded, on_workers};
+use crate::driver::{Examined, Question};
 use crate::finding::Finding;
 use crate::frontend::outline::DefId;
 use crate::layer::subject::{Subject, subjects};
 use crate::project::{FileId, Span};
-use crate::simulate::record::Gap;
-use crate::simulate::{Examined, Question};
+use crate::retry::record::Gap;
 
 pub(crate) struct Story<'a> {
     pub(crate) line: Span,

@@ -9,9 +9,9 @@ use super::call_paths::{Selection, parse_failure};
 use super::inputs::report_problems;
 use super::{Status, terminal};
 use crate::analysis::Analysis;
+use crate::driver::FailureChoice;
 use crate::output::budget::{self, Format};
 use crate::output::counted;
-use crate::simulate::FailureChoice;
 
 /// The failure that a call with no retries is shown on.
 const RATE_LIMIT: FailureChoice = FailureChoice::Status(429, None);

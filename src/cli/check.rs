@@ -13,8 +13,8 @@ use super::{Status, terminal, write_baseline};
 use crate::analysis::{Analysis, Report};
 use crate::baseline;
 use crate::config::{FailOn, Options, RuleSelector, Seconds};
+use crate::driver::Question;
 use crate::output::{self, Format, Results, counted, printable, summary};
-use crate::simulate::Question;
 use crate::since;
 use crate::workspace::BaselineUse;
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use super::inputs::{ConfigArgs, Inputs};
 use super::terminal;
 use crate::config::Options;
+use crate::driver::Question;
 use crate::output::explanation;
 use crate::paths;
-use crate::simulate::Question;
 use crate::workspace::BaselineUse;
 
 #[derive(clap::Args)]

@@ -9,11 +9,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{Status, terminal};
 use crate::analysis::Analysis;
 use crate::config::{Configs, Options, Pattern, Source};
+use crate::driver::Question;
 use crate::finding::Severity;
 use crate::output::summary;
 use crate::paths;
 use crate::project::{Language, Problem};
-use crate::simulate::Question;
 use crate::tables::Tables;
 use crate::workspace::Workspace;
 

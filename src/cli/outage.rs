@@ -10,10 +10,10 @@ use super::call_paths::{Selection, parse_failure};
 use super::inputs::report_problems;
 use super::{Status, terminal};
 use crate::analysis::Analysis;
+use crate::driver::{FailureChoice, Question};
 use crate::outage::{self, Outage};
 use crate::output::counted;
 use crate::output::outage::{Format, Replay, Row};
-use crate::simulate::{FailureChoice, Question};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]

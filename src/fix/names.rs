@@ -87,10 +87,10 @@ fn in_python(code: &Code, place: Node, path: &str) -> Option<(String, Option<Imp
             || targets(definition).any(|it| it.mentions(word).any(|it| it.role() != Role::Object))
     };
     let is_unbound = |word: &str| {
-        !is_defined(word) && program.resolve_written(scope, word) == Symbol::External(word.into())
+        !is_defined(word) && program.resolve_name(scope, word) == Symbol::External(word.into())
     };
     if module == "builtins" {
-        let is_built_in = match program.resolve_written(scope, name) {
+        let is_built_in = match program.resolve_name(scope, name) {
             Symbol::Def(def) => program
                 .model(def.file)
                 .is_some_and(|it| it.module == module),

@@ -36,8 +36,8 @@ pub(crate) struct Program {
     model_ids: Arc<Mutex<FxHashMap<ModelKey, FileId>>>,
     /// The old release that a file's code needs of a library.
     old_releases: Memo<(FileId, Name), Option<Name>>,
-names: boxcar::Vec<Name>,
-name_indexes: Memo<Name, usize>,
+    names: boxcar::Vec<Name>,
+    name_indexes: Memo<Name, usize>,
     pub(super) python: OnceLock<python::Index>,
     pub(super) rust: OnceLock<rust::Index>,
     pub(crate) semantic: crate::semantic::Cache,
@@ -82,8 +82,8 @@ impl Program {
             tables,
             models: Arc::default(),
             model_ids: Arc::default(),
-names: boxcar::Vec::new(),
-name_indexes: Memo::default(),
+            names: boxcar::Vec::new(),
+            name_indexes: Memo::default(),
             python: OnceLock::new(),
             rust: OnceLock::new(),
             semantic: Default::default(),
@@ -325,7 +325,7 @@ name_indexes: Memo::default(),
     }
 
     /// What a plain name means in a definition.
-    pub(super) fn resolve_name(&self, scope: DefId, name: &str) -> Symbol {
+    pub(crate) fn resolve_name(&self, scope: DefId, name: &str) -> Symbol {
         let path = Path {
             root: PathRoot::Scope,
             segments: vec![Name::new(name)],

@@ -87,6 +87,8 @@ pub(crate) struct Use {
     pub(crate) behaviours: Vec<Behaviour>,
     /// Why the layer cannot fire for a failure that it is meant for.
     pub(crate) defect: Option<Defect>,
+    /// It runs on a framework's own defaults, so how it pauses and what it retries are not the user's choices.
+    pub(crate) is_by_default: bool,
     /// The files whose code was read to find this.
     pub(crate) reads: Arc<[FileId]>,
 }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::{Place, printable, severity_name};
 use crate::analysis::{Analysis, Story};
+use crate::driver::{Examined, Reasons};
 use crate::frontend::outline::DefId;
 use crate::layer::subject::Subject;
 use crate::layer::{Behaviour, Form, ServerWait};
 use crate::project::Span;
+use crate::retry::record::{Context, Entry, Note};
 use crate::rules::words;
-use crate::simulate::record::{Context, Entry, Note};
-use crate::simulate::{Examined, Reasons};
 
 /// How many contexts, and how many uses of a layer, are shown without `--verbose`.
 const SHOWN: usize = 6;

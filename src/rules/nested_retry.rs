@@ -11,7 +11,7 @@ pub(super) static RULE: Rule = Rule {
     severity: Severity::Error,
     is_default: true,
     summary: "Two layers retry the same failure, so their requests multiply",
-    check: Check::Layer(&[], check),
+    check: Check::Layer(&[super::scope::Also::ByDefault], check),
     docs: DOCS,
 };
 

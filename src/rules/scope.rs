@@ -12,6 +12,8 @@ pub(super) enum Also {
     UnknownTarget,
     /// A use on which no failure goes round.
     NeverFiring,
+    /// A framework's layer that the user has not set up.
+    ByDefault,
 }
 
 pub(super) fn applies(also: &[Also], subject: Subject) -> bool {
@@ -27,5 +29,6 @@ pub(super) fn applies(also: &[Also], subject: Subject) -> bool {
         _ => true,
     };
     let fires = subject.retried().next().is_some();
-    fits_role && fits_target && (fires || also.contains(&Also::NeverFiring))
+    let is_users = !subject.usage.is_by_default || also.contains(&Also::ByDefault);
+    fits_role && fits_target && is_users && (fires || also.contains(&Also::NeverFiring))
 }

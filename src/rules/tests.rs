@@ -268,6 +268,7 @@ fn layer(site: u32, behaviours: Vec<Behaviour>) -> Facts {
         behaviours,
         defect: None,
         reads: Default::default(),
+        is_by_default: false,
     };
     let layer = Layer {
         origin: origin(site, Form::Loop),

@@ -11,7 +11,7 @@ pub(super) static RULE: Rule = Rule {
     severity: Severity::Error,
     is_default: true,
     summary: "A failure can be retried for ever",
-    check: Check::Layer(&[Also::Reask, Also::UnknownTarget], check),
+    check: Check::Layer(&[Also::ByDefault, Also::Reask, Also::UnknownTarget], check),
     docs: DOCS,
 };
 

@@ -1,7 +1,10 @@
 //! Facts about code, read from the IR and shared by all threads. It knows no values.
 
+#![deny(clippy::disallowed_methods)]
+
 pub(crate) mod callers;
 pub(crate) mod effects;
+pub(crate) mod environment;
 pub(crate) mod facts;
 pub(crate) mod outside;
 pub(crate) mod walk;

@@ -12,9 +12,9 @@ use super::watch::Watcher;
 use crate::analysis::{Analysis, Progress, Redo, Report};
 use crate::baseline;
 use crate::config::{self, Configs, Options, Source};
+use crate::driver::Question;
 use crate::finding::Finding;
 use crate::project::{self, FileId};
-use crate::simulate::Question;
 use crate::suppression;
 use crate::workspace::Workspace;
 

@@ -18,9 +18,9 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Analysis, Progress, Report};
 use crate::baseline::{Baseline, Entry};
+use crate::driver::Question;
 use crate::paths;
 use crate::project::{self, Language, Project};
-use crate::simulate::Question;
 use crate::workspace::Workspace;
 use git::{Commit, Kind};
 

@@ -1,0 +1,349 @@
+//! Decides which runs to make of a candidate.
+//!
+//! A layer is first run alone, with its defaults. Its callers may hand it a client, a count or the very operation, so
+//! what they show replaces that, unless they show less. Each context gets a machine of its own, so that none depends on
+//! which came before it.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::insight::insight;
+use crate::retry::focus::Focus;
+
+use super::select::{self, Reasons};
+use super::{Examined, Question};
+use crate::frontend::Program;
+use crate::frontend::outline::DefId;
+use crate::interp::state::State;
+use crate::interp::{Machine, Shared};
+use crate::layer::{Facts, HeaderFault, Role};
+use crate::project::Span;
+use crate::retry::record::{Context, Gap, Note, Reason};
+use crate::retry::{Learnt, Study};
+use crate::semantic::callers;
+
+pub(super) struct Examination<'a> {
+    pub(super) program: &'a Program,
+    pub(super) subject: DefId,
+    question: &'a Question,
+    pub(super) reasons: Reasons,
+    pub(super) focus: Focus,
+    pub(super) shared: Shared,
+    read: FxHashSet<DefId>,
+    pub(super) searched: FxHashSet<String>,
+    notes: Vec<(Context, Vec<Note>)>,
+    /// The loops that some run gave a verdict on.
+    judged: FxHashSet<Span>,
+    /// What kept a run from following a loop all the way.
+    hindrances: FxHashMap<Span, Reason>,
+    has_met_request: bool,
+    /// An assumed value may have kept a path from the request.
+    may_have_erred: bool,
+}
+
+/// How the runs of one context are set up.
+#[derive(Clone, Default)]
+pub(super) struct Setup {
+    /// The definitions through which the candidate is reached, with the entry last.
+    pub(super) route: Vec<DefId>,
+    /// Tests of assumed values may go either way.
+    pub(super) doubts: bool,
+    /// A count, a pause or a request was out of sight, so the construction of any type may help.
+    pub(super) is_lacking: bool,
+    /// What is known from the candidate's first run.
+    pub(super) learnt: Learnt,
+}
+
+pub(super) struct Visit {
+    pub(super) study: Study,
+    pub(super) learnt: Learnt,
+    pub(super) steps: u32,
+}
+
+pub(super) fn examine(program: &Program, subject: DefId, question: &Question) -> Examined {
+    let (reasons, loops) = select::reasons(program, subject, question);
+    let mut exam = Examination {
+        program,
+        subject,
+        question,
+        reasons,
+        focus: Focus::new(program, subject, reasons, loops),
+        shared: Shared::default(),
+        read: FxHashSet::from_iter([subject]),
+        searched: FxHashSet::default(),
+        notes: Vec::new(),
+        judged: FxHashSet::default(),
+        hindrances: FxHashMap::default(),
+        has_met_request: false,
+        may_have_erred: false,
+    };
+    let mut facts = if reasons.may_hold_layer() {
+        exam.layers()
+    } else {
+        Facts::default()
+    };
+    if reasons.reads_header {
+        facts.header_faults = exam.header_faults();
+    }
+    let gaps = exam.gaps(&facts);
+    let mut read = Vec::from_iter(exam.read);
+    read.sort_unstable();
+    let searched = Vec::from_iter(exam.searched);
+    Examined {
+        facts,
+        gaps,
+        problems: Vec::new(),
+        read,
+        searched,
+        reasons,
+        notes: exam.notes,
+    }
+}
+
+impl<'a> Examination<'a> {
+    fn layers(&mut self) -> Facts {
+        let (mut facts, learnt) = self.explore(Setup::default());
+        let is_unreached =
+            self.reasons.has_loop && !learnt.has_reached_loop && !learnt.has_answered;
+        let is_meant = self.focus.is_meant;
+        let is_lost = self
+            .focus
+            .plain_retries
+            .iter()
+            .any(|site| !self.judged.contains(site));
+        let may_be_layer = !facts.layers.is_empty()
+            || is_lost
+            || (self.reasons.may_recurse && !learnt.has_answered);
+        let is_over_budget = self
+            .hindrances
+            .values()
+            .any(|it| matches!(it, Reason::RunBudget | Reason::CallBudget));
+        let lacks_request = may_be_layer
+            && !self.has_met_request
+            && is_meant
+            && self.may_have_erred
+            && !is_over_budget;
+        if lacks_request || (is_unreached && is_meant) {
+            let learnt = Learnt {
+                is_loop_unreached: is_unreached && is_meant,
+                ..Learnt::default()
+            };
+            let (doubted, _) = self.explore(Setup {
+                doubts: true,
+                learnt,
+                ..Setup::default()
+            });
+            let most = |facts: &Facts| facts.layers.iter().map(insight).max();
+            if most(&doubted) > most(&facts) {
+                facts = doubted;
+            }
+        }
+        if facts.layers.is_empty()
+            && (self.reasons.uses_library || self.program.implemented_trait(self.subject).is_some())
+        {
+            facts.layers = self
+                .run(Context::Alone, &Setup::default(), Machine::probe)
+                .study
+                .facts
+                .layers;
+        }
+        facts
+    }
+
+    /// Runs the candidate alone, and then in every context that may show more.
+    fn explore(&mut self, setup: Setup) -> (Facts, Learnt) {
+        self.shared.inputs.clear();
+        let (subject, reasons) = (self.subject, self.reasons);
+        let Visit {
+            study: alone,
+            learnt,
+            ..
+        } = self.run(Context::Alone, &setup, |machine| {
+            machine.study_alone(reasons)
+        });
+        let has_finding = alone
+            .facts
+            .layers
+            .iter()
+            .any(|layer| layer.role != Role::Bare)
+            || !alone.facts.fan_outs.is_empty();
+        let is_abstract = learnt.has_met_layer && self.program.owner(subject).is_some();
+        if !(has_finding
+            || alone.is_kept_for_later
+            || alone.needs_callers
+            || alone.is_switched_off
+            || is_abstract)
+        {
+            return (alone.facts, learnt);
+        }
+        let wants_callers =
+            has_finding || alone.is_kept_for_later || alone.needs_callers || alone.is_switched_off;
+        (
+            self.in_contexts(alone, &learnt, setup, wants_callers),
+            learnt,
+        )
+    }
+
+    pub(super) fn run(
+        &mut self,
+        context: Context,
+        setup: &Setup,
+        work: impl FnOnce(&mut Machine<'a>) -> Study,
+    ) -> Visit {
+        let mut machine = Machine::new(self.program, self.subject, self.question);
+        machine.shared = std::mem::take(&mut self.shared);
+        machine.instances.follows_constructions = context != Context::Alone;
+        machine.instances.is_lacking = setup.is_lacking;
+        let watch = &mut machine.watch;
+        watch.focus = self.focus.clone();
+        (watch.route, watch.doubts, watch.learnt) =
+            (setup.route.clone(), setup.doubts, setup.learnt.clone());
+        if setup.doubts {
+            machine.note(|_| Note::Doubted);
+        }
+        let mut study = work(&mut machine);
+
+        let mut files: Vec<_> = machine.read.iter().map(|def| def.file).collect();
+        files.sort_unstable();
+        files.dedup();
+        let files = Arc::from(files);
+        for usage in study
+            .facts
+            .layers
+            .iter_mut()
+            .flat_map(|layer| &mut layer.uses)
+        {
+            usage.reads = Arc::clone(&files);
+        }
+        let learnt = std::mem::take(&mut machine.watch.learnt);
+        self.shared = std::mem::take(&mut machine.shared);
+        self.read.extend(machine.read.drain());
+        self.searched.extend(machine.searched.drain());
+        self.notes.extend(
+            self.question
+                .explains
+                .then(|| (context, machine.take_notes())),
+        );
+        self.judged.extend(&learnt.judged);
+        for &(site, reason) in &learnt.hindrances {
+            self.hinder(site, reason);
+        }
+        self.has_met_request |= learnt.has_met_request;
+        self.may_have_erred |= learnt.has_assumed || learnt.has_met_guard;
+        if std::env::var_os("STATS").is_some() {
+            eprintln!(
+                "STAT\t{}\t{}:{}\t{:?}\t{}\t{}\t{}\t{}\t{}",
+                machine.steps,
+                self.program.project.file(self.subject.file).path.display(),
+                self.program
+                    .project
+                    .position(self.subject.file, self.program.def(self.subject).start)
+                    .line,
+                context,
+                setup.doubts,
+                study.facts.layers.len(),
+                format!("{:?}", self.reasons)
+                    .split(", ")
+                    .filter(|it| it.contains("true"))
+                    .collect::<String>(),
+                machine.search_steps,
+                machine.aside_steps
+            );
+        } // TEMP
+        Visit {
+            study,
+            learnt,
+            steps: machine.steps,
+        }
+    }
+
+    pub(super) fn hinder(&mut self, site: Span, reason: Reason) {
+        let known = self.hindrances.entry(site).or_insert(reason);
+        *known = reason.min(*known);
+    }
+
+    pub(super) fn callers(&mut self, def: DefId) -> Arc<[DefId]> {
+        self.searched
+            .insert(callers::name_in_use(self.program, def).to_owned());
+        callers::callers(self.program, def)
+    }
+
+    /// A fault counts if it escapes from the candidate and from a caller, where one reaches it.
+    fn header_faults(&mut self) -> Vec<HeaderFault> {
+        let subject = self.subject;
+        let faults_from = |exam: &mut Self, entry: DefId, doubts: bool| {
+            let (context, route) = if entry == subject {
+                (Context::Alone, Vec::new())
+            } else {
+                (Context::Caller(entry), vec![entry])
+            };
+            let mut faults = None;
+            exam.run(
+                context,
+                &Setup {
+                    route,
+                    doubts,
+                    ..Setup::default()
+                },
+                |machine| {
+                    faults = machine
+                        .study_headers(&|machine| machine.run_as_entry(entry, State::default()));
+                    Study::default()
+                },
+            );
+            faults
+        };
+        // The read may be behind a switch that is off by default.
+        let alone = faults_from(self, subject, false).or_else(|| {
+            self.may_have_erred
+                .then(|| faults_from(self, subject, true))?
+        });
+        let (mut unconfirmed, mut confirmed, mut is_reached) =
+            (alone.unwrap_or_default(), Vec::new(), false);
+        for &caller in self.callers(subject).iter() {
+            if unconfirmed.is_empty() {
+                break;
+            }
+            if let Some(seen) = faults_from(self, caller, false) {
+                is_reached = true;
+                confirmed.extend(unconfirmed.extract_if(.., |fault| {
+                    seen.iter().any(|other| other.read == fault.read)
+                }));
+            }
+        }
+        if is_reached { confirmed } else { unconfirmed }
+    }
+
+    /// The layers that were followed only in part, and the loops shaped like a retry on which no run gave a verdict.
+    fn gaps(&self, found: &Facts) -> Vec<Gap> {
+        let mut sites: Vec<_> = found
+            .layers
+            .iter()
+            .filter(|it| it.role != Role::Bare)
+            .map(|it| (it.origin.site, None))
+            .collect();
+        let is_lost = |site: &&Span| {
+            !self.judged.contains(site) && found.layers.iter().all(|it| it.origin.site != **site)
+        };
+        sites.extend(
+            self.focus
+                .plain_retries
+                .iter()
+                .filter(is_lost)
+                .map(|site| (*site, Some(Reason::Unreached))),
+        );
+        let gap = |(site, lost): (Span, Option<Reason>)| {
+            let hindrance = self.hindrances.get(&site).copied();
+            let reason = hindrance
+                .filter(|it| lost.is_some() || *it >= Reason::CallBudget)
+                .or(lost)?;
+            Some(Gap {
+                site,
+                function: self.program.function_name(site),
+                reason,
+            })
+        };
+        sites.into_iter().filter_map(gap).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! Picks the candidates, runs each in every context that uses it, and records what was read and what was not followed.
+
+mod contexts;
+mod entry;
+mod examination;
+mod insight;
+pub(crate) mod select;
+
+pub(crate) use select::{Reasons, candidates, cues};
+
+use crate::frontend::Program;
+use crate::frontend::outline::{DefId, Lowered};
+use crate::layer::Facts;
+use crate::project::Problem;
+use crate::retry::record::{Context, Gap, Note};
+
+/// What a run of the simulation is asked for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Question {
+    /// Also find calls of a retrying client with no layer around them, as budgets need.
+    pub(crate) bare_calls: bool,
+    /// Try this failure alone, as `budget --on` spells it.
+    pub(crate) only: Option<FailureChoice>,
+    /// Simulate every definition and enter every call, to check that the shortcuts lose nothing.
+    pub(crate) takes_everything: bool,
+    /// Keep the notes that `explain` shows.
+    pub(crate) explains: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum FailureChoice {
+    Status(u16, Option<String>),
+    Connection,
+    Timeout,
+}
+
+/// The result for one definition, with what it depends on.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Examined {
+    pub(crate) facts: Facts,
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) problems: Vec<Problem>,
+    /// The project definitions that were read. An edit to one of them outdates the result.
+    pub(crate) read: Vec<DefId>,
+    /// The names whose uses were searched for. So does an edit to code that holds one.
+    pub(crate) searched: Vec<String>,
+    pub(crate) reasons: Reasons,
+    pub(crate) notes: Vec<(Context, Vec<Note>)>,
+}
+
+pub(crate) fn examine(program: &Program, def: DefId, question: &Question) -> Examined {
+    let mut examined = examination::examine(program, def, question);
+    examined.problems = examined
+        .read
+        .iter()
+        .filter_map(|def| syntax_error(program, *def))
+        .collect();
+    examined
+}
+
+fn syntax_error(program: &Program, def: DefId) -> Option<Problem> {
+    let Lowered::Broken(error) = &**program.def(def).lowered.get()? else {
+        return None;
+    };
+    Some(Problem {
+        path: program.project.file(def.file).path.clone(),
+        line: Some(program.project.position(def.file, error.offset).line),
+        message: error.message.clone(),
+        is_fatal: false,
+    })
+}

@@ -1,0 +1,67 @@
+//! Tests that keep every path from the request, on values that were only assumed.
+//!
+//! A key that defaults to nothing or a registry that starts empty is filled by code that did not run.
+//! A run notes that it met such a test, and if it finds no request, the next lets the test go either way.
+
+use crate::frontend::ir::Stmt;
+use crate::interp::Machine;
+use crate::interp::state::State;
+use crate::project::Span;
+use crate::retry::vocabulary::vocabulary;
+use crate::semantic::effects::{Effects, block_may_have};
+use crate::semantic::facts::ends_function;
+
+impl<'p> Machine<'p> {
+    /// Whether a decided test is to be taken both ways, given the block that it chose and the other.
+    pub fn doubts_choice(
+        &mut self,
+        test: Span,
+        [taken, passed]: [&[Stmt]; 2],
+        state: &State<'p>,
+    ) -> bool {
+        let watch = &self.watch;
+        let is_on_the_way = if watch.is_on() {
+            state.trace.tally.answers == 0
+        } else {
+            !watch.route.is_empty() && !watch.is_aside()
+        };
+        let Some(frame) = self.frame().filter(|frame| frame.library.is_none()) else {
+            return false;
+        };
+        if !watch.focus.is_meant
+            || !is_on_the_way
+            || state.trace.is_failing
+            || (watch.learnt.has_met_guard && !watch.doubts)
+        {
+            return false;
+        }
+        let hides_request = || {
+            watch.is_in_subject()
+                && taken.is_empty()
+                && block_may_have(self.program, frame.scope, passed, Effects::REACHES_OUT)
+        };
+        // A retry that is switched off stays off.
+        let is_guard = (ends_function(taken) || hides_request())
+            && !vocabulary().retry.is_in(self.program.code(test));
+        self.watch.learnt.has_met_guard |= is_guard;
+        is_guard && self.watch.doubts
+    }
+
+    /// Whether a test made now may pick which request a layer makes.
+    pub fn is_choosing_request(&self, state: &State<'p>) -> bool {
+        self.watch.is_in_subject()
+            && !state.trace.is_failing
+            && self.frame().is_some_and(|frame| frame.library.is_none())
+    }
+
+    /// Whether this is one of the subject's own tests, when none of its paths could reach its loop.
+    pub fn is_at_doubted_guard(&self) -> bool {
+        let watch = &self.watch;
+        watch.learnt.is_loop_unreached
+            && !watch.run.has_reached_loop
+            && watch.is_on()
+            && self
+                .frame()
+                .is_some_and(|frame| watch.subject.contains(frame.function.extent))
+    }
+}

@@ -1,0 +1,451 @@
+//! Studies the subject from one entry, in as many runs as that takes.
+//!
+//! The first run fails the requests that the tables know. A layer with none is run again with an opaque
+//! call standing in. Failures that only some code can meet are tried last, where a run showed that it can.
+
+use rustc_hash::FxHashSet;
+
+use super::Run;
+use super::kept::MOST_CLOSURES;
+use super::layers::Observation;
+use super::lookalikes::Verdict;
+use super::opaque::OpaqueCall;
+use super::requests::Scenario;
+use crate::interp::Machine;
+use crate::layer::{Facts, Form, HeaderFault, Layer, ServerWait};
+use crate::project::Span;
+
+use crate::interp::state::{Flow, Paths, State};
+use crate::interp::value::{Args, Value};
+use crate::retry::record::{Note, Reason};
+use crate::retry::vocabulary::vocabulary;
+use crate::tables::providers::Target;
+
+#[derive(Default)]
+pub struct Pass {
+    pub opaque: Option<OpaqueCall>,
+    /// The further failures that requests have turned out to need, by their keys.
+    pub(super) wanted: FxHashSet<(u64, Extra)>,
+    pub is_for_extras: bool,
+    pub(super) depth: Depth,
+
+    /// Every wait header reads like this, wherever it comes from.
+    pub forced_wait: Option<ServerWait>,
+}
+
+/// How many failures a run tries. Following them all costs many times what following success does.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// None, which is enough to tell a poll.
+    Scouting,
+    /// A few where the request lies deep, which is enough to tell that nothing goes round.
+    Sounding,
+    #[default]
+    Thorough,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Extra {
+    ServerWaits,
+    CutStream,
+    BadAnswer,
+    AnyWording,
+}
+
+#[derive(Default)]
+pub struct Study {
+    pub facts: Facts,
+    /// The subject's loops that ran, and whether a known request was made in each.
+    pub entered: Vec<(Span, bool)>,
+    pub has_fanned_out: bool,
+    /// It only builds a policy or a decorator, for other code to use.
+    pub is_kept_for_later: bool,
+    /// A loop calls something that was handed in, so only its callers can show what it is.
+    pub needs_callers: bool,
+    /// What it calls is the operation itself.
+    pub is_helper: bool,
+    /// A loop that calls itself a retry gave up on every failure at once, as if its count were zero.
+    pub is_switched_off: bool,
+}
+
+impl Study {
+    pub fn extend(&mut self, other: Self) {
+        self.facts.layers.extend(other.facts.layers);
+        self.facts.fan_outs.extend(other.facts.fan_outs);
+        self.entered.extend(other.entered);
+        self.has_fanned_out |= other.has_fanned_out;
+    }
+}
+
+type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
+
+impl<'p> Machine<'p> {
+    pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
+        self.watch.pass = Pass::default();
+        self.run_deepening(start);
+        if self.fuel == 0 && !self.has_retried() {
+            // The next rung of the ladder: the candidate's own calls stand in for what lies behind them.
+            self.run_deepening(start);
+        }
+        let run = &mut self.watch.run;
+        let mut study = Study {
+            entered: run
+                .entered
+                .iter()
+                .map(|(site, is_known)| (*site, *is_known))
+                .collect(),
+            ..Study::default()
+        };
+        study.entered.sort();
+        self.watch.learnt.has_reached_loop |= run.has_reached_loop;
+        (study.facts.fan_outs, study.has_fanned_out) =
+            (std::mem::take(&mut run.fan_outs), run.has_fanned_out);
+        self.watch.learnt.has_met_request |= study.entered.iter().any(|(_, is_known)| *is_known);
+        self.watch.learnt.has_met_layer |= study
+            .entered
+            .iter()
+            .any(|(site, _)| !self.watch.is_ruled_out(*site));
+        let unknown = study
+            .entered
+            .iter()
+            .filter(|(site, is_known)| {
+                !is_known
+                    && self
+                        .watch
+                        .verdicts
+                        .get(site)
+                        .is_none_or(|verdict| *verdict == Verdict::Retry)
+            })
+            .map(|(site, _)| Some(*site));
+        let unknown =
+            unknown.chain((may_recurse && self.watch.run.groups.is_empty()).then_some(None));
+        let stand_ins: Vec<_> = unknown
+            .map(|layer| self.likely_requests(layer))
+            .filter(|calls| !calls.is_empty())
+            .flatten()
+            .collect();
+        let (mut settled, mut local) = (Vec::new(), Vec::new());
+        study.facts.layers = self.finish(start);
+        for mut call in stand_ins {
+            if settled.contains(&call.layer) {
+                continue;
+            }
+            if call.talks_to.as_deref() == Some("local") {
+                if let Some(site) = call.layer {
+                    self.note(|_| {
+                        Note::Verdict(site, "repeats something local, such as a file or a lock")
+                    });
+                    self.watch.learnt.judged.push(site);
+                    local.push((site, true));
+                }
+                continue;
+            }
+            self.note(|_| Note::StandIn(call.site));
+            let hindrance = call
+                .layer
+                .filter(|_| call.is_over_budget)
+                .map(|site| (site, Reason::CallBudget));
+            self.watch.learnt.hindrances.extend(hindrance);
+            study.is_helper |= call.is_function && call.is_handed_in;
+            let (layer, is_handed_in) = (call.layer, call.is_handed_in);
+            self.watch.pass = Pass {
+                opaque: Some(call.clone()),
+                ..Pass::default()
+            };
+            self.run_deepening(start);
+            if call.talks_to.is_none() && self.has_retried() {
+                call.talks_to = self.watch.run.evidence.talks_to();
+                match call.talks_to.as_deref() {
+                    None => {}
+                    // The failures that were tried are the right ones already.
+                    Some("http") => {
+                        self.watch.run.groups.iter_mut().for_each(|group| {
+                            group.request.target = group.request.target.min(Target::Remote)
+                        });
+                        self.watch.pass.opaque = Some(call);
+                    }
+                    Some(_) => {
+                        self.watch.pass = Pass {
+                            opaque: Some(call),
+                            ..Pass::default()
+                        };
+                        self.run_from(start);
+                    }
+                }
+            }
+            // What a helper does with a result of the project's own type shows only with a real one.
+            study.needs_callers |= study.is_helper && self.watch.focus.is_meant;
+            study.needs_callers |=
+                is_handed_in && layer.is_some_and(|site| !self.watch.is_ruled_out(site));
+            let is_open = layer
+                .is_some_and(|site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry))
+                && !self.has_retried();
+            settled.extend((!is_open).then_some(layer));
+
+            let mut found = self.finish(start);
+            let is_its_own = |found: &Layer| {
+                // Stacked decorators all retry the call that stands in for the innermost.
+                let is_stacked = found.origin.library().is_some()
+                    && self.watch.subject.contains(found.origin.site)
+                    && study.entered.contains(&(found.origin.site, false));
+                is_stacked
+                    || layer.map_or(found.origin.form == Form::Recursion, |site| {
+                        found.origin.site == site
+                    })
+            };
+            found.retain(is_its_own);
+            // Which failures the inner ones let through is only a guess.
+            for stacked in found
+                .iter_mut()
+                .filter(|it| layer.is_some_and(|site| it.origin.site != site))
+            {
+                stacked.uses.retain(|usage| usage.defect.is_none());
+            }
+            found.retain(|it| !it.uses.is_empty());
+            // The known requests of such a layer were only made on the side.
+            study.facts.layers.retain(|known| {
+                known.uses.iter().all(|it| it.request.library.is_none())
+                    || found.iter().all(|it| it.origin.site != known.origin.site)
+            });
+            study.facts.layers.extend(found);
+        }
+        study.entered.extend(local);
+        study
+            .entered
+            .retain(|(site, _)| !self.watch.is_ruled_out(*site));
+        let is_named = |seen: &Observation| {
+            seen.origin.form == Form::Loop
+                && vocabulary()
+                    .retry
+                    .is_in(self.program.code(seen.origin.extent))
+        };
+        study.is_switched_off =
+            study.facts.layers.is_empty() && self.watch.run.observations.iter().any(is_named);
+        study
+    }
+
+    /// Runs with ever more failures, for as long as the subject may hold a layer.
+    fn run_deepening(&mut self, start: Start<'_, 'p>) {
+        if self.watch.focus.scouts {
+            self.watch.pass.depth = Depth::Scouting;
+            self.run_from(start);
+            if !self.watch.run.may_have_layer {
+                return;
+            }
+            self.watch.focus.scouts = false;
+        }
+        if !self.watch.question.bare_calls && !self.watch.learnt.has_gone_round {
+            self.watch.pass.depth = Depth::Sounding;
+            self.run_from(start);
+            self.watch.learnt.has_gone_round =
+                self.has_retried() || (self.watch.run.has_gone_round && self.fuel == 0);
+            if !self.watch.run.has_spared_failures
+                || !self.watch.learnt.has_gone_round
+                || self.fuel == 0
+            {
+                return;
+            }
+            if self.has_retried() {
+                return self.run_thoroughly(start);
+            }
+        }
+        self.watch.pass.depth = Depth::Thorough;
+        self.run_from(start);
+    }
+
+    /// A few failures showed a layer, so the rest are worth their price.
+    fn run_thoroughly(&mut self, start: Start<'_, 'p>) {
+        let sounded = std::mem::take(&mut self.watch.run);
+        let verdicts = self.watch.verdicts.clone();
+        self.watch.pass.depth = Depth::Thorough;
+        self.run_from(start);
+        if !self.has_retried() {
+            (self.watch.run, self.watch.verdicts) = (sounded, verdicts);
+        }
+    }
+
+    fn has_retried(&self) -> bool {
+        self.watch
+            .run
+            .observations
+            .iter()
+            .any(|seen| seen.behaviour.is_retried())
+    }
+
+    /// Tries the further failures that the last run asked for, and sums up.
+    fn finish(&mut self, start: Start<'_, 'p>) -> Vec<Layer> {
+        if self.has_retried() {
+            self.watch
+                .pass
+                .wanted
+                .retain(|(_, extra)| *extra != Extra::AnyWording);
+        }
+        if let Some(only) = &self.watch.question.only {
+            let is_rate_limit = *only == crate::driver::FailureChoice::Status(429, None);
+            self.watch
+                .pass
+                .wanted
+                .retain(|(_, extra)| is_rate_limit && *extra == Extra::ServerWaits);
+        }
+        let has_layer = !self.watch.run.observations.is_empty();
+        if has_layer && !self.watch.pass.wanted.is_empty() {
+            (self.watch.pass.is_for_extras, self.watch.pass.depth) = (true, Depth::Thorough);
+            // The same requests are met again, and what is seen of them is added.
+            let earlier = std::mem::take(&mut self.watch.run);
+            self.run_from(start);
+            let later = std::mem::replace(&mut self.watch.run, earlier);
+            let run = &mut self.watch.run;
+            let (groups, scenarios) = (run.groups.len(), run.scenarios.len() as u16);
+            run.groups.extend(later.groups);
+            run.scenarios
+                .extend(later.scenarios.into_iter().map(|scenario| Scenario {
+                    group: scenario.group + groups,
+                    ..scenario
+                }));
+            for mut seen in later.observations {
+                seen.scenario += scenarios;
+                run.observations.push(seen);
+            }
+        }
+        self.summarise()
+    }
+
+    /// How the subject's reads of wait headers break, or `None` if this entry reaches none.
+    pub fn study_headers(&mut self, start: Start<'_, 'p>) -> Option<Vec<HeaderFault>> {
+        let mut all: Vec<HeaderFault> = Vec::new();
+        let mut opaque = None;
+        for wait in [ServerWait::Date, ServerWait::Absent] {
+            let mut faults = self.run_with_wait(start, wait, opaque.clone());
+            if faults.is_none() && opaque.is_none() {
+                // The read is in a handler, which only a failing call leads to.
+                let layer = self.watch.run.entered.keys().copied().min();
+                opaque = Some(self.likely_requests(layer).into_iter().next()?);
+                faults = self.run_with_wait(start, wait, opaque.clone());
+            }
+            for fault in faults? {
+                if all.iter().all(|known| known.read != fault.read) {
+                    all.push(fault);
+                }
+            }
+        }
+        Some(all)
+    }
+
+    fn run_with_wait(
+        &mut self,
+        start: Start<'_, 'p>,
+        wait: ServerWait,
+        opaque: Option<OpaqueCall>,
+    ) -> Option<Vec<HeaderFault>> {
+        self.watch.pass = Pass {
+            forced_wait: Some(wait),
+            opaque,
+            ..Pass::default()
+        };
+        let endings = self.run_from(start);
+        self.header_faults(&endings)
+    }
+
+    /// Runs from the entry, then runs the subject's nested functions that it never called.
+    fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
+        self.watch.run = Run::default();
+        self.watch.verdicts.clear();
+        let is_first = self.watch.pass.opaque.is_none() && !self.watch.pass.is_for_extras;
+        let route = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .map(|call| call.route.clone())
+            .unwrap_or_default();
+        self.forget_summaries(|function| is_first || route.contains(&function.extent));
+        self.fuel = self.run_budget();
+        if std::env::var_os("STATS2").is_some() {
+            eprintln!(
+                "RUN\t{}\t{}\t{}\t{}\t{}",
+                self.steps,
+                self.watch.pass.depth as u8,
+                self.watch.pass.opaque.is_some(),
+                self.watch.pass.is_for_extras,
+                self.program.def(self.watch.definition).name
+            );
+        } // TEMP
+        self.start_search();
+
+        let mut paths = start(self);
+        for _ in 0..MOST_CLOSURES {
+            let Some((extent, closure, state)) = self.watch.run.closures.pop() else {
+                break;
+            };
+            // A decorated one may have returned early on the arguments that it was seen with.
+            let run = &self.watch.run;
+            let is_decorated =
+                !matches!(&closure, Value::Closure(made) if made.function.extent == extent);
+            let has_no_request =
+                run.groups.is_empty() && run.opaque_calls.iter().all(|call| call.layer.is_none());
+            if !run.ran.contains(&extent) || (is_decorated && has_no_request) {
+                // Each is an entry of its own.
+                self.watch.run.committed = 0;
+                self.start_search();
+                paths.extend(self.run_value(&closure, state));
+            }
+        }
+        self.restore_equivalents();
+        self.note_progress();
+        let returned = paths
+            .done
+            .into_iter()
+            .map(|(_, value)| Flow::Return(value, None));
+        returned
+            .chain(paths.left.into_iter().map(|(_, flow)| flow))
+            .collect()
+    }
+
+    /// Notes which loops the run gave a verdict on, and what kept it from the others.
+    fn note_progress(&mut self) {
+        self.budget.is_exhausted |= self.fuel == 0;
+        let (run, learnt) = (&self.watch.run, &mut self.watch.learnt);
+        learnt
+            .judged
+            .extend(run.observations.iter().map(|seen| seen.origin.site));
+        learnt.judged.extend(
+            self.watch
+                .verdicts
+                .iter()
+                .filter(|(_, it)| **it != Verdict::Retry)
+                .map(|(site, _)| site),
+        );
+        let reason = if self.fuel == 0 {
+            Reason::RunBudget
+        } else {
+            Reason::NoRequest
+        };
+        learnt
+            .hindrances
+            .extend(run.entered.keys().map(|site| (*site, reason)));
+    }
+
+    /// Runs the candidate with no failure, for the policies that it builds.
+    pub fn run_for_policies(&mut self) {
+        self.watch.pass.depth = Depth::Scouting;
+        self.run_from(&|machine| machine.run_as_entry(machine.watch.definition, State::default()));
+    }
+
+    /// Calls something with unknown arguments, and drives whatever comes of it.
+    pub fn run_value(&mut self, callee: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        self.run_with_arguments(callee, Args::unknown(), state)
+    }
+
+    pub fn run_with_arguments(
+        &mut self,
+        callee: &Value<'p>,
+        args: Args<'p>,
+        state: State<'p>,
+    ) -> Paths<'p> {
+        self.call_and_wait(callee, args, state)
+            .then(|state, result| match result.unwrapped() {
+                Value::Deferred(generator) => self.resume(generator, None, state),
+                _ => Paths::one(state, result),
+            })
+    }
+}

@@ -1,0 +1,90 @@
+//! Works out what a request talks to: a provider, some other server, or one that is only being probed.
+
+use crate::interp::Machine;
+use crate::interp::state::State;
+use crate::interp::value::{HOLE, Value};
+use crate::retry::vocabulary::vocabulary;
+
+impl<'p> Machine<'p> {
+    /// Whether the subject's file or class is named for a model server that people run themselves.
+    pub(super) fn is_named_as_self_hosted(&self) -> bool {
+        let subject = self.watch.subject;
+        let file = self
+            .program
+            .project
+            .file(subject.file)
+            .path
+            .file_name()
+            .unwrap_or_default();
+        self.watch.question.only.is_none()
+            && [
+                file.to_string_lossy().into_owned(),
+                self.program.function_name(subject),
+            ]
+            .iter()
+            .any(|name| vocabulary().self_hosted.is_in(name))
+    }
+
+    /// Whether a request only asks if a server is up: by its path, or because the subject or its caller starts that server.
+    pub(super) fn is_probe(&self, url: Option<&str>, method: Option<&str>) -> bool {
+        let words = vocabulary();
+        let mut starters = self
+            .stack
+            .first()
+            .map(|entry| entry.frame.function.extent)
+            .filter(|_| url.is_some_and(|url| words.loopback.is_in(url)))
+            .into_iter()
+            .chain([self.watch.subject]);
+        let may_be_local = url.is_some_and(|url| words.loopback.is_in(url))
+            || (method == Some("GET")
+                && url.is_some_and(|url| url.starts_with(HOLE) || url.starts_with("http://")));
+        let is_look = method == Some("HEAD")
+            && self
+                .watch
+                .subject_loop()
+                .is_some_and(|it| it.kind.is_none())
+            && !words.retry.is_in(self.program.code(self.watch.subject));
+        is_look
+            || url.is_some_and(|url| words.probe_paths.is_in(url))
+            || (may_be_local && starters.any(|code| words.launching.is_in(self.program.code(code))))
+    }
+
+    /// The provider behind a URL, given the one that the library talks to by default.
+    pub(super) fn provider_for(&self, url: Option<&str>, default: Option<&'p str>) -> &'p str {
+        let named = url.and_then(|url| self.program.tables.providers.of_url(url));
+        let is_self_hosted = url.is_some_and(|url| {
+            vocabulary().loopback.is_in(url) || url.starts_with(&format!("http://{HOLE}"))
+        });
+        match (named, default) {
+            // Other hosts copy OpenAI's interface, and a client of it meets failures in its form.
+            (Some("hosted"), Some("openai")) => "openai",
+            (Some("hosted"), _) if url.is_some_and(|url| vocabulary().model_paths.is_in(url)) => {
+                "llm"
+            }
+            (Some(named), _) => named,
+            (None, Some(default)) if !is_self_hosted || self.watch.question.only.is_some() => {
+                default
+            }
+            (None, _) if url.is_some_and(is_public_chat_endpoint) => "llm",
+            (None, _) => "http",
+        }
+    }
+}
+
+/// The provider whose interface a request uses, where its host cannot be seen.
+pub(super) fn provider_by_form<'p>(
+    url: Option<&str>,
+    headers: &Value<'p>,
+    state: &State<'p>,
+) -> Option<&'static str> {
+    let url = url.unwrap_or_default();
+    let mut found = vocabulary().provider_of_clue(url);
+    state.heap.walk("", headers, 2, &mut |name, _| {
+        found = found.or_else(|| vocabulary().provider_of_clue(name))
+    });
+    found.filter(|_| url.is_empty() || url.trim_start_matches("https://").starts_with(HOLE))
+}
+
+fn is_public_chat_endpoint(url: &str) -> bool {
+    url.starts_with("https://api.") && url.ends_with("/chat/completions") && !url.contains(HOLE)
+}
