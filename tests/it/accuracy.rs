@@ -58,8 +58,8 @@ fn assert_measured(suite: &str, manifest: &str, program: fn(&Path, &str) -> Vec<
             place: (cases::relative(&answers, cases::root()), 1),
             name: name.clone(),
             files,
-            rules: Vec::new(),
             requests: counts.as_object().unwrap().clone().into_iter().collect(),
+            ..Case::default()
         });
     }
     assert!(!programs.is_empty());
@@ -76,7 +76,7 @@ fn reports(side: &str) -> Vec<Case> {
             name: side.to_owned(),
             files: files(&path.with_file_name(side)),
             rules: vec![json(path)["rule"].as_str().unwrap().to_owned()],
-            requests: Vec::new(),
+            ..Case::default()
         })
         .collect();
     assert!(!reports.is_empty());

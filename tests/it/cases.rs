@@ -19,9 +19,11 @@ pub(crate) struct Case {
     pub(crate) rules: Vec<String>,
     /// A failure, as `budget --on` spells it, and the worst request count on it.
     pub(crate) requests: Vec<(String, Value)>,
+    /// How many retry layers the closing line must count.
+    pub(crate) layers: Option<usize>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct File {
     pub(crate) path: String,
     /// Without the `expect:` comments.
@@ -99,6 +101,19 @@ impl Case {
 
     /// Like [`Case::check`], with these paths and flags.
     pub(crate) fn check_with(&self, folder: &Path, arguments: &[&str]) -> Result<Value, String> {
+        Ok(self.run_check(folder, arguments)?.0)
+    }
+
+    /// Like [`Case::check`], with the number of retry layers in the closing line.
+    pub(crate) fn check_counting(&self, folder: &Path) -> Result<(Value, usize), String> {
+        let (report, stderr) = self.run_check(folder, &["."])?;
+        let layers = (stderr.rsplit_once(" retry layer"))
+            .and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok())
+            .ok_or_else(|| format!("no count of layers in: {stderr}"))?;
+        Ok((report, layers))
+    }
+
+    fn run_check(&self, folder: &Path, arguments: &[&str]) -> Result<(Value, String), String> {
         let rules = self.rules.join(",");
         let select = if rules.is_empty() {
             &[][..]
@@ -112,7 +127,7 @@ impl Case {
     pub(crate) fn wrong_counts(&self, folder: &Path) -> Result<Vec<String>, String> {
         let mut complaints = Vec::new();
         for (failure, sent) in &self.requests {
-            let budget = self.run(folder, "budget", &[".", "--on", failure])?;
+            let (budget, _) = self.run(folder, "budget", &[".", "--on", failure])?;
             // The worst path comes first, and a call with no retries has none.
             let said = budget["paths"]
                 .get(0)
@@ -124,7 +139,13 @@ impl Case {
         Ok(complaints)
     }
 
-    fn run(&self, folder: &Path, command: &str, options: &[&str]) -> Result<Value, String> {
+    /// The JSON that a command prints, and its standard error.
+    fn run(
+        &self,
+        folder: &Path,
+        command: &str,
+        options: &[&str],
+    ) -> Result<(Value, String), String> {
         let config = if self.has("retrylint.toml") {
             "--config=retrylint.toml"
         } else {
@@ -136,8 +157,8 @@ impl Case {
             .args(options)
             .output()
             .unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         if !matches!(output.status.code(), Some(0 | 1)) {
-            let stderr = String::from_utf8_lossy(&output.stderr);
             return Err(format!(
                 "`{command}` ended with {}: {}",
                 output.status,
@@ -145,6 +166,7 @@ impl Case {
             ));
         }
         serde_json::from_slice(&output.stdout)
+            .map(|json| (json, stderr))
             .map_err(|error| format!("`{command}` printed no JSON: {error}"))
     }
 
@@ -217,6 +239,9 @@ pub(crate) fn parse(source: &str, markdown: &str) -> Vec<Case> {
             }
         } else if let Some(rules) = line.strip_prefix("rules:") {
             case.rules = items(rules).map(str::to_owned).collect();
+        } else if let Some(layers) = line.strip_prefix("layers:") {
+            let layers = layers.trim().parse();
+            case.layers = Some(layers.unwrap_or_else(|error| panic!("{source}:{number}: {error}")));
         } else if let Some(counts) = line.strip_prefix("requests:") {
             case.requests.extend(items(counts).map(|item| {
                 count(item)

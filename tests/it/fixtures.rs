@@ -10,8 +10,9 @@ use crate::cases::{self, Case, File};
 fn every_case_gets_exactly_its_marked_findings() {
     cases::assert_all(&cases::all(), |case| {
         let folder = case.write();
-        let report = case.check(folder.path())?;
+        let (report, layers) = case.check_counting(folder.path())?;
         let mut complaints = differences(case, &report);
+        complaints.extend(wrong_layers(case, layers));
         complaints.extend(blemishes(&report));
         complaints.extend(case.wrong_counts(folder.path())?);
         Ok(complaints)
@@ -69,6 +70,27 @@ fn the_harness_names_what_is_missing_and_what_is_extra() {
         differences(case, &json!({"findings": [finding(2), finding(3)]})),
         ["some.md:9: unexpected a: \"m\"", "some.md:8: missing b"],
     );
+}
+
+#[test]
+fn the_harness_demands_a_count_of_layers_from_a_silent_case() {
+    let markdown = "## Counted\nlayers: 1\n```python\nx\n```\n## Silent\n```python\nx\n```\n\
+                    ## Marked\n```python\nx  # expect: a\n```\n";
+    let cases = cases::parse("some.md", markdown);
+    let is_wrong = |index: usize, found| wrong_layers(&cases[index], found).is_some();
+    assert!(is_wrong(0, 0) && !is_wrong(0, 1));
+    assert!(is_wrong(1, 0) && !is_wrong(2, 0));
+}
+
+/// Silence alone proves little, because a layer that was lost is silent too.
+fn wrong_layers(case: &Case, found: usize) -> Option<String> {
+    let is_silent = case.files.iter().all(|file| file.expected.is_empty());
+    match case.layers {
+        Some(layers) => (layers != found).then(|| format!("has {layers} layers, found {found}")),
+        None => {
+            is_silent.then(|| format!("expects no finding, so needs `layers:` (found {found})"))
+        }
+    }
 }
 
 fn differences(case: &Case, report: &Value) -> Vec<String> {
@@ -176,7 +198,7 @@ fn examples() -> Vec<Case> {
                     .chain([rule])
                     .map(str::to_owned)
                     .collect(),
-                requests: Vec::new(),
+                ..Case::default()
             });
         }
     }
