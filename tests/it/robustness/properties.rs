@@ -1,14 +1,16 @@
-//! Rewrites that keep a program's meaning keep its findings. `RETRYLINT_SEED` tries other rewrites.
+//! Rewrites that keep a program's meaning keep its findings and its count of layers.
+//! `RETRYLINT_SEED` tries other rewrites.
 
 use std::collections::BTreeMap;
 use std::env;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use fastrand::Rng;
 use serde_json::Value;
 
-use super::rewrites;
 use super::tokens::tokens;
+use super::{files, forwarders, names, rewrites};
 use crate::cases::{self, Case, File};
 use crate::common::Sandbox;
 
@@ -25,7 +27,22 @@ fn layout_changes_nothing() {
 
 #[test]
 fn names_that_carry_no_meaning_change_nothing() {
-    assert_kept(rewrites::renamed);
+    assert_kept(names::meaningless);
+}
+
+#[test]
+fn names_from_the_vocabulary_change_nothing() {
+    assert_kept(names::misleading);
+}
+
+#[test]
+fn forwarders_change_nothing() {
+    assert_same(forwarders::added, verdicts);
+}
+
+#[test]
+fn the_order_of_files_changes_nothing() {
+    assert_same(files::reversed, verdicts);
 }
 
 #[test]
@@ -35,7 +52,7 @@ fn the_way_that_a_file_is_saved_changes_nothing() {
 
 #[test]
 fn moving_a_client_or_a_helper_to_another_file_changes_nothing() {
-    assert_same(rewrites::moved, verdicts);
+    assert_same(files::moved, verdicts);
 }
 
 #[test]
@@ -83,7 +100,8 @@ static REPORTS: LazyLock<BTreeMap<(String, usize), OnceLock<Checked>>> = LazyLoc
         .collect()
 });
 
-type Checked = Result<Value, String>;
+/// The report, and the number of layers.
+type Checked = Result<(Value, usize), String>;
 
 fn assert_kept(rewrite: fn(&mut Case, &mut Rng)) {
     assert_same(rewrite, findings);
@@ -94,19 +112,23 @@ fn assert_same<T: PartialEq + std::fmt::Debug>(
     observe: fn(&Case, &Value) -> T,
 ) {
     let seed: u64 = env::var("RETRYLINT_SEED").map_or(1, |seed| seed.parse().unwrap());
+    let changed = AtomicUsize::new(0);
     cases::assert_all(&CASES, |case| {
         // Seeding by the heading keeps a case's rewrite the same when other cases are added.
         let seed =
             (case.name.bytes()).fold(seed, |seed, byte| seed.wrapping_mul(31) ^ u64::from(byte));
         let mut rewritten = case.clone();
         rewrite(&mut rewritten, &mut Rng::with_seed(seed));
-        let before = observe(
-            case,
-            REPORTS[&case.place]
-                .get_or_init(|| checked(case))
-                .as_ref()?,
-        );
-        let after = checked(&rewritten).map(|report| observe(&rewritten, &report));
+        if rewritten.files == case.files {
+            return Ok(Vec::new());
+        }
+        changed.fetch_add(1, Ordering::Relaxed);
+        let (report, layers) = REPORTS[&case.place]
+            .get_or_init(|| checked(case))
+            .as_ref()?;
+        let before = (observe(case, report), *layers);
+        let after =
+            checked(&rewritten).map(|(report, layers)| (observe(&rewritten, &report), layers));
         if after.as_ref() == Ok(&before) {
             return Ok(Vec::new());
         }
@@ -117,6 +139,11 @@ fn assert_same<T: PartialEq + std::fmt::Debug>(
             .chain(texts)
             .collect())
     });
+    let is_idle = changed.into_inner() < CASES.len() / 4;
+    assert!(
+        !is_idle,
+        "the rewrite changes too few cases to show anything"
+    );
 }
 
 /// Each finding's rule and function, wherever it is.
@@ -130,10 +157,10 @@ fn verdicts(_: &Case, report: &Value) -> Vec<String> {
 }
 
 fn checked(case: &Case) -> Checked {
-    let report = case.check(case.write().path())?;
+    let (report, layers) = case.check_counting(case.write().path())?;
     match report["problems"].get(0) {
         Some(problem) => Err(problem.to_string()),
-        None => Ok(report),
+        None => Ok((report, layers)),
     }
 }
 
