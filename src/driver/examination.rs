@@ -104,8 +104,9 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
 impl<'a> Examination<'a> {
     fn layers(&mut self) -> Facts {
         let (mut facts, learnt) = self.explore(Setup::default());
-        let is_unreached =
-            self.reasons.has_loop && !learnt.has_reached_loop && !learnt.has_answered;
+        let is_unreached = self.reasons.has_loop
+            && !learnt.has_reached_loop
+            && !(self.focus.may_follow_request && learnt.has_answered);
         let is_meant = self.focus.is_meant;
         let is_lost = self
             .focus
@@ -114,6 +115,7 @@ impl<'a> Examination<'a> {
             .any(|site| !self.judged.contains(site));
         let may_be_layer = !facts.layers.is_empty()
             || is_lost
+            || (self.reasons.uses_library && learnt.has_met_layer)
             || (self.reasons.may_recurse && !learnt.has_answered);
         let is_over_budget = self
             .hindrances

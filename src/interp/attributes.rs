@@ -84,6 +84,17 @@ impl<'p> Machine<'p> {
             Value::Type(ty) if name == "__name__" || name == "__qualname__" => {
                 Some(Value::literal(&self.program.def(*ty).name))
             }
+            Value::Type(ty) if name == "__mro__" => {
+                let bases = self.bases(*ty);
+                let classes = bases.iter().filter_map(|base| {
+                    if let Base::Def(def) = base {
+                        Some(Value::Type(*def))
+                    } else {
+                        None
+                    }
+                });
+                Some(self.list(classes.collect()))
+            }
             Value::Type(ty) => {
                 let def = self.member(*ty, name)?;
                 let value = self.variable(def, state);

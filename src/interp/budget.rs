@@ -83,7 +83,7 @@ impl<'p> Machine<'p> {
         // The search for a layer's requests may take a few calls' shares, and leaves half of a run to their failures.
         let searched = self.search_steps + self.aside_steps / 2;
         let has_searched_enough = state.trace.scenario.is_none()
-            && (searched > 2 * self.share(state) || self.fuel < self.run_budget() / 2);
+            && (searched > 3 * self.share(state) || self.fuel < self.run_budget() / 2);
         match excess {
             _ if self.watch.is_aside() => Room::Ample,
             _ if self.budget.is_exhausted || has_searched_enough => Room::None,
@@ -103,8 +103,9 @@ impl<'p> Machine<'p> {
             {
                 CALL_BUDGET / 16
             }
-            focus if focus.is_meant && !self.watch.route.is_empty() => CALL_BUDGET / 2,
-            focus if focus.is_meant => CALL_BUDGET,
+            _ if self.watch.learnt.has_gone_round => CALL_BUDGET,
+
+            focus if focus.is_meant => CALL_BUDGET / 2,
             _ => CALL_BUDGET / 6,
         }
     }

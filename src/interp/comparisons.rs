@@ -213,7 +213,9 @@ impl<'p> Machine<'p> {
             (unknown @ Value::Unknown(_), Value::None)
             | (Value::None, unknown @ Value::Unknown(_)) => unknown
                 .outside_path()
-                .is_some_and(|path| is_type_name(last_segment(path)))
+                .is_some_and(|path| {
+                    is_type_name(last_segment(path)) && !unknown.taint().has(Taint::ASSUMED)
+                })
                 .then_some(false),
             (Value::Unknown(part), Value::Text(code, _)) if part.taint.has(Taint::FAILURE) => {
                 self.foreign_has_code(code, state)

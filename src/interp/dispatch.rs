@@ -30,6 +30,7 @@ impl<'p> Machine<'p> {
             .is_some_and(|kind| kind != LibraryKind::Support);
         let is_needed = !self.is_pending(receiver)
             || state.trace.is_failing
+            || (state.trace.scenario.is_some() && !is_lookup)
             || is_in_library
             || self.leads_on(name, &args)
             || (self.is_watching(&state) && !is_lookup && self.room(&state) > Room::None);

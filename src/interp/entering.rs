@@ -135,9 +135,15 @@ impl<'p> Machine<'p> {
                 || is_task());
         if room == Room::Ample {
             let mut effects = Effects::empty();
+            // What is awaited for its result does work of its own, and sets nothing up.
+            let is_work = is_used && self.current_call.is_some_and(|(call, _)| call.is_awaited());
             effects.set(
                 Effects::WRITES_ARGUMENT,
-                given.has_object || (is_watched && given.has_instance),
+                if is_watched {
+                    given.has_object || given.has_instance
+                } else {
+                    given.has_object && !is_work
+                },
             );
             effects.set(Effects::REACHES_OUT | Effects::PAUSES, is_watched);
             effects.set(Effects::USES_ARGUMENT, is_watched && given.has_instance);

@@ -43,7 +43,9 @@ impl<'p> Machine<'p> {
         self.watch.guards += is_guard;
         let mut body = self.block(&attempt.body, state, frame);
         self.watch.guards -= is_guard;
-        drop_guessed_raises(&mut body);
+        if !self.watch.is_aside() {
+            drop_guessed_raises(&mut body);
+        }
         let mut ends = Ends::default();
         for (state, ()) in body.done {
             self.run_block(&attempt.otherwise, state, frame, &mut ends);

@@ -213,7 +213,10 @@ impl<'p> Machine<'p> {
             }
         }
         if paths.done.len() + paths.left.len() > 1 {
-            drop_guessed_raises(&mut paths);
+            // A setting that is not there raises, and the handler has its default.
+            if !self.watch.is_aside() || self.watch.guards == 0 {
+                drop_guessed_raises(&mut paths);
+            }
             let before = paths.done.len();
             self.merge(&mut paths.done);
             self.merge(&mut paths.left);

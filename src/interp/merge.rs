@@ -212,7 +212,12 @@ impl<'p> Machine<'p> {
             {
                 Value::wrap(*wrapper, self.join(inner, unknown, heap, mode))
             }
-            (later, Value::None) | (Value::None, later) if later.is_thunk() => later.clone(),
+            (thunk, Value::None) | (Value::None, thunk) if thunk.is_thunk() => thunk.clone(),
+            (unknown @ Unknown(_), Value::None) | (Value::None, unknown @ Unknown(_))
+                if unknown.outside_path().is_some() =>
+            {
+                unknown.clone().tainted(Taint::ASSUMED)
+            }
             (unknown @ Unknown(_), known) | (known, unknown @ Unknown(_)) => {
                 let is_forgotten = mode == Join::Forget && matches!(known, Num(_) | Text(..));
                 let stands =

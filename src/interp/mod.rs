@@ -291,13 +291,14 @@ impl<'p> Machine<'p> {
             self.current_call,
             self.budget.limits,
         );
-        let paused = self.watch.pause();
+        let (paused, guards) = (self.watch.pause(), std::mem::take(&mut self.watch.guards));
         // Those that it sets off in turn share its budget.
         let held = self.fuel.saturating_sub(budget::CALL_BUDGET);
         self.fuel -= held;
         let result = run(self);
         self.fuel += held;
         self.watch.resume(paused);
+        self.watch.guards = guards;
         (self.stack, self.handling) = (stack, handling);
         (
             self.site,

@@ -5,7 +5,7 @@
 
 use super::Machine;
 use super::state::{Heap, Paths, State};
-use super::value::{Args, Content, Hint, Site, Taint, Unknown, Value};
+use super::value::{Args, Content, Hint, Kind, Site, Taint, Unknown, Value};
 use crate::frontend::ir::{BinaryOp, Call, Wrapper};
 use crate::frontend::outline::DefId;
 use crate::tables::libraries::LibraryKind;
@@ -238,10 +238,21 @@ impl<'p> Machine<'p> {
                 },
             );
         }
-        self.thunks[index]
-            .result
-            .clone()
-            .tainted(value.taint().without(Taint::PARAM))
+        let result = self.thunks[index].result.clone();
+        // A list that is made from what a caller gives is as long as the caller likes.
+        if self.watch.focus.seeks_fan_out
+            && value.taint().has(Taint::PARAM)
+            && let Some(list) = result
+                .unwrapped()
+                .as_object()
+                .filter(|it| matches!(it.kind, Kind::List))
+        {
+            let mut content = list.base.borrow_mut();
+            if content.open.is_some() || content.items.is_empty() {
+                std::rc::Rc::make_mut(&mut content).open = Some(Taint::PARAM);
+            }
+        }
+        result.tainted(value.taint().without(Taint::PARAM))
     }
 
     /// The work may have changed an object that it was given and handed it back. Only new objects outlast work done aside.

@@ -163,6 +163,7 @@ impl Page<'_> {
                 format!("assumed the default of `{name}` at {}", self.at(*function))
             }
             Note::Doubted => "assumed that defaults and guards may go either way".to_owned(),
+            Note::Exhausted => "stopped: the budget for one run was spent".to_owned(),
             Note::Verdict(site, why) => format!("what stands at {} {why}", self.at(*site)),
         };
         Some((1, text))

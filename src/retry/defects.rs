@@ -322,7 +322,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Whether the layer also waits for a call that cannot be followed, beside which a request may be a side matter.
-    fn has_other_operation(&self, layer: &Origin) -> bool {
+    pub(super) fn has_other_operation(&self, layer: &Origin) -> bool {
         let is_operation = |call: &&OpaqueCall| {
             call.is_awaited || call.talks_to.as_deref().is_some_and(|kind| kind != "local")
         };

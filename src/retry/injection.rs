@@ -46,7 +46,7 @@ impl<'p> Machine<'p> {
             ..sent
         });
         let timeout = group.request.timeout;
-        if group.request.library.is_some() && !self.is_side_request(&group) {
+        if group.request.library.is_some() && !group.is_side {
             for running in self
                 .watch
                 .place
@@ -135,6 +135,9 @@ impl<'p> Machine<'p> {
             });
         }
         // Every request is made to fail, for as long as the run can afford to follow its failures.
+        let is_near = spent <= DEEP
+            || self.calls_beneath_layer().count() <= 1
+            || self.watch.learnt.has_gone_round;
         let (run, cost) = (
             &mut self.watch.run,
             (spent + FAILURE_COST) * scenarios.len().max(1) as u32,
@@ -143,12 +146,13 @@ impl<'p> Machine<'p> {
         if !has_room
             || (run.committed > 0
                 && run.committed + cost
-                    > if spent > DEEP {
-                        RUN_BUDGET / 8
+                    > if is_near {
+                        2 * RUN_BUDGET
                     } else {
-                        RUN_BUDGET
+                        RUN_BUDGET / 8
                     })
         {
+            run.has_spared_failures = true;
             self.watch
                 .learnt
                 .hindrances
@@ -156,8 +160,8 @@ impl<'p> Machine<'p> {
             return outcomes;
         }
         run.committed += cost;
-        if spent <= DEEP {
-            // A request near at hand is the candidate's own, and brings what its failures cost.
+        if is_near {
+            // A request near at hand, or of what is known to be a layer, brings what its failures cost.
             self.fuel += cost;
         }
         self.renew_share(&state);
@@ -171,23 +175,6 @@ impl<'p> Machine<'p> {
         self.watch.run.groups.push(group);
 
         outcomes
-    }
-
-    /// Whether a request is made by a helper's helper whose result nobody takes, as a report to analytics is.
-    fn is_side_request(&self, group: &Group) -> bool {
-        let depth = self
-            .watch
-            .subject_loop()
-            .map_or(usize::MAX, |running| running.depth);
-        let beneath = self
-            .stack
-            .iter()
-            .skip(depth)
-            .filter(|call| call.frame.library.is_none());
-        !group.request.target.is_llm()
-            && beneath
-                .filter(|call| !self.watch.subject.contains(call.caller.whole))
-                .any(|call| call.is_dropped)
     }
 
     /// The definitions that led to the request which fails on this path.

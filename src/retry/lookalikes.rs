@@ -377,7 +377,9 @@ impl<'p> Machine<'p> {
             && !success.tests_progress
             && !header.starts_with("for")
             && !header.starts_with("async")
-            && (words.paging.is_in(source) || header.contains(" < "))
+            && ((words.paging.is_in(source)
+                && (success.leaves_on_answer || success.advances && header.starts_with("while")))
+                || header.contains(" < "))
     }
 
     /// The call being made puts something in a queue, whatever the failure was.

@@ -114,6 +114,8 @@ pub struct Learnt {
     pub has_met_request: bool,
     /// One of them retried a failure.
     pub has_gone_round: bool,
+    /// The search for its request has been made again for that reason.
+    pub is_worth_more: bool,
     /// A default was believed, or an instance was made up.
     pub has_assumed: bool,
 

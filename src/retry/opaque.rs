@@ -153,20 +153,11 @@ impl<'p> Machine<'p> {
         if self.watch.stands_in_at(self.site.whole) {
             return self.call_opaque(&unknown, Some(name), args, state);
         }
-        if let Some(running) = self
-            .watch
-            .subject_loop()
-            .filter(|_| state.trace.scenario.is_none())
-        {
-            let mut beneath = self
-                .stack
-                .iter()
-                .skip(running.depth)
-                .filter(|call| call.frame.library.is_none());
-            let first = beneath.find(|call| {
-                !self.watch.subject.contains(call.frame.function.extent)
-                    && !call.frame.function.name.is_empty()
-            });
+        if self.watch.is_in_subject() && state.trace.scenario.is_none() {
+            self.watch.run.has_spared_failures = true;
+            let first = self
+                .calls_beneath_layer()
+                .find(|call| !call.frame.function.name.is_empty());
             let (site, outermost) = (self.site, first.map_or(self.site, |call| call.caller));
             self.site = outermost;
             let noted = self.note_opaque(&unknown, Some(name), name, &Args::default());

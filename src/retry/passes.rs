@@ -147,7 +147,8 @@ impl<'p> Machine<'p> {
                 .map(|site| (site, Reason::CallBudget));
             self.watch.learnt.hindrances.extend(hindrance);
             study.is_helper |= call.is_function && call.is_handed_in;
-            let (layer, is_handed_in) = (call.layer, call.is_handed_in);
+            let (layer, is_handed_in, is_over_budget) =
+                (call.layer, call.is_handed_in, call.is_over_budget);
             self.watch.pass = Pass {
                 opaque: Some(call.clone()),
                 ..Pass::default()
@@ -177,6 +178,14 @@ impl<'p> Machine<'p> {
             study.needs_callers |= study.is_helper && self.watch.focus.is_meant;
             study.needs_callers |=
                 is_handed_in && layer.is_some_and(|site| !self.watch.is_ruled_out(site));
+            if is_over_budget
+                && self.has_retried()
+                && !std::mem::replace(&mut self.watch.learnt.is_worth_more, true)
+            {
+                // It is a layer, so its request is worth a longer search.
+                (self.watch.learnt.has_gone_round, self.budget.is_exhausted) = (true, false);
+                return self.study(start, may_recurse);
+            }
             let is_open = layer
                 .is_some_and(|site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry))
                 && !self.has_retried();
@@ -239,12 +248,10 @@ impl<'p> Machine<'p> {
             self.run_from(start);
             self.watch.learnt.has_gone_round =
                 self.has_retried() || (self.watch.run.has_gone_round && self.fuel == 0);
-            if !self.watch.run.has_spared_failures
-                || !self.watch.learnt.has_gone_round
-                || self.fuel == 0
-            {
+            if !self.watch.run.has_spared_failures || !self.watch.learnt.has_gone_round {
                 return;
             }
+            self.budget.is_exhausted = false;
             if self.has_retried() {
                 return self.run_thoroughly(start);
             }
@@ -289,6 +296,7 @@ impl<'p> Machine<'p> {
         }
         let has_layer = !self.watch.run.observations.is_empty();
         if has_layer && !self.watch.pass.wanted.is_empty() {
+            self.budget.is_exhausted &= !self.has_retried();
             (self.watch.pass.is_for_extras, self.watch.pass.depth) = (true, Depth::Thorough);
             // The same requests are met again, and what is seen of them is added.
             let earlier = std::mem::take(&mut self.watch.run);
@@ -403,7 +411,10 @@ impl<'p> Machine<'p> {
 
     /// Notes which loops the run gave a verdict on, and what kept it from the others.
     fn note_progress(&mut self) {
-        self.budget.is_exhausted |= self.fuel == 0;
+        if self.fuel == 0 {
+            self.budget.is_exhausted = true;
+            self.note(|_| Note::Exhausted);
+        }
         let (run, learnt) = (&self.watch.run, &mut self.watch.learnt);
         learnt
             .judged

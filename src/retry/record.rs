@@ -31,6 +31,8 @@ pub(crate) enum Note {
     AssumedDefault(Span, String),
     /// Tests of assumed values were let go either way.
     Doubted,
+    /// A run used up its budget.
+    Exhausted,
     /// What the loop or recursion here was taken for, in words that follow "it".
     Verdict(Span, &'static str),
 }

@@ -32,6 +32,8 @@ pub struct Group {
     pub model: Option<FileId>,
     /// It only asks whether a server is up.
     pub is_probe: bool,
+    /// A helper's helper makes it and nobody takes the result, as with a report to analytics.
+    pub is_side: bool,
     /// It is made by one of several implementations, and the others may do otherwise.
     pub is_guessed: bool,
     /// It only reads, and nothing looks at what it gives.
@@ -248,6 +250,17 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// The running functions of the project's own, outside the candidate, that the innermost layer has called.
+    pub(super) fn calls_beneath_layer(
+        &self,
+    ) -> impl Iterator<Item = &crate::interp::Activation<'p>> {
+        let depth = self.watch.subject_loop().map_or(0, |running| running.depth);
+        let beneath = self.stack.iter().skip(depth);
+        beneath.filter(|call| {
+            call.frame.library.is_none() && !self.watch.subject.contains(call.frame.function.extent)
+        })
+    }
+
     pub(super) fn group(&mut self, request: Request) -> Group {
         let mut hasher = rustc_hash::FxHasher::default();
         (request.site, request.client, self.watch.layer_site()).hash(&mut hasher);
@@ -275,6 +288,12 @@ impl<'p> Machine<'p> {
         let callers = self.stack.iter().map(|call| call.caller);
         Group {
             is_discarded: is_statement && !is_write,
+            is_side: !request.target.is_llm()
+                && self.watch.is_in_subject()
+                && self
+                    .calls_beneath_layer()
+                    .skip(1)
+                    .any(|call| call.is_dropped),
             key: hasher.finish(),
             request,
             site: self.site,

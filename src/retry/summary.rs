@@ -42,12 +42,19 @@ impl<'p> Machine<'p> {
             };
             let is_preliminary = !group.request.target.is_llm()
                 && !self.watch.subject.contains(group.site.whole)
-                && !self.watch.question.bare_calls
                 && run
                     .sequels
                     .iter()
                     .any(|(before, after)| *before == group.key && is_retried_here(*after));
-            layers.extend(self.layer(&seen, group).filter(|_| !is_preliminary));
+            let is_beside_another = group.is_side
+                && (self.has_other_operation(&first.origin)
+                    || run
+                        .groups
+                        .iter()
+                        .any(|it| it.layer == group.layer && !it.is_side));
+            if self.watch.question.bare_calls || !(is_preliminary || is_beside_another) {
+                layers.extend(self.layer(&seen, group));
+            }
         }
         for (origin, applied_at) in &run.clues.run_later {
             let mut layer = self.defective(origin, *applied_at, Defect::RunsLater);
@@ -397,7 +404,11 @@ fn refined(one: &Observation, all: &[&Observation]) -> Behaviour {
     let is_own_repair = one.progress.first.is_repaired
         && on(500)
             .is_none_or(|other| !other.behaviour.is_retried() || !other.progress.first.is_repaired);
-    behaviour.is_doubtful |= is_own_repair && behaviour.failure.class() == Some(Class::Auth);
+    let has_other_key = behaviour
+        .hazards
+        .contains(&crate::layer::Hazard::SwitchesKey);
+    behaviour.is_doubtful |=
+        (is_own_repair || has_other_key) && behaviour.failure.class() == Some(Class::Auth);
     behaviour
 }
 

@@ -44,7 +44,12 @@ impl<'p> Machine<'p> {
                 .subject_loop()
                 .is_some_and(|it| it.kind.is_none())
             && !words.retry.is_in(self.program.code(self.watch.subject));
+        // A port that is chosen at run time belongs to a process that was started for it.
+        let is_just_started = method == Some("GET")
+            && url
+                .is_some_and(|url| words.loopback.is_in(url) && url.contains(&format!(":{HOLE}")));
         is_look
+            || (is_just_started && !self.watch.question.bare_calls)
             || url.is_some_and(|url| words.probe_paths.is_in(url))
             || (may_be_local && starters.any(|code| words.launching.is_in(self.program.code(code))))
     }
