@@ -168,7 +168,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
         ensure!(changes.save() == Status::Clean, "not every fix was applied");
         args.say(&format!("applied {}", changes.summary()));
     }
-    if args.shows_fixes() && /* TEMP */ std::env::var_os("NOFIX").is_none() {
+    if args.shows_fixes() {
         for (analysis, report) in projects.iter_mut() {
             crate::fix::attach(analysis, report);
         }

@@ -233,26 +233,7 @@ impl<'a> Examination<'a> {
         }
         self.has_met_request |= learnt.has_met_request;
         self.may_have_erred |= learnt.has_assumed || learnt.has_met_guard;
-        if std::env::var_os("STATS").is_some() {
-            eprintln!(
-                "STAT\t{}\t{}:{}\t{:?}\t{}\t{}\t{}\t{}\t{}",
-                machine.steps,
-                self.program.project.file(self.subject.file).path.display(),
-                self.program
-                    .project
-                    .position(self.subject.file, self.program.def(self.subject).start)
-                    .line,
-                context,
-                setup.doubts,
-                study.facts.layers.len(),
-                format!("{:?}", self.reasons)
-                    .split(", ")
-                    .filter(|it| it.contains("true"))
-                    .collect::<String>(),
-                machine.search_steps,
-                machine.aside_steps
-            );
-        } // TEMP
+
         Visit {
             study,
             learnt,

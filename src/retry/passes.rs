@@ -368,16 +368,7 @@ impl<'p> Machine<'p> {
             .unwrap_or_default();
         self.forget_summaries(|function| is_first || route.contains(&function.extent));
         self.fuel = self.run_budget();
-        if std::env::var_os("STATS2").is_some() {
-            eprintln!(
-                "RUN\t{}\t{}\t{}\t{}\t{}",
-                self.steps,
-                self.watch.pass.depth as u8,
-                self.watch.pass.opaque.is_some(),
-                self.watch.pass.is_for_extras,
-                self.program.def(self.watch.definition).name
-            );
-        } // TEMP
+
         self.start_search();
 
         let mut paths = start(self);

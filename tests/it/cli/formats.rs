@@ -81,7 +81,7 @@ fn a_clean_run_still_gives_a_whole_document_and_says_what_it_saw() {
     let run = |format| project.run(&format!("check --format {format}"));
     assert_eq!(
         run("full").to_string(),
-        "----- stderr\nchecked 1 file: 0 retry layers (0 not followed to a known request), \
+        "----- stderr\nchecked 1 file: 0 retry layers (0 not followed), \
          0 findings (0 fixable)\n----- exit status 0"
     );
     assert_eq!(

@@ -250,7 +250,7 @@ fn verbose_lists_the_layers_that_lead_to_no_known_request() {
             .next(),
         Some(
             "rpc.py:7:5: the retry in `ask` was not followed to a known request\n\
-             checked 3 files: 2 retry layers (1 not followed to a known request)"
+             checked 3 files: 2 retry layers (1 not followed)"
         )
     );
 }
