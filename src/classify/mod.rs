@@ -345,7 +345,7 @@ fn matches<'a>(
     let has_phrase = |text: &str| {
         row.phrases
             .iter()
-            .any(|phrase| text.contains(&phrase.lower_case))
+            .any(|phrase| phrase.lower_case.find(text.as_bytes()).is_some())
     };
     if row.fields.is_empty() {
         return row.phrases.is_empty() || has_phrase(lower_case_message());

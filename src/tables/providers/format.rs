@@ -1,6 +1,7 @@
 //! A provider table as it is written.
 
 use http::{HeaderName, StatusCode};
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -243,13 +244,13 @@ impl TryFrom<String> for Text {
 pub(crate) struct Phrase {
     #[cfg(feature = "cli")]
     pub(crate) written: String,
-    pub(crate) lower_case: String,
+    pub(crate) lower_case: Finder<'static>,
 }
 
 impl From<Text> for Phrase {
     fn from(Text(written): Text) -> Self {
         Self {
-            lower_case: written.to_ascii_lowercase(),
+            lower_case: Finder::new(&written.to_ascii_lowercase()).into_owned(),
             #[cfg(feature = "cli")]
             written,
         }

@@ -182,7 +182,7 @@ impl Provider {
             let phrase = row
                 .phrases
                 .first()
-                .map(|phrase| phrase.lower_case.replace(' ', "_"));
+                .map(|phrase| phrase.written.to_ascii_lowercase().replace(' ', "_"));
             let field = row
                 .fields
                 .first()
