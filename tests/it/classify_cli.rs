@@ -221,12 +221,21 @@ fn secrets_in_a_message_are_hidden_and_its_words_are_kept() {
 fn a_pasted_exception_log_line_or_body_gets_its_verdict() {
     for case in include_str!("../data/pasted.txt").split("\n== ").skip(1) {
         let (expected, text) = case.split_once('\n').unwrap();
-        for text in [text.to_owned(), text.replace('\n', "\r")] {
+        let coloured = text.replace(": ", "\x1b[0m: \x1b[35m");
+        let (old_mac, from_chat) = (text.replace('\n', "\r"), text.replace(' ', "\u{a0}"));
+        for text in [text.to_owned(), old_mac, coloured, from_chat] {
             let answer = answer(&[], &text);
             let found = ["class", "provider", "status"].map(|key| answer[key].to_string());
             assert_eq!(found.join(" ").replace('"', ""), expected, "{text}");
         }
     }
+}
+
+#[test]
+fn botocores_count_of_retries_is_no_part_of_the_message() {
+    let text = "An error occurred (ThrottlingException) when calling the Converse operation \
+        (reached max retries: 4): Too many tokens.";
+    assert_eq!(answer(&[], text)["message"], "Too many tokens.");
 }
 
 #[test]

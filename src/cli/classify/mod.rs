@@ -85,6 +85,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
         None if args.status.is_some() && args.file.is_none() => Vec::new(),
         None => read_response(args)?,
     };
+    let text = without_styling(text);
     let headers = headers_of_options(&args.header)?;
     let answer = match args.status {
         Some(status) if status.as_u16() >= 400 && pasted::is_exception(&text) => {
@@ -265,6 +266,17 @@ fn read_response(args: &Args) -> Result<Vec<u8>> {
         Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into_bytes(),
         None => bytes,
     })
+}
+
+/// Text from a terminal has colour codes, and text from a chat or a web page has no-break spaces.
+fn without_styling(bytes: Vec<u8>) -> Vec<u8> {
+    match str::from_utf8(&bytes) {
+        Ok(text) if text.contains(['\x1b', '\u{a0}']) => {
+            let plain = anstream::adapter::strip_str(text).to_string();
+            plain.replace('\u{a0}', " ").into_bytes()
+        }
+        _ => bytes,
+    }
 }
 
 fn open(args: &Args) -> Result<Box<dyn BufRead>> {
