@@ -46,12 +46,13 @@ impl Commit {
             folder,
             &["rev-parse", "--verify", "--end-of-options", &commit],
         ) else {
-            let fetch = fetch_command(folder, reference);
-            ensure!(
-                is_shallow,
-                "there is no commit `{reference}` here; check the name, or run `{fetch}`"
-            );
-            bail!("there is no commit `{reference}` here; run `{fetch}`, and {deepen}");
+            let advice = match (fetch_command(folder, reference), is_shallow) {
+                (Some(fetch), true) => format!("run `{fetch}`, and {deepen}"),
+                (Some(fetch), false) => format!("check the name, or run `{fetch}`"),
+                (None, true) => deepen.to_owned(),
+                (None, false) => "check the name".to_owned(),
+            };
+            bail!("there is no commit `{reference}` here; {advice}");
         };
         let Ok(base) = run(folder, &["merge-base", id.trim(), "HEAD"]) else {
             ensure!(
@@ -159,18 +160,24 @@ impl Commit {
     }
 }
 
-/// A clone of one branch keeps no name for another unless it is told to.
-fn fetch_command(folder: &Path, reference: &str) -> String {
+/// What brings the name that `reference` starts from, if a fetch can. A clone of one branch keeps no name for
+/// another unless it is told to.
+fn fetch_command(folder: &Path, reference: &str) -> Option<String> {
     let remotes = run(folder, &["remote"]).unwrap_or_default();
     let name = reference.split(['~', '^']).next().unwrap_or(reference);
     let is_id = name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    match name.split_once('/') {
-        Some((remote, branch)) if remotes.lines().any(|it| it == remote) => {
+    let has_remote = |name: &str| remotes.lines().any(|it| it == name);
+    let remote = Some("origin")
+        .filter(|it| has_remote(it))
+        .or(remotes.lines().next())?;
+    Some(match name.split_once('/') {
+        Some((remote, branch)) if has_remote(remote) => {
             format!("git fetch {remote} {branch}:refs/remotes/{name}")
         }
-        _ if is_id || name == "HEAD" => format!("git fetch origin {name}"),
-        _ => format!("git fetch origin {name}:{name}"),
-    }
+        _ if name == "HEAD" => return None,
+        _ if is_id => format!("git fetch {remote} {name}"),
+        _ => format!("git fetch {remote} {name}:{name}"),
+    })
 }
 
 fn run(folder: &Path, arguments: &[&str]) -> Result<String> {

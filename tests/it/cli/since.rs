@@ -192,7 +192,7 @@ fn a_missing_commit_gets_an_error_that_says_what_to_fetch() {
     commit(&origin);
     origin
         .run("check --since mian")
-        .assert_refused("there is no commit `mian` here; check the name");
+        .assert_refused("there is no commit `mian` here; check the name\n");
     origin
         .run("check --since=--all")
         .assert_refused("there is no commit `--all`");
@@ -209,6 +209,9 @@ fn a_missing_commit_gets_an_error_that_says_what_to_fetch() {
             origin.path("").display()
         ),
     );
+    clone
+        .run("check --since HEAD~1")
+        .assert_refused("there is no commit `HEAD~1` here; this is a shallow clone");
     for advice in [
         "fetch origin main:refs/remotes/origin/main",
         "fetch --unshallow",
