@@ -78,6 +78,9 @@ fn section(page: &mut String, alike: &[&Row], has_charts: bool) -> Result<()> {
         row.loads.written.as_deref().map_or_else(unknown, cells),
         cells(recommended),
     )?;
+    if let Some(caveat) = row.caveat() {
+        writeln!(page, "<p class=\"quiet\">{}</p>", prose(caveat))?;
+    }
     if let Some(written) = row.loads.written.as_ref().ok().filter(|_| has_charts) {
         let (top, seconds) = (written.peak().max(recommended.peak()), written.rate.len());
         let start = (seconds > FIRST_MINUTE).then_some(("the first minute", FIRST_MINUTE));

@@ -148,6 +148,14 @@ impl Row<'_> {
         format!("When {cause}: {}{request}", String::from_iter(steps))
     }
 
+    /// Why the recommended policy can send more, which would otherwise read as advice to keep retrying.
+    fn caveat(&self) -> Option<&'static str> {
+        let (written, recommended) = (self.loads.written.as_ref().ok()?, &self.loads.recommended);
+        (recommended.requests() > written.requests() && recommended.calls_failed > written.calls_failed).then_some(
+            "A call that gives up sooner lets its worker start more calls. A circuit breaker, such as retrylint's `Route`, holds those back.",
+        )
+    }
+
     fn is_retried(&self) -> bool {
         let behaviour = self.budget.path.behaviour;
         behaviour.has_hidden_inner || !matches!(behaviour.requests, Count::Exactly(0 | 1))

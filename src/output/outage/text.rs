@@ -51,8 +51,9 @@ fn table(alike: &[&Row]) -> String {
         format!("  {name:11} {requests:>11} {peak:>14} {failed:>13} {patience:>16}  {end}\n")
     };
     let of = |name, load| line(name, figures(load), &sparkline(first_minute(load), top));
+    let caveat = row.caveat().map_or(String::new(), |it| format!("  {it}\n"));
     format!(
-        "{BOLD}{function}{BOLD:#} ({place}){others}, when {cause}\n{}{}{}\n",
+        "{BOLD}{function}{BOLD:#} ({place}){others}, when {cause}\n{}{}{}{caveat}\n",
         line("", COLUMNS.map(str::to_owned), "the first minute"),
         written.map_or_else(
             |why| format!("  {WRITTEN:11} unknown: {}\n", printable(why)),

@@ -53,6 +53,18 @@ fn fixed_pauses_give_exact_figures() {
 }
 
 #[test]
+fn a_recommended_policy_that_sends_more_is_explained() {
+    for format in ["text", "html"] {
+        let is_explained = |pause| {
+            let run =
+                looped("range(3)", pause).run(&format!("outage --minutes 1 --format {format}"));
+            run.stdout.contains("A call that gives up sooner")
+        };
+        assert_eq!((is_explained("30"), is_explained("0.1")), (true, false));
+    }
+}
+
+#[test]
 fn a_long_or_endless_layer_follows_the_trend_of_its_pauses() {
     type Pause = fn(f64) -> f64;
     let cases: [(&str, Pause); 7] = [
