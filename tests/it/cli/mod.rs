@@ -3,6 +3,7 @@
 mod baseline;
 mod budget;
 mod config;
+mod explain;
 mod formats;
 mod outage;
 mod paths;
