@@ -4,17 +4,19 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Analysis, Coverage, Policy, Sketch, on_workers};
+use crate::analysis::{Analysis, Coverage, Kept, Policy, Sketch, on_workers};
 use crate::baseline::{self, Baseline};
 use crate::config::{Configs, Settings};
 use crate::driver::Question;
-use crate::project::{FileId, Language, Project, Scope, SourceFile, Text};
+use crate::frontend::memo::Memo;
+use crate::project::{FileId, Language, Project, Scope, SourceFile, Text, cache};
 use crate::tables::Tables;
 
 /// What to check. It remembers the configs and baselines that it reads: make a new one when they change.
@@ -26,6 +28,10 @@ pub(crate) struct Workspace {
     pub(crate) baseline_use: BaselineUse,
     /// Files may change while the analysis lives, as under an editor, so their text is all kept.
     pub(crate) is_long_lived: bool,
+    /// Results are taken from the cache at each project's root, and [`Workspace::keep`] writes it.
+    pub(crate) uses_cache: bool,
+    /// The caches that were opened and hold just what a run would write.
+    current_caches: FxHashSet<(PathBuf, Language)>,
     baselines: FxHashMap<PathBuf, Option<Arc<Baseline>>>,
     /// While a copy of a project is read: its folder, and the folder whose configs govern it.
     copy: Option<(PathBuf, PathBuf)>,
@@ -39,6 +45,24 @@ pub(crate) enum BaselineUse {
     Ignore,
 }
 
+/// In the order of [`Language`].
+const CACHE_NAMES: [(Language, &str); 2] = [(Language::Python, "python"), (Language::Rust, "rust")];
+
+/// What was kept, by root and language. Each is read when the first of its files is.
+#[derive(Default)]
+struct Caches(Memo<(OsString, Language), Arc<OnceLock<Kept>>>);
+
+impl Caches {
+    fn of(&self, root: &Path, language: Language) -> Arc<OnceLock<Kept>> {
+        let cell = self.0.get((root.into(), language), Arc::default);
+        cell.get_or_init(|| {
+            let bytes = cache::read(root, CACHE_NAMES[language as usize].1);
+            (bytes.and_then(|bytes| Kept::from_bytes(&bytes))).unwrap_or_default()
+        });
+        cell
+    }
+}
+
 impl Workspace {
     pub(crate) fn new(configs: Configs, paths: Vec<PathBuf>) -> Self {
         Self {
@@ -47,6 +71,8 @@ impl Workspace {
             paths,
             baseline_use: BaselineUse::Read,
             is_long_lived: false,
+            uses_cache: false,
+            current_caches: FxHashSet::default(),
             baselines: FxHashMap::default(),
             copy: None,
         }
@@ -68,14 +94,17 @@ impl Workspace {
         }
         let include_tests = self.configs.any_includes_tests();
         let built_in = Arc::new(Tables::built_in());
-        let look = |file: &SourceFile| {
-            let sketch = Sketch::new(file, &built_in);
+        let (uses_cache, caches) = (self.uses_cache && self.copy.is_none(), Caches::default());
+        let look = |root: &Path, file: &SourceFile| {
+            let cache = uses_cache.then(|| caches.of(root, file.language));
+            let known = cache.and_then(|it| it.get()?.sketch(file));
+            let is_new = known.is_none();
+            let sketch = known.unwrap_or_else(|| Sketch::new(file, &built_in));
             // Calls of clients are everywhere, and any question about Rust's modules reads every file.
             let is_kept = self.is_long_lived
-                || question.bare_calls
-                || question.takes_everything
                 || file.language == Language::Rust
-                || sketch.has_cues();
+                || is_new
+                    && (question.bare_calls || question.takes_everything || sketch.has_cues());
             (sketch, if is_kept { Text::Keep } else { Text::Release })
         };
         let read = |include_tests| {
@@ -93,9 +122,34 @@ impl Workspace {
             // The walk met a config further down that wants the tests which it left out.
             projects = read(true)?;
         }
-        (projects.into_iter())
-            .map(|(project, sketches)| self.analysis(project, sketches, &built_in, question))
-            .collect()
+        let mut analyses = Vec::new();
+        for (project, sketches) in projects {
+            let root = project.root.clone();
+            let mut analysis = self.analysis(project, sketches, &built_in, question)?;
+            for (language, _) in CACHE_NAMES.into_iter().filter(|_| uses_cache) {
+                let cache = caches.0.peek(&(root.clone().into(), language));
+                if cache.is_some_and(|it| it.get().is_some_and(|it| analysis.restore(language, it)))
+                {
+                    self.current_caches.insert((root.clone(), language));
+                }
+            }
+            analyses.push(analysis);
+        }
+        Ok(analyses)
+    }
+
+    /// Leaves the results of an analysis that was opened here, and examined, for the next run.
+    pub(crate) fn keep(&self, analysis: &Analysis) {
+        let root = &analysis.project().root;
+        for (language, name) in CACHE_NAMES {
+            if self.uses_cache
+                && !self.current_caches.contains(&(root.clone(), language))
+                && let Some(bytes) = analysis.to_keep(language)
+            {
+                // A project that cannot be written to is checked as well without.
+                let _ = cache::write(root, name, &bytes);
+            }
+        }
     }
 
     /// Opens a copy of the project at `root`, under the original's configs and with no baseline.
@@ -190,8 +244,10 @@ impl Workspace {
         }
         let gateways = policies.iter().flat_map(|it| &it.settings.gateways);
         let routes = self.configs.routes(gateways)?;
-        let mut tables = Arc::clone(built_in);
+        let (mut tables, mut own_tables) = (Arc::clone(built_in), String::new());
         if !table_files.is_empty() || !routes.is_empty() {
+            let texts = Vec::from_iter(table_files.iter().map(std::fs::read_to_string));
+            own_tables = format!("{texts:?} {routes:?}");
             let mut own = self.configs.tables(&table_files)?;
             own.libraries.add_gateways(&routes);
             tables = Arc::new(own);
@@ -200,13 +256,9 @@ impl Workspace {
         for package in &mut project.packages {
             package.tables = Arc::clone(&tables);
         }
-        Ok(Analysis::new(
-            project,
-            sketches,
-            tables,
-            policies,
-            question.clone(),
-        ))
+        let mut analysis = Analysis::new(project, sketches, tables, policies, question.clone());
+        analysis.own_tables = own_tables;
+        Ok(analysis)
     }
 
     fn baseline(&mut self, settings: &Settings, root: &Path) -> Result<Option<Arc<Baseline>>> {

@@ -1,7 +1,7 @@
 //! What an edit outdates.
 //!
-//! Results that read the edited code are forgotten at once. The rest are kept, but as provisional: an
-//! edit can also change what a name resolves to, far from anything that was read. [`Redo::Everything`]
+//! Results that ran the edited code are forgotten at once. The others that read its file are kept, but as
+//! provisional: an edit can also change what a name resolves to, or what a call may do. [`Redo::Everything`]
 //! redoes those, so in the end the results are those of a fresh run.
 //!
 //! [`Redo::Everything`]: super::Redo::Everything
@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Analysis, guarded};
 use crate::driver::Examined;
 use crate::frontend::outline::{DefId, DefKind, Outline};
-use crate::frontend::words::occurrences;
+use crate::frontend::words::{occurrences, probes};
 use crate::project::{FileId, Span};
 
 impl Analysis {
@@ -65,8 +65,14 @@ impl Analysis {
             .policies()
             .map(|(id, _)| self.is_reported(id))
             .collect();
+        let words = probes(new_text, self.program.language(file));
+        for state in &mut self.files {
+            state
+                .search
+                .take_if(|reads| reads.may_see_edit(file, &words));
+        }
         for definition in self.files.iter_mut().flat_map(|it| &mut it.definitions) {
-            definition.is_provisional = true;
+            definition.is_provisional |= definition.reads.may_see_edit(file, &words);
             let Some(examined) = &mut definition.examined else {
                 continue;
             };
@@ -84,7 +90,7 @@ impl Analysis {
             }
         }
         let state = &mut self.files[file.0 as usize];
-        (state.is_searched, state.cues) = (false, None);
+        (state.search, state.cues) = (None, None);
         self.has_stale_indexes = edited.is_some();
         if edited.is_none() {
             state.definitions.clear();

@@ -3,7 +3,7 @@
 //! It takes text and settings and returns data: it reads no file and knows nothing of the terminal.
 
 mod edits;
-
+mod kept;
 mod report;
 mod sketch;
 mod spans;
@@ -16,7 +16,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
+pub(crate) use kept::Kept;
 pub(crate) use report::Report;
 pub(crate) use sketch::Sketch;
 pub(crate) use story::Story;
@@ -29,6 +31,7 @@ use crate::config::Settings;
 use crate::driver::{self, Examined, Question};
 use crate::frontend::Program;
 use crate::frontend::outline::DefId;
+use crate::frontend::reads::Reads;
 use crate::layer::Facts;
 use crate::project::{FileId, Language, Problem, Project};
 use crate::tables::Tables;
@@ -40,6 +43,8 @@ use crate::tables::Tables;
 pub(crate) struct Analysis {
     pub(crate) program: Program,
     question: Question,
+    /// What the tables were made from, besides the built-in ones.
+    pub(crate) own_tables: String,
     /// One for each file of the project.
     files: Vec<FileState>,
     /// The front ends' indexes were kept over an edit.
@@ -79,10 +84,10 @@ struct FileState {
     policy: Policy,
     /// The candidates, in the order of the source.
     definitions: Vec<Definition>,
-    /// From the file's sketch, until its first search.
+    /// From the file's sketch, until an edit.
     cues: Option<Vec<u32>>,
-    /// The text as it is now has been searched for candidates.
-    is_searched: bool,
+    /// What the search for candidates read. `None` until it is made, and again once an edit outdates it.
+    search: Option<Reads>,
     /// The search itself failed.
     fault: Option<Problem>,
 }
@@ -91,7 +96,8 @@ struct Definition {
     id: DefId,
     /// `None` until it is examined, and again once an edit outdates it.
     examined: Option<Examined>,
-    /// The result is from before an edit that did not seem to bear on it.
+    reads: Reads,
+    /// The result is from before an edit to a file that it read, but not to code that it ran.
     is_provisional: bool,
     /// Its last result pointed into a file that is reported on.
     is_urgent: bool,
@@ -123,6 +129,7 @@ impl Analysis {
         Self {
             program: Program::with_words(project, words, tables),
             question,
+            own_tables: String::new(),
             files,
             has_stale_indexes: false,
         }
@@ -143,7 +150,7 @@ impl Analysis {
             .collect();
         let (program, question) = (&self.program, &self.question);
         let unsearched = self.files.iter_mut().enumerate().filter(|(index, file)| {
-            !file.is_searched
+            file.search.is_none()
                 && file.policy.coverage >= least
                 && languages.contains(&program.project.files[*index].language)
         });
@@ -192,7 +199,9 @@ impl Analysis {
                 if should_stop() {
                     return;
                 }
-                definition.examined = Some(examine_guarded(program, definition.id, question));
+                let (examined, reads) =
+                    Reads::of(|| examine_guarded(program, definition.id, question));
+                (definition.examined, definition.reads) = (Some(examined), reads);
                 definition.is_provisional = false;
                 progress.done.fetch_add(1, Ordering::Relaxed);
             });
@@ -257,32 +266,36 @@ impl FileState {
             policy,
             cues,
             definitions: Vec::new(),
-            is_searched: false,
+            search: None,
             fault: None,
         }
     }
 
     fn search(&mut self, program: &Program, id: FileId, question: &Question) {
-        self.is_searched = true;
-        self.fault = None;
-        let found = guarded(|| driver::candidates(program, id, self.cues.take(), question));
-        if found.is_none() {
-            let path = program.project.file(id).path.clone();
-            self.fault = Some(fault(path, None, "this file"));
+        let search = || {
+            let mut found = driver::candidates(program, id, self.cues.clone(), question);
+            found.retain(|&id| self.policy.includes_tests || !program.def(id).is_test);
+            found
+        };
+        let (found, reads) = Reads::of(|| guarded(search));
+        self.search = Some(reads);
+        let path = || program.project.file(id).path.clone();
+        self.fault = found.is_none().then(|| fault(path(), None, "this file"));
+        let mut known = FxHashMap::from_iter(self.definitions.drain(..).map(|it| (it.id, it)));
+        let definition = |id| known.remove(&id).unwrap_or_else(|| Definition::new(id));
+        self.definitions = found.into_iter().flatten().map(definition).collect();
+    }
+}
+
+impl Definition {
+    fn new(id: DefId) -> Self {
+        Self {
+            id,
+            examined: None,
+            reads: Reads::default(),
+            is_provisional: false,
+            is_urgent: false,
         }
-        let wanted = (found.into_iter().flatten())
-            .filter(|&id| self.policy.includes_tests || !program.def(id).is_test);
-        let mut known = std::mem::take(&mut self.definitions);
-        let definitions = wanted.map(|id| match known.iter().position(|it| it.id == id) {
-            Some(index) => known.swap_remove(index),
-            None => Definition {
-                id,
-                examined: None,
-                is_provisional: false,
-                is_urgent: false,
-            },
-        });
-        self.definitions = definitions.collect();
     }
 }
 

@@ -6,6 +6,7 @@ use crate::frontend::words::WordFilter;
 use crate::project::SourceFile;
 use crate::tables::Tables;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Sketch {
     pub(super) words: WordFilter,
     /// Where its candidates may be. `None` if they have not been looked for.
@@ -18,7 +19,7 @@ impl Sketch {
         let find = || driver::cues(file, &|word| words.may_mention(word), tables);
         Self {
             // A fault comes again when the file is searched, and is reported then.
-            cues: file.is_reported.then(|| guarded(find)).flatten(),
+            cues: guarded(find),
             words,
         }
     }

@@ -89,6 +89,9 @@ pub(super) struct Args {
         help_heading = "Baseline"
     )]
     since: Option<String>,
+    /// Neither read nor write the results in .retrylint_cache
+    #[arg(long, help_heading = "Files")]
+    no_cache: bool,
     /// Simulate every function, to test that picking candidates loses no finding
     #[arg(long, hide = true)]
     exhaustive: bool,
@@ -109,6 +112,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     );
     let mut workspace = args.inputs.workspace(args.options())?;
     workspace.baseline_use = args.baseline_use();
+    workspace.uses_cache = !args.no_cache;
     let question = Question {
         takes_everything: args.exhaustive,
         ..Question::default()

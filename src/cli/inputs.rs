@@ -116,6 +116,7 @@ impl Inputs {
             let mut analyses = workspace.open(&overlay, question)?;
             for analysis in &mut analyses {
                 analysis.examine(progress);
+                workspace.keep(analysis);
             }
             Ok(analyses)
         })

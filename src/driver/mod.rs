@@ -35,7 +35,7 @@ pub(crate) enum FailureChoice {
 }
 
 /// The result for one definition, with what it depends on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Examined {
     pub(crate) facts: Facts,
     pub(crate) gaps: Vec<Gap>,
@@ -45,6 +45,7 @@ pub(crate) struct Examined {
     /// The names whose uses were searched for. So does an edit to code that holds one.
     pub(crate) searched: Vec<String>,
     pub(crate) reasons: Reasons,
+    #[serde(skip)]
     pub(crate) notes: Vec<(Context, Vec<Note>)>,
 }
 

@@ -7,11 +7,12 @@ pub(crate) mod outline;
 mod program;
 pub(crate) mod prose;
 mod python;
+pub(crate) mod reads;
 mod rust;
 pub(crate) mod uses;
 pub(crate) mod words;
 
-pub(crate) use program::Program;
+pub(crate) use program::{ModelName, Program};
 pub(crate) use python::{may_import, parse_raw};
 
 use crate::project::{FileId, Language};

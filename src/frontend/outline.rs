@@ -6,7 +6,9 @@ use super::code::Code;
 use super::ir::{Function, Name, Path, TypeRef};
 use crate::project::FileId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) struct DefId {
     pub(crate) file: FileId,
     pub(crate) index: u32,

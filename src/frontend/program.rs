@@ -3,13 +3,15 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::code::Code;
 use super::ir::{Name, Path, PathRoot};
 use super::memo::Memo;
 use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
+use super::reads::Trace;
 use super::uses::UsingFile;
-use super::words::{Probe, WordFilter, is_whole_word};
+use super::words::{Probe, WordFilter, occurrences};
 use super::{front_end, python, rust};
 use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
 use crate::tables::Tables;
@@ -50,8 +52,19 @@ pub(crate) struct Model {
     pub(crate) kind: LibraryKind,
     language: Language,
     package: PackageId,
+    old_release: Option<Name>,
     text: String,
     outline: Outline,
+}
+
+/// What finds a model again in another run with the same packages.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ModelName {
+    language: Language,
+    /// Among the packages of that language.
+    package: usize,
+    module: String,
+    old_release: Option<String>,
 }
 
 impl Program {
@@ -139,9 +152,45 @@ impl Program {
 
     /// The model of the library that `from` imports as `module`.
     pub(crate) fn model_of(&self, from: FileId, module: &str) -> Option<FileId> {
-        let (language, package) = (self.language(from), self.package(from));
-        let library = self.tables.libraries.by_module(language, module)?;
+        let library = (self.tables.libraries).by_module(self.language(from), module)?;
         let old_release = self.old_release(from, library);
+        Some(self.load_model(self.package(from), library, module, old_release))
+    }
+
+    pub(crate) fn model_name(&self, file: FileId) -> Option<ModelName> {
+        let model = self.model(file)?;
+        Some(ModelName {
+            language: model.language,
+            package: (self.packages(model.language)).position(|it| it == model.package)?,
+            module: model.module.to_string(),
+            old_release: model.old_release.as_ref().map(Name::to_string),
+        })
+    }
+
+    pub(crate) fn model_named(&self, name: &ModelName) -> Option<FileId> {
+        let package = self.packages(name.language).nth(name.package)?;
+        let library = self
+            .tables
+            .libraries
+            .by_module(name.language, &name.module)?;
+        let old_release = name.old_release.as_ref().map(Name::new);
+        Some(self.load_model(package, library, &name.module, old_release))
+    }
+
+    fn packages(&self, language: Language) -> impl Iterator<Item = PackageId> {
+        let numbered = self.project.packages.iter().zip(0..);
+        numbered
+            .filter_map(move |(it, index)| (it.language == language).then_some(PackageId(index)))
+    }
+
+    fn load_model(
+        &self,
+        package: PackageId,
+        library: &Library,
+        module: &str,
+        old_release: Option<Name>,
+    ) -> FileId {
+        let language = self.project.packages[package.0 as usize].language;
         let mut ids = self
             .model_ids
             .lock()
@@ -151,9 +200,9 @@ impl Program {
             .or_insert_with(|| {
                 let owner = &self.project.packages[package.0 as usize];
                 let declared = library.packages().find_map(|name| owner.dependency(name));
-                let dependency = match old_release {
+                let dependency = match &old_release {
                     Some(version)
-                        if declared.is_none_or(|it| !it.is_exact() && !it.is_before(&version)) =>
+                        if declared.is_none_or(|it| !it.is_exact() && !it.is_before(version)) =>
                     {
                         Some(Dependency {
                             requirement: format!("<{version}"),
@@ -173,12 +222,13 @@ impl Program {
                     kind: library.kind,
                     language,
                     package,
+                    old_release,
                     outline: front_end(language).outline(&text),
                     text,
                 });
                 FileId(FIRST_MODEL + index as u32)
             });
-        Some(*id)
+        *id
     }
 
     fn old_release(&self, file: FileId, library: &Library) -> Option<Name> {
@@ -205,8 +255,11 @@ impl Program {
     }
 
     pub(crate) fn text(&self, file: FileId) -> &str {
-        self.model(file)
-            .map_or_else(|| self.project.file(file).text(), |model| &model.text)
+        if let Some(model) = self.model(file) {
+            return &model.text;
+        }
+        Trace::File(file).note();
+        self.project.file(file).text()
     }
 
     /// Keeps a name that was built at run time for as long as the code's own.
@@ -284,6 +337,7 @@ impl Program {
         if let Some(model) = self.model(file) {
             return &model.outline;
         }
+        Trace::File(file).note();
         self.outlines[file.0 as usize]
             .get_or_init(|| front_end(self.language(file)).outline(self.text(file)))
     }
@@ -363,8 +417,8 @@ impl Program {
     /// Each place outside test code where `word` stands as a whole identifier, in file order.
     pub(crate) fn mentions(&self, language: Language, word: &str) -> Places {
         self.mentions.get((language, Name::new(word)), || {
-            self.mentions_in(self.files_that_may_mention(language, word), word)
-                .into()
+            let files = self.files_that_may_mention(language, word);
+            files.flat_map(|file| self.search(file, word)).collect()
         })
     }
 
@@ -381,15 +435,23 @@ impl Program {
         files: impl IntoIterator<Item = FileId>,
         word: &str,
     ) -> Vec<(FileId, u32)> {
-        let finder = memchr::memmem::Finder::new(word);
-        let mut places = Vec::new();
-        for file in files {
-            let text = self.text(file);
-            let found = finder.find_iter(text.as_bytes());
-            let whole = found.filter(|&at| is_whole_word(text, at, word.len()));
-            places.extend(whole.map(|at| (file, at as u32)));
-        }
-        places
+        let files = files.into_iter().inspect(|&file| _ = self.text(file));
+        files.flat_map(|file| self.search(file, word)).collect()
+    }
+
+    /// Part of a search of all files, for which only a file that has the word counts as read.
+    pub(super) fn search<'a>(
+        &'a self,
+        file: FileId,
+        word: &'a str,
+    ) -> impl Iterator<Item = (FileId, u32)> {
+        let text = self
+            .model(file)
+            .map_or_else(|| self.project.file(file).text(), |model| &model.text);
+        occurrences(text, word).map(move |at| {
+            Trace::File(file).note();
+            (file, at as u32)
+        })
     }
 
     /// False only if `word` is nowhere a whole identifier in the file.
@@ -402,12 +464,28 @@ impl Program {
         language: Language,
         word: &str,
     ) -> impl Iterator<Item = FileId> {
-        let probe = Probe::new(word);
-        (self.files(language)).filter(move |&file| self.may_hold(file, probe))
+        self.files_that_may_hold(language, Probe::new(word))
+    }
+
+    pub(super) fn files_that_may_hold(
+        &self,
+        language: Language,
+        probe: Probe,
+    ) -> impl Iterator<Item = FileId> {
+        Trace::Word(probe).note();
+        (self.files(language)).filter(move |&file| self.words(file).may_hold(probe))
     }
 
     pub(super) fn may_hold(&self, file: FileId, probe: Probe) -> bool {
-        let filter = || WordFilter::of_file(self.text(file), self.language(file));
-        Self::is_model(file) || (self.words[file.0 as usize].get_or_init(filter)).may_hold(probe)
+        Self::is_model(file) || {
+            Trace::File(file).note();
+            self.words(file).may_hold(probe)
+        }
+    }
+
+    pub(crate) fn words(&self, file: FileId) -> &WordFilter {
+        let source = self.project.file(file);
+        self.words[file.0 as usize]
+            .get_or_init(|| WordFilter::of_file(source.text(), source.language))
     }
 }

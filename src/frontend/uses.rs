@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::Program;
 use super::outline::{DefId, DefKind, Symbol};
+use super::reads::Trace;
 use super::words::occurrences;
 use crate::project::{FileId, Language, Span};
 
@@ -21,7 +22,7 @@ pub(crate) struct Use {
     pub(crate) is_qualified: bool,
     is_in_decorator: bool,
     user: OnceLock<Option<DefId>>,
-    meant: OnceLock<Option<DefId>>,
+    meant: OnceLock<(Option<DefId>, Trace)>,
 }
 
 impl UsingFile {
@@ -31,12 +32,16 @@ impl UsingFile {
     }
 
     pub(crate) fn uses(&self, program: &Program, name: &str) -> &[Use] {
-        self.uses.get_or_init(|| {
-            let places = program.mentions_in([self.file], name).into_iter();
+        let uses = self.uses.get_or_init(|| {
+            let places = program.search(self.file, name);
             places
                 .filter_map(|(file, offset)| Use::at(program, file, offset))
                 .collect()
-        })
+        });
+        if !uses.is_empty() {
+            Trace::File(self.file).note();
+        }
+        uses
     }
 }
 
@@ -98,13 +103,16 @@ impl Use {
 
     /// The definition that a bare name stands for here.
     pub(crate) fn meant(&self, program: &Program, name: &str) -> Option<DefId> {
-        *self.meant.get_or_init(|| {
+        let resolve = || {
             let user = self.user(program).filter(|_| !self.is_qualified)?;
             match program.resolve_name(user, name) {
                 Symbol::Def(meant) => Some(meant),
                 _ => None,
             }
-        })
+        };
+        let (meant, trace) = self.meant.get_or_init(|| Trace::of(resolve));
+        trace.note();
+        *meant
     }
 }
 

@@ -1,11 +1,15 @@
 //! A Bloom filter of the identifiers in a text, so that a search for a name reads few files.
 
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
 use crate::project::Language;
 
 /// This gives about one false hit in 300 files.
 const TEXT_BYTES_PER_BLOCK: usize = 128;
 const FEWEST_BLOCKS: usize = 4;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WordFilter {
     /// All the bits of one word are in one block, so a look-up touches memory once.
     blocks: Box<[u64]>,
@@ -15,7 +19,7 @@ impl WordFilter {
     pub(crate) fn of_file(text: &str, language: Language) -> Self {
         let mut filter = Self::new(text);
         if language == Language::Python {
-            for hash in super::python::landmarks(text).filter_map(|probe| probe.0) {
+            for Probe(hash) in super::python::landmarks(text) {
                 let (block, bits) = slot(hash, filter.blocks.len());
                 filter.blocks[block] |= bits;
             }
@@ -41,29 +45,52 @@ impl WordFilter {
     }
 
     pub(super) fn may_hold(&self, probe: Probe) -> bool {
-        probe.0.is_none_or(|hash| {
-            let (block, bits) = slot(hash, self.blocks.len());
-            self.blocks[block] & bits == bits
-        })
+        let (block, bits) = slot(probe.0, self.blocks.len());
+        self.blocks[block] & bits == bits || probe == Probe::ANY
     }
 }
 
 /// A name to look for, hashed once. A dotted name goes by its last part.
-#[derive(Clone, Copy)]
-pub(super) struct Probe(Option<u64>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Probe(pub(super) u64);
 
 impl Probe {
+    /// For a name that does not end in a word, which any text may hold.
+    const ANY: Self = Self(0);
+
     pub(super) fn new(name: &str) -> Self {
         let bytes = name.as_bytes();
         let before = bytes.iter().rposition(|&byte| !is_word_byte(byte));
-        let start = before.map_or(0, |at| at + 1);
-        Self((start < bytes.len()).then(|| hash(bytes, start, bytes.len())))
+        match before.map_or(0, |at| at + 1) {
+            start if start < bytes.len() => Self(hash(bytes, start, bytes.len())),
+            _ => Self::ANY,
+        }
     }
 
     /// The name in a special place, which is recorded apart from its other mentions.
     pub(super) fn landmark(name: &str) -> Self {
-        Self(Self::new(name).0.map(|hash| !hash))
+        match Self::new(name) {
+            Self::ANY => Self::ANY,
+            Self(hash) => Self(!hash),
+        }
     }
+
+    /// The name of a file, as an import would spell it.
+    pub(crate) fn module(name: &str) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(name.as_bytes()))
+    }
+}
+
+/// Exactly the probes that a text answers to.
+pub(crate) fn probes(text: &str, language: Language) -> FxHashSet<Probe> {
+    let (bytes, mut probes) = (text.as_bytes(), FxHashSet::from_iter([Probe::ANY]));
+    each_word(bytes, |start, end| {
+        _ = probes.insert(Probe(hash(bytes, start, end)))
+    });
+    if language == Language::Python {
+        probes.extend(super::python::landmarks(text));
+    }
+    probes
 }
 
 /// Whether the `length` bytes at `at` are not part of a longer identifier.

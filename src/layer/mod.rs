@@ -7,13 +7,15 @@ pub(crate) use queries::{compare, rank, worst};
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::classify::Class;
 use crate::project::{FileId, Language, Span};
 use crate::tables::libraries::LibraryKind;
 use crate::tables::providers::{Sample, Target};
 
 /// Everything found in one definition.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub(crate) layers: Vec<Layer>,
     pub(crate) header_faults: Vec<HeaderFault>,
@@ -21,7 +23,7 @@ pub(crate) struct Facts {
 }
 
 /// A construct that runs the same operation again because it failed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Layer {
     pub(crate) origin: Origin,
     pub(crate) role: Role,
@@ -33,7 +35,7 @@ pub(crate) struct Layer {
 }
 
 /// Where a layer comes from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Origin {
     /// The loop's header, the recursive call, or the call that built the library's policy or client.
     pub(crate) site: Span,
@@ -42,7 +44,7 @@ pub(crate) struct Origin {
     pub(crate) form: Form,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Form {
     Loop,
     Recursion,
@@ -50,7 +52,7 @@ pub(crate) enum Form {
 }
 
 /// A library, as of the version that the project uses.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LibraryUse {
     /// The key of its table: `openai`.
     pub(crate) name: String,
@@ -64,7 +66,7 @@ pub(crate) struct LibraryUse {
     pub(crate) passes_server_wait: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Retry,
     /// It repeats only after a bad answer, or after a repair that fits the failure.
@@ -76,7 +78,7 @@ pub(crate) enum Role {
 }
 
 /// One request under a layer, and what the layer does on each way that it can fail.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Use {
     /// Where a helper, or a policy that is kept for later, is applied. `None` when the layer wraps the
     /// request in place.
@@ -93,7 +95,7 @@ pub(crate) struct Use {
     pub(crate) reads: Arc<[FileId]>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
     /// The call, in the user's code.
     pub(crate) site: Span,
@@ -112,14 +114,14 @@ pub(crate) struct Request {
 }
 
 /// The limit on one attempt, from the call, its client or an enclosing scope.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Timeout {
     Missing,
     Seconds(f64),
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Failure {
     Response(Arc<Sample>),
     /// The connection is refused.
@@ -134,7 +136,7 @@ pub(crate) enum Failure {
 }
 
 /// The `Retry-After` of a 429. The last three exist only where something reads the header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum ServerWait {
     Absent,
     Short,
@@ -153,7 +155,7 @@ impl ServerWait {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Count {
     Exactly(u64),
     /// A deadline ends it, so the number varies from run to run.
@@ -164,7 +166,7 @@ pub(crate) enum Count {
 }
 
 /// What a layer does when a request fails in one way every time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Behaviour {
     pub(crate) failure: Failure,
     pub(crate) server_wait: ServerWait,
@@ -199,7 +201,7 @@ pub(crate) struct Behaviour {
 }
 
 /// All the sleeping between two tries, over every path that goes round.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pause {
     /// The sleep call; `None` when there is no pause at all.
     pub(crate) site: Option<Span>,
@@ -215,7 +217,7 @@ pub(crate) struct Pause {
     pub(crate) blocks_executor: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Neighbour {
     pub(crate) origin: Origin,
     pub(crate) attempts: Count,
@@ -226,7 +228,7 @@ pub(crate) struct Neighbour {
     pub(crate) obeys_server_wait: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Deadline {
     None,
     /// The clock is checked, or a timeout encloses the layer.
@@ -235,7 +237,7 @@ pub(crate) enum Deadline {
     Overrun,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Swallowed {
     ImplicitNone,
     /// A name that only success binds is read here.
@@ -247,7 +249,7 @@ pub(crate) enum Swallowed {
 }
 
 /// Something that goes wrong on a later try.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Hazard {
     /// This arithmetic overflows on the given try.
     Overflow { site: Span, attempt: u64 },
@@ -263,7 +265,7 @@ pub(crate) enum Hazard {
     LowersMaxTokens,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Defect {
     /// The decorated function is a generator, or a coroutine under a library that cannot await it.
     RunsLater,
@@ -282,7 +284,7 @@ pub(crate) enum Defect {
 }
 
 /// A wait header that is read in a way that a valid response breaks.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct HeaderFault {
     pub(crate) function: String,
     pub(crate) header: String,
@@ -292,7 +294,7 @@ pub(crate) struct HeaderFault {
     pub(crate) kind: HeaderFaultKind,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum HeaderFaultKind {
     Missing,
     HttpDate,
@@ -301,7 +303,7 @@ pub(crate) enum HeaderFaultKind {
 }
 
 /// LLM calls that all start at once, with no limiter on the way.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FanOut {
     pub(crate) function: String,
     pub(crate) site: Span,

@@ -3,7 +3,6 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
-use std::time::SystemTime;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
@@ -21,9 +20,6 @@ pub(super) struct Saved {
     encoding: &'static Encoding,
     has_bom: bool,
 }
-
-/// A file's size and time of change, which tell whether it is still as it was read.
-pub(super) type Stamp = (u64, Option<SystemTime>);
 
 /// Why a file has no text.
 #[derive(Debug, PartialEq)]
@@ -148,20 +144,19 @@ impl Saved {
 }
 
 /// A file's bytes. `is_regular` says that it is known not to be a pipe, which would block on opening.
-pub(super) fn read(path: &Path, is_regular: bool) -> Result<(Vec<u8>, Stamp), Refusal> {
+pub(super) fn read(path: &Path, is_regular: bool) -> Result<Vec<u8>, Refusal> {
     if !is_regular && !fs::metadata(path).is_ok_and(|target| target.is_file()) {
         return Err(Refusal::new(
             "not checked: this is not a regular file, nor a link to one",
         ));
     }
     let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    let size = metadata.len();
+    let size = file.metadata()?.len();
     check_size(path, size)?;
     let mut bytes = Vec::with_capacity(size as usize);
     // Stopping at the known size saves the second read that finds the end.
     file.take(size).read_to_end(&mut bytes)?;
-    Ok((bytes, (size, metadata.modified().ok())))
+    Ok(bytes)
 }
 
 pub(super) fn check_size(path: &Path, size: u64) -> Result<(), Refusal> {
@@ -181,7 +176,7 @@ pub(super) fn check_size(path: &Path, size: u64) -> Result<(), Refusal> {
 
 /// The text of a manifest or an ignore file.
 pub(super) fn read_text(path: &Path) -> Result<String, Refusal> {
-    Ok(with_line_feeds(&UTF_8.decode(&read(path, false)?.0).0))
+    Ok(with_line_feeds(&UTF_8.decode(&read(path, false)?).0))
 }
 
 pub(super) fn with_line_feeds(text: &str) -> String {

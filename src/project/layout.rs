@@ -78,6 +78,7 @@ pub(super) fn is_test_file(path: &Path) -> bool {
 pub(super) fn is_tool_folder(name: &str) -> bool {
     is_repository_marker(name)
         || is_installed_folder(name)
+        || name == super::cache::FOLDER
         || matches!(
             name,
             ".direnv"

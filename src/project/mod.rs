@@ -1,5 +1,6 @@
 //! Files, their text, and the library versions they use. The only stage that reads the disk.
 
+pub(crate) mod cache;
 mod decode;
 mod layout;
 mod manifests;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use requirement::Dependency;
 pub(crate) use root::paths_to_open;
@@ -26,7 +28,7 @@ use versions::Folder;
 pub(crate) use versions::Package;
 pub(crate) use walk::{may_be_read, may_matter};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Language {
     Python,
     Rust,
@@ -48,7 +50,7 @@ impl Language {
 pub(crate) struct FileId(pub(crate) u32);
 
 /// Byte offsets into a file's decoded text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Span {
     pub(crate) file: FileId,
     pub(crate) start: u32,
@@ -66,7 +68,7 @@ impl Span {
 pub(crate) struct PackageId(pub(crate) u32);
 
 /// Something that could not be analysed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Problem {
     pub(crate) path: PathBuf,
     pub(crate) line: Option<u32>,
@@ -106,8 +108,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) overlay: &'a [(PathBuf, String)],
 }
 
-/// Looks at a file as soon as it is read, while its text is in the processor's cache.
-pub(crate) type Look<'a, T> = &'a (dyn Fn(&SourceFile) -> (T, Text) + Sync);
+/// Looks at a file as soon as it is read, while its text is in the processor's cache. It is given the project's root.
+pub(crate) type Look<'a, T> = &'a (dyn Fn(&Path, &SourceFile) -> (T, Text) + Sync);
 
 /// What becomes of a file's text after that look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,7 +130,7 @@ pub(crate) struct Position {
 impl Project {
     #[cfg(test)]
     pub(crate) fn open(scope: &Scope) -> anyhow::Result<Vec<Project>> {
-        let opened = Self::open_with(scope, &|_| ((), Text::Keep))?;
+        let opened = Self::open_with(scope, &|_, _| ((), Text::Keep))?;
         Ok(opened.into_iter().map(|(project, _)| project).collect())
     }
 

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::decode::{self, Refusal, Saved, Stamp};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::decode::{self, Refusal, Saved};
 use super::notebook::{self, Cell};
 use super::{Language, PackageId, Position, Problem, manifests};
 
@@ -17,8 +19,10 @@ pub(crate) struct SourceFile {
     text: OnceLock<String>,
     /// The length of the text as it was first read.
     pub(crate) size: usize,
-    /// `None` for text that did not come from the file as it is.
-    stamp: Option<Stamp>,
+    /// A hash of the text.
+    pub(crate) digest: u128,
+    /// The text came from the file as it is.
+    is_from_disk: bool,
     has_changed: AtomicBool,
     pub(crate) package: PackageId,
     /// Test code is never evidence of how a client is set up.
@@ -45,7 +49,8 @@ impl SourceFile {
             language,
             text: String::new().into(),
             size: 0,
-            stamp: None,
+            digest: 0,
+            is_from_disk: false,
             has_changed: AtomicBool::new(false),
             package: PackageId(0),
             is_test,
@@ -62,7 +67,7 @@ impl SourceFile {
         self.text.get_or_init(|| {
             // No offset into the released text was kept, so other text cannot misplace anything.
             let mut again = Self::empty(self.path.clone(), self.language, false, false);
-            let is_same = again.read(false).is_ok() && again.stamp == self.stamp;
+            let is_same = again.read(false).is_ok() && again.digest == self.digest;
             self.has_changed.store(!is_same, Ordering::Relaxed);
             again.take_text()
         })
@@ -70,7 +75,7 @@ impl SourceFile {
 
     /// Frees the text, if it can be read again.
     pub(super) fn release(&mut self) {
-        if self.stamp.is_some() && self.saved.is_some() {
+        if self.is_from_disk && self.saved.is_some() {
             self.text.take();
         }
     }
@@ -86,16 +91,17 @@ impl SourceFile {
     }
 
     pub(super) fn read(&mut self, is_regular: bool) -> Result<(), Refusal> {
-        let (bytes, stamp) = decode::read(&self.path, is_regular)?;
+        let bytes = decode::read(&self.path, is_regular)?;
         let (text, saved) = decode::decode(bytes, self.language)?;
         self.saved = saved;
         self.set_text(text)?;
-        self.stamp = Some(stamp);
+        self.is_from_disk = true;
         Ok(())
     }
 
     pub(super) fn set_text(&mut self, mut text: String) -> Result<(), Refusal> {
-        (self.text, self.stamp) = (String::new().into(), None);
+        (self.text, self.is_from_disk) = (String::new().into(), false);
+        self.digest = xxh3_128(text.as_bytes());
         self.cells.clear();
         self.line_starts.take();
         decode::check_size(&self.path, text.len() as u64)?;
@@ -145,7 +151,7 @@ impl SourceFile {
 
     /// What the file holds now, for [`super::Project::set_text`]. `None` if it cannot be read.
     pub(crate) fn text_on_disk(&self) -> Option<String> {
-        let (bytes, _) = decode::read(&self.path, false).ok()?;
+        let bytes = decode::read(&self.path, false).ok()?;
         Some(decode::decode(bytes, self.language).ok()?.0)
     }
 

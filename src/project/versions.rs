@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use toml::Table;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::manifests::{self, Declared, Manifests, cargo, normalise};
 use super::requirement::release;
@@ -64,6 +65,15 @@ impl Package {
         let installed = installed.into_iter().flatten().find(|it| it.name == name);
         let installed = installed.map(|it| &it.dependency);
         installed.filter(|it| is_allowed(stated, it)).or(stated)
+    }
+
+    /// A hash of all that its manifests and its environment say.
+    pub(crate) fn digest(&self) -> u128 {
+        let mut hasher = Xxh3::new();
+        for folder in self.folder.and_above() {
+            hasher.update(&folder.digest(self.language).to_le_bytes());
+        }
+        hasher.digest128()
     }
 
     /// The manifests that apply to it and do not parse.
@@ -171,6 +181,7 @@ pub(super) struct Folder {
     parent: Option<Arc<Folder>>,
     /// By language.
     manifests: [OnceLock<Manifests>; 2],
+    digests: [OnceLock<u128>; 2],
     crates: OnceLock<Vec<Declared>>,
     installed: OnceLock<Vec<Declared>>,
 }
@@ -236,6 +247,13 @@ impl Folder {
         self.manifests[language as usize].get_or_init(|| match language {
             Language::Python => Manifests::of_python(&self.path, &self.names),
             Language::Rust => Manifests::of_rust(&self.path, &self.names),
+        })
+    }
+
+    fn digest(&self, language: Language) -> u128 {
+        *self.digests[language as usize].get_or_init(|| {
+            let installed = (language == Language::Python).then(|| self.installed());
+            xxh3_128(format!("{:?}", (&self.path, self.read(language), installed)).as_bytes())
         })
     }
 

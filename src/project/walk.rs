@@ -285,7 +285,7 @@ impl<T: Send> Walk<'_, T> {
             return self.record(|found| found.problems.extend(problem));
         }
         let flaw = file.is_reported.then(|| file.flaw()).flatten();
-        let (seen, text) = (self.look)(&file);
+        let (seen, text) = (self.look)(self.root, &file);
         if text == Text::Release {
             file.release();
         }

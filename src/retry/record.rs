@@ -53,7 +53,7 @@ pub(crate) enum Entry {
 }
 
 /// A retry, or what is shaped like one, that was not followed all the way.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Gap {
     pub(crate) site: Span,
     pub(crate) function: String,
@@ -61,7 +61,9 @@ pub(crate) struct Gap {
 }
 
 /// The first is the one that hides most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) enum Reason {
     Unreached,
     RunBudget,

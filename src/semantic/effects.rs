@@ -14,6 +14,7 @@ use crate::frontend::ir::{
     Call, Callee, Expr, Function, Local, LoopKind, Path, Place, Stmt, StmtKind, Try,
 };
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::frontend::reads::Trace;
 use crate::project::Language;
 use crate::tables::libraries::LibraryKind;
 
@@ -53,26 +54,35 @@ pub(crate) struct OwnEffects {
 /// Whether a call of the definition may have any of these effects.
 pub(crate) fn may_have(program: &Program, def: DefId, wanted: Effects) -> bool {
     let known = &program.semantic.effects;
+    if let Some(answer) = known.peek(&(def, wanted)) {
+        return answer;
+    }
     let (mut pending, mut seen) = (vec![(def, wanted)], FxHashSet::from_iter([(def, wanted)]));
-    while let Some(node @ (callee, effects)) = pending.pop() {
-        let answer = known.peek(&node);
-        if answer == Some(false) {
-            continue;
+    let (has_witness, trace) = Trace::of(|| {
+        while let Some(node @ (callee, effects)) = pending.pop() {
+            let answer = known.peek(&node);
+            if answer == Some(false) {
+                continue;
+            }
+            let own = of_definition(program, callee);
+            if answer == Some(true) || own.effects.intersects(effects) {
+                return true;
+            }
+            let next = own
+                .calls
+                .iter()
+                .map(|(callee, passed)| (*callee, effects & *passed));
+            pending.extend(next.filter(|next| !next.1.is_empty() && seen.insert(*next)));
         }
-        let own = of_definition(program, callee);
-        if answer == Some(true) || own.effects.intersects(effects) {
-            return known.get((def, wanted), || true);
-        }
-        let next = own
-            .calls
-            .iter()
-            .map(|(callee, passed)| (*callee, effects & *passed));
-        pending.extend(next.filter(|next| !next.1.is_empty() && seen.insert(*next)));
+        false
+    });
+    trace.note();
+    if has_witness {
+        known.put((def, wanted), true, trace);
+    } else {
+        (seen.into_iter()).for_each(|node| known.put(node, false, trace.clone()));
     }
-    for node in seen {
-        known.get(node, || false);
-    }
-    false
+    has_witness
 }
 
 /// The same of a block in the definition `scope`. Its locals may hold anything.

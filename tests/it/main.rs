@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod accuracy;
+mod cache;
 mod cases;
 mod classify;
 mod classify_cli;

@@ -31,7 +31,7 @@ use recursion::{may_recurse, recursions};
 use skim::{keywords, statement};
 
 /// Why a definition is a candidate.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Reasons {
     pub has_loop: bool,
     pub may_recurse: bool,

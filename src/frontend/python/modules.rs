@@ -10,6 +10,8 @@ use crate::frontend::Program;
 use crate::frontend::ir::Name;
 use crate::frontend::memo::Memo;
 use crate::frontend::outline::DefId;
+use crate::frontend::reads::Trace;
+use crate::frontend::words::Probe;
 use crate::project::{FileId, Language, PackageId, Project};
 
 /// Where each module of the project is.
@@ -199,6 +201,7 @@ impl Index {
     }
 
     fn inside(&self, program: &Program, from: FileId, folder: usize, name: &str) -> Option<Module> {
+        Trace::Word(Probe::module(name)).note();
         let folder = &self.folders[folder];
         let subfolder = folder.folders.get(name).copied();
         let is_test = |file| !Program::is_model(file) && program.project.file(file).is_test;

@@ -156,10 +156,7 @@ pub(super) fn subtypes(program: &Program, ty: DefId) -> Vec<DefId> {
         return Vec::new();
     }
     let files = Index::of(program).deriving_files.get(name.clone(), || {
-        let (probe, files) = (Probe::landmark(name), program.files(Language::Python));
-        files
-            .filter(|&file| program.may_hold(file, probe))
-            .collect()
+        (program.files_that_may_hold(Language::Python, Probe::landmark(name))).collect()
     });
     let derives = |&class: &DefId| matches!(program.lowered(class), Lowered::Type(def) if def.bases.iter().any(|base| means(program, class, base, ty)));
     files

@@ -12,6 +12,8 @@ use crate::frontend::Program;
 use crate::frontend::ir::Name;
 use crate::frontend::memo::Memo;
 use crate::frontend::outline::{DefId, Symbol};
+use crate::frontend::reads::Trace;
+use crate::frontend::words::Probe;
 use crate::project::{FileId, Language, PackageId};
 
 /// The rest of a longer `impl` header is not searched for names.
@@ -34,7 +36,7 @@ pub(super) struct PackageIndex {
     /// Without test code.
     pub(super) files: Vec<FileId>,
     pub(super) library_root: OnceLock<Option<FileId>>,
-    pub(super) declarations: OnceLock<FxHashMap<FileId, Declaration>>,
+    pub(super) declarations: OnceLock<(FxHashMap<FileId, Declaration>, Trace)>,
     impl_words: OnceLock<FilesByWord>,
     function_names: OnceLock<FilesByWord>,
 }
@@ -96,7 +98,7 @@ impl PackageIndex {
                 &after[..memchr::memchr2(b'{', b';', after.as_bytes()).unwrap_or(after.len())]
             })
         });
-        words.get(word).map_or(&[], Vec::as_slice)
+        files_with(words, word)
     }
 
     /// The files that may define a function of this name.
@@ -107,7 +109,7 @@ impl PackageIndex {
                 &name[..name.bytes().take_while(|&byte| is_word_byte(byte)).count()]
             })
         });
-        words.get(name).map_or(&[], Vec::as_slice)
+        files_with(words, name)
     }
 
     /// Indexes the words that `part` picks from the text after each `keyword`.
@@ -115,7 +117,8 @@ impl PackageIndex {
         let finder = memmem::Finder::new(keyword);
         let mut index = FilesByWord::default();
         for &file in &self.files {
-            let text = program.text(file);
+            // Whoever looks a word up has read only the files that have it.
+            let text = program.project.file(file).text();
             let rests = finder
                 .find_iter(text.as_bytes())
                 .map(|at| &text[at + keyword.len()..]);
@@ -133,4 +136,11 @@ impl PackageIndex {
         }
         index
     }
+}
+
+fn files_with<'a>(index: &'a FilesByWord, word: &str) -> &'a [FileId] {
+    Trace::Word(Probe::new(word)).note();
+    let files = index.get(word).map_or(&[][..], Vec::as_slice);
+    files.iter().for_each(|file| Trace::File(*file).note());
+    files
 }

@@ -9,6 +9,7 @@ use super::scope::{ChildModule, Role};
 use crate::frontend::Program;
 use crate::frontend::ir::Name;
 use crate::frontend::outline::DefId;
+use crate::frontend::reads::Trace;
 use crate::project::{FileId, PackageId};
 
 /// Files can declare each other as modules, so every climb is bounded.
@@ -215,7 +216,7 @@ fn declarations_in(program: &Program, file: FileId) -> impl Iterator<Item = (Fil
 /// Every `mod name;` of a package, for the files that are not where their names say.
 fn all_declarations(program: &Program, package: PackageId) -> &FxHashMap<FileId, Declaration> {
     let index = program.rust_package(package);
-    index.declarations.get_or_init(|| {
+    let find = || {
         let mut declarations = FxHashMap::default();
         for &file in index
             .files
@@ -227,7 +228,10 @@ fn all_declarations(program: &Program, package: PackageId) -> &FxHashMap<FileId,
             }
         }
         declarations
-    })
+    };
+    let (declarations, trace) = index.declarations.get_or_init(|| Trace::of(find));
+    trace.note();
+    declarations
 }
 
 fn may_declare_module(text: &str) -> bool {

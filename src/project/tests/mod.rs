@@ -255,7 +255,7 @@ fn released_text_is_read_again_and_a_change_is_noticed() {
         include_tests: false,
         overlay: &[(folder.path().join("d.py"), "d = 1".to_owned())],
     };
-    let opened = Project::open_with(&scope, &|_| ((), super::Text::Release)).unwrap();
+    let opened = Project::open_with(&scope, &|_, _| ((), super::Text::Release)).unwrap();
     std::fs::write(folder.path().join("b.py"), "\nb = 22").unwrap();
     std::fs::remove_file(folder.path().join("c.py")).unwrap();
     let files = opened[0].0.files.iter();

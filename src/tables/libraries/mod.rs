@@ -109,7 +109,7 @@ impl Libraries {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum LibraryKind {
     /// The standard library, a runtime or a utility: no layer of its own.

@@ -13,7 +13,7 @@ use crate::classify::{Class, Response, WAIT_HEADERS, classify_alone};
 const STATUSES: [u16; 11] = [429, 400, 401, 403, 404, 408, 409, 500, 502, 503, 504];
 
 /// A failed response as a provider really sends it, with the classifier's verdict on it.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Sample {
     /// As `budget --on` spells it: `500`, `429`, `429:insufficient_quota`.
     pub(crate) label: String,
