@@ -62,7 +62,7 @@ def judge(name: str, ratio: float, limit: float) -> bool:
 
 
 def find_places(binary: Path, tree: Path, suffix: str) -> list[Place]:
-    done = subprocess.run([binary, "check", "--format", "json"], cwd=tree, capture_output=True, check=False)
+    done = subprocess.run([binary, "check", "--no-cache", "--format", "json"], cwd=tree, capture_output=True, check=False)
     findings = [it for it in json.loads(done.stdout)["findings"] if it["path"].endswith(suffix)]
     lines = {it["path"]: it["line"] - 1 for it in findings}
     busiest = Counter(it["path"] for it in findings).most_common(FILES_WITH_FINDINGS)

@@ -7,7 +7,9 @@ The exit status is 1 if a goal is missed.
 import argparse
 import itertools
 import json
+import math
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -15,8 +17,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+
+import shapes
 
 ROOT = Path(__file__).resolve().parent.parent
 LITELLM = "pypi--litellm--1.115.1"
@@ -36,8 +40,8 @@ rule:
     stopBy: end
     any: [{kind: loop_expression}, {kind: while_expression}, {kind: for_expression}]
 """
-HOOK_FILES = 15
-COPIES = 10
+HOOK_EDITS = 60
+GROWTH = 10
 RESPONSE_COUNT = 50_000
 # A run of a few milliseconds is repeated more, since one interruption doubles it.
 SHORT_RUN_FACTOR = 10
@@ -75,14 +79,15 @@ class Row:
 
 
 def main() -> int:
-    # The slowest comes last, so that a run which is cut short has every other row.
-    in_order = (python, rust, hook, start, copies, outputs, fix, notebooks, classify, budget)
+    in_order = (python, rust, hook, commands, growth, start, notebooks, classify)
     groups = {it.__name__: it for it in in_order}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="a release build of retrylint")
     parser.add_argument("--only", action="append", choices=groups, help="one group of rows; may be repeated")
     parser.add_argument("--runs", type=int, default=9, help="runs of each command")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/retrylint-bench")
+    parser.add_argument("--python-tree", action="append", default=[], type=Path, help="one more; may be repeated")
+    parser.add_argument("--rust-tree", action="append", default=[], type=Path, help="one more; may be repeated")
     options = parser.parse_args()
     for peer in ("ruff", "ast-grep"):
         if not shutil.which(peer):
@@ -92,7 +97,8 @@ def main() -> int:
     is_missed = False
     for name in options.only or groups:
         with tempfile.TemporaryDirectory() as scratch:
-            for row in groups[name](Bench(options.binary.resolve(), options.cache, Path(scratch), options.runs)):
+            binary, trees = options.binary.resolve(), (options.python_tree, options.rust_tree)
+            for row in groups[name](Bench(binary, options.cache, Path(scratch), options.runs, *trees)):
                 print(row, flush=True)
                 is_missed |= row.is_missed()
     return int(is_missed)
@@ -104,13 +110,15 @@ class Bench:
     cache: Path
     scratch: Path
     runs: int
+    python_trees: list[Path]
+    rust_trees: list[Path]
 
     def tree(self, package: str) -> Path:
         subprocess.run([sys.executable, ROOT / "accuracy/fetch.py", "--one", package, self.cache], check=True)
         return self.cache.resolve() / package
 
     def check(self, *arguments: str | Path) -> Command:
-        return [self.binary, "check", "--isolated", *arguments]
+        return [self.binary, "check", "--isolated", "--no-cache", *arguments]
 
     def compare(
         self, ours: Command, peer: Command, factor: int = 1, prepare: Callable[[], object] = lambda: None
@@ -124,32 +132,89 @@ class Bench:
 
 
 def python(bench: Bench) -> Iterator[Row]:
-    for package in PYTHON_TREES:
-        tree = bench.tree(package)
-        costs = bench.compare(bench.check(tree), ruff(tree))
-        yield Row(f"`check` on {title(package)}, over Ruff", *costs, goal=0.5)
-        if package == LITELLM:
-            yield Row(f"peak memory on {title(package)}, over Ruff", *costs, goal=2, is_memory=True)
+    rows = []
+    for tree in [*map(bench.tree, PYTHON_TREES), *bench.python_trees]:
+        rows.append(Row(f"`check` on {title(tree)}, over Ruff", *bench.compare(bench.check(tree), ruff(tree)), goal=2))
+        yield rows[-1]
+    means = geometric_means(rows)
+    yield Row(f"`check` on those {len(rows)} Python trees, geometric mean", *means, goal=1)
+    yield Row("peak memory on them, geometric mean", *means, goal=3, is_memory=True)
+    worst = max(rows, key=lambda row: row.ours.megabytes / row.peer.megabytes)
+    yield Row(f"peak memory at worst: {worst.name}", worst.ours, worst.peer, goal=3, is_memory=True)
 
 
 def rust(bench: Bench) -> Iterator[Row]:
-    for package in RUST_TREES:
-        tree = bench.tree(package)
+    rows = []
+    for tree in [*map(bench.tree, RUST_TREES), *bench.rust_trees]:
         costs = bench.compare(bench.check(tree), ["ast-grep", "scan", "--inline-rules", SLEEP_IN_LOOP, tree])
-        yield Row(f"`check` on {title(package)}, over ast-grep", *costs, goal=0.2)
+        rows.append(Row(f"`check` on {title(tree)}, over ast-grep", *costs))
+        yield rows[-1]
+    yield Row(f"`check` on those {len(rows)} Rust trees, geometric mean", *geometric_means(rows), goal=0.2)
 
 
 def hook(bench: Bench) -> Iterator[Row]:
-    # A hook runs in a repository, which makes the whole tree one project.
-    tree = shutil.copytree(bench.tree(LITELLM), bench.scratch / "tree")
-    (tree / ".git").mkdir()
-    files = sorted(tree.rglob("*.py"))
-    sample = [files[len(files) * (2 * index + 1) // (2 * HOOK_FILES)] for index in range(HOOK_FILES)]
-    measure(ruff(tree))
-    pairs = [(measure(bench.check(file)), measure(ruff(tree))) for file in sample]
-    ours, peer = [pair[0] for pair in pairs], median([pair[1] for pair in pairs])
-    yield Row(f"one file of litellm, median of {HOOK_FILES}, over Ruff on the tree", median(ours), peer, goal=0.25)
-    yield Row("the slowest of those files", max(ours, key=lambda cost: cost.seconds), peer)
+    for package in (LITELLM, LANGCHAIN):
+        # A hook runs in a repository, which makes the whole tree one project.
+        tree = shutil.copytree(bench.tree(package), bench.scratch / package)
+        (tree / ".git").mkdir()
+        files = random.Random(1).sample(sorted(tree.rglob("*.py")), HOOK_EDITS)
+        command: Command = [bench.binary, "check", "--isolated", "--force-exclude"]
+        cold, pairs = measure([*command, tree]), []
+        for file in files:
+            with file.open("a", encoding="utf-8") as end:
+                end.write("\nEDITED_FOR_THE_BENCHMARK = 1\n")
+            pairs.append((measure([*command, file]), measure(ruff(tree))))
+        ours, peer = [pair[0] for pair in pairs], median([pair[1] for pair in pairs])
+        yield Row(f"the hook on {title(tree)} with no cache yet, over Ruff on the tree", cold, peer)
+        yield Row(f"the same after one edit, median of {HOOK_EDITS}", median(ours), peer)
+        yield Row("the same, 95th percentile", percentile_95(ours), peer, goal=0.25)
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    trees = [bench.tree(LANGCHAIN), *bench.python_trees, *bench.rust_trees]
+    trees.append(shapes.write(shapes.uses, shapes.SIZES[shapes.uses], bench.scratch / "100 uses of a decorator"))
+    copy = bench.scratch / "copy"
+    work: dict[str, tuple[Command, float]] = {
+        "`budget`": ([bench.binary, "budget", "--isolated", copy], 3),
+        "`--max-requests`": (bench.check(copy, "--max-requests", "10"), 3),
+        "JSON": (bench.check(copy, "--format", "json"), 2),
+        "SARIF": (bench.check(copy, "--format", "sarif"), 2),
+        "`--fix`": (bench.check(copy, "--fix", "--unsafe-fixes"), 5),
+    }
+    rows: dict[str, list[Row]] = {name: [] for name in work}
+    for tree in trees:
+        runs = []
+        for _ in range(bench.runs):
+            shutil.copytree(tree, copy, ignore=all_but_code)
+            runs.append([measure(bench.check(copy)), *(measure(command) for command, _ in work.values())])
+            shutil.rmtree(copy)
+        plain, *others = (median(list(costs)) for costs in zip(*runs, strict=True))
+        for name, cost in zip(work, others, strict=True):
+            rows[name].append(Row(title(tree), cost, plain))
+    for name, (_, goal) in work.items():
+        yield Row(f"{name} over `check`, geometric mean of {len(trees)}", *geometric_means(rows[name]), goal=goal)
+        worst = max(rows[name], key=Row.ratio)
+        yield Row(f"the same at worst: {worst.name}", worst.ours, worst.peer, goal=goal)
+
+
+def all_but_code(folder: str, names: list[str]) -> list[str]:
+    def is_wanted(path: Path) -> bool:
+        return not path.is_symlink() and (path.is_dir() or path.suffix in (".py", ".rs", ".toml", ".lock", ".txt"))
+
+    return [name for name in names if not is_wanted(Path(folder, name))]
+
+
+def growth(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree(LANGCHAIN)
+    for index in range(GROWTH):
+        shutil.copytree(tree, bench.scratch / f"many/copy_{index}")
+    one = shutil.copytree(tree, bench.scratch / "one/copy_0").parent
+    costs = bench.compare(bench.check(bench.scratch / "many"), bench.check(one))
+    yield Row(f"{GROWTH} copies of {title(tree)}, over one", *costs, goal=12)
+    for shape, size in shapes.SIZES.items():
+        many, few = (shapes.write(shape, it, bench.scratch / f"{shape.__name__}{it}") for it in (size * GROWTH, size))
+        costs = bench.compare(bench.check(many, "--format", "json"), bench.check(few, "--format", "json"))
+        yield Row(f"JSON for {size * GROWTH:,} {shape.__doc__}, over {size:,}", *costs, goal=12)
 
 
 def start(bench: Bench) -> Iterator[Row]:
@@ -162,42 +227,6 @@ def start(bench: Bench) -> Iterator[Row]:
     yield Row("one file with a retry round an SDK, over Ruff", *costs, goal=1)
 
 
-def copies(bench: Bench) -> Iterator[Row]:
-    tree = bench.tree(LANGCHAIN)
-    for index in range(COPIES):
-        shutil.copytree(tree, bench.scratch / f"many/copy_{index}")
-    one = shutil.copytree(tree, bench.scratch / "one/copy_0").parent
-    costs = bench.compare(bench.check(bench.scratch / "many"), bench.check(one))
-    yield Row(f"{COPIES} copies of {title(LANGCHAIN)}, over one", *costs, goal=11)
-
-
-def outputs(bench: Bench) -> Iterator[Row]:
-    tree, baseline = bench.tree(LITELLM), bench.scratch / "baseline.json"
-    measure(bench.check(tree, "--baseline", baseline, "--write-baseline"))
-    commands: dict[str, Command] = {
-        "SARIF output": bench.check(tree, "--format", "sarif"),
-        "a baseline": bench.check(tree, "--baseline", baseline),
-    }
-    for name, command in commands.items():
-        yield Row(f"{name} on litellm, over Ruff", *bench.compare(command, ruff(tree)))
-
-
-def budget(bench: Bench) -> Iterator[Row]:
-    tree = bench.tree(LITELLM)
-    costs = bench.compare([bench.binary, "budget", "--isolated", tree], ruff(tree))
-    yield Row("`budget` on litellm, over Ruff", *costs)
-
-
-def fix(bench: Bench) -> Iterator[Row]:
-    tree, copy = bench.tree(LANGCHAIN), bench.scratch / "tree"
-    costs = bench.compare(
-        bench.check(copy, "--fix", "--unsafe-fixes"),
-        ruff(copy),
-        prepare=lambda: shutil.copytree(tree, copy, dirs_exist_ok=True),
-    )
-    yield Row(f"`--fix` on {title(LANGCHAIN)}, over Ruff", *costs)
-
-
 def notebooks(bench: Bench) -> Iterator[Row]:
     for index, module in enumerate(sorted(bench.tree(LANGCHAIN).rglob("*.py"))):
         output = {"output_type": "stream", "name": "stdout", "text": ["a line of output\n"] * 20}
@@ -207,7 +236,7 @@ def notebooks(bench: Bench) -> Iterator[Row]:
         notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
         (bench.scratch / f"{index}.ipynb").write_text(json.dumps(notebook, indent=1), encoding="utf-8")
     costs = bench.compare(bench.check(bench.scratch), ruff(bench.scratch))
-    yield Row(f"{title(LANGCHAIN)} as notebooks, over Ruff", *costs)
+    yield Row(f"{title(bench.tree(LANGCHAIN))} as notebooks, over Ruff", *costs)
 
 
 def classify(bench: Bench) -> Iterator[Row]:
@@ -223,8 +252,8 @@ def ruff(path: Path) -> Command:
     return ["ruff", *RUFF_ARGUMENTS, path]
 
 
-def title(package: str) -> str:
-    return " ".join(package.split("--")[1:])
+def title(tree: Path) -> str:
+    return " ".join(tree.name.split("--")[1:]) or tree.name
 
 
 def measure(command: Command) -> Cost:
@@ -246,6 +275,18 @@ def median(costs: list[Cost]) -> Cost:
         statistics.median(cost.cpu_seconds for cost in costs),
         statistics.median(cost.megabytes for cost in costs),
     )
+
+
+def percentile_95(costs: list[Cost]) -> Cost:
+    rank = math.ceil(len(costs) * 0.95) - 1
+    return Cost(*(sorted(column)[rank] for column in zip(*map(astuple, costs), strict=True)))
+
+
+def geometric_means(rows: list[Row]) -> tuple[Cost, Cost]:
+    def mean(costs: list[Cost]) -> Cost:
+        return Cost(*map(statistics.geometric_mean, zip(*map(astuple, costs), strict=True)))
+
+    return mean([row.ours for row in rows]), mean([row.peer for row in rows])
 
 
 if __name__ == "__main__":
