@@ -7,6 +7,7 @@ The exit status is 1 if a goal is missed.
 import argparse
 import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -49,6 +50,8 @@ def main() -> int:
     slow, growth = type_into(binary, tree, places, options.edits)
     goals.append(judge("Python: 95th percentile over Ruff", slow / ruff, MAX_SHARE_OF_RUFF))
     goals.append(judge("Python: memory at the end over that after warming up", growth, MAX_MEMORY_GROWTH))
+    if sys.platform == "linux":
+        print(f"Python: CPU time of adding a comment, at worst: {comment_cost(binary, tree, places) * 1000:.0f} ms")
     if options.rust:
         tree = options.rust.resolve()
         _, growth = type_into(binary, tree, find_places(binary, tree, ".rs"), options.edits)
@@ -62,7 +65,9 @@ def judge(name: str, ratio: float, limit: float) -> bool:
 
 
 def find_places(binary: Path, tree: Path, suffix: str) -> list[Place]:
-    done = subprocess.run([binary, "check", "--no-cache", "--format", "json"], cwd=tree, capture_output=True, check=False)
+    done = subprocess.run(
+        [binary, "check", "--no-cache", "--format", "json"], cwd=tree, capture_output=True, check=False
+    )
     findings = [it for it in json.loads(done.stdout)["findings"] if it["path"].endswith(suffix)]
     lines = {it["path"]: it["line"] - 1 for it in findings}
     busiest = Counter(it["path"] for it in findings).most_common(FILES_WITH_FINDINGS)
@@ -112,6 +117,19 @@ def type_into(binary: Path, tree: Path, places: list[Place], edits: int) -> tupl
     return percentile_95(every), last / warm
 
 
+def comment_cost(binary: Path, tree: Path, places: list[Place]) -> float:
+    """The most CPU time that a new comment line takes, with all the work that follows in the background."""
+    costs = []
+    with closing(Server(binary, tree)) as server:
+        for file, _ in places:
+            server.open(file)
+        for file, line in places:
+            before = server.cpu_seconds_once_idle()
+            server.change(file, replace((line, 0), (line, 0), "# A remark.\n"))
+            costs.append(server.cpu_seconds_once_idle() - before)
+    return max(costs)
+
+
 def percentile_95(times: list[float]) -> float:
     return sorted(times)[len(times) * 95 // 100]
 
@@ -155,6 +173,18 @@ class Server:
 
     def megabytes(self) -> float:
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+
+    def cpu_seconds_once_idle(self) -> float:
+        def so_far() -> float:
+            fields = Path(f"/proc/{self.process.pid}/stat").read_text(encoding="utf-8").rsplit(")", 1)[1].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+        before = -1.0
+        # Watching the disk takes up to 1% of a core.
+        while (now := so_far()) - before > 0.03:
+            before = now
+            time.sleep(1)
+        return now
 
     def close(self) -> None:
         self.input.close()

@@ -51,7 +51,10 @@ def names(count: int) -> dict[str, str]:
     """names under one top-level `if`"""
     body = "".join(f"    NAME_{index} = {{'size': {index}}}\n" for index in range(count))
     loops = "".join(LOOP.format(index=it, params=f"schema.NAME_{it}") for it in range(0, count, 10))
-    return {"schema.py": f"import sys\nif sys.version_info:\n{body}", "app.py": f"import time, requests, schema\n{loops}"}
+    return {
+        "schema.py": f"import sys\nif sys.version_info:\n{body}",
+        "app.py": f"import time, requests, schema\n{loops}",
+    }
 
 
 SIZES: dict[Shape, int] = {uses: 100, findings: 100, names: 500}

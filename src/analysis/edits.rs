@@ -6,15 +6,19 @@
 //!
 //! [`Redo::Everything`]: super::Redo::Everything
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Analysis, guarded};
+use super::{Analysis, Change, guarded};
 use crate::driver::Examined;
 use crate::frontend::outline::{DefId, DefKind, Outline};
+use crate::frontend::prose::line_comments;
+use crate::frontend::reads::Reads;
 use crate::frontend::words::{occurrences, probes};
-use crate::project::{FileId, Span};
+use crate::project::{FileId, Language};
+use crate::text::line_end;
 
 impl Analysis {
     /// Replaces a file's text, and forgets the results that depended on what changed.
@@ -27,6 +31,10 @@ impl Analysis {
         let outlines = old_outline.as_ref().zip(new_outline);
         let edited =
             outlines.and_then(|(old, new)| change.function((&old_text, old), (new_text, new)));
+        let language = self.program.language(file);
+        let is_remark = outlines.is_some_and(|(old, new)| {
+            old.defs.len() == new.defs.len() && change.is_remark(&old_text, old, new_text, language)
+        });
         // A name that led nowhere before was not read, so only its spelling tells who wanted it.
         let new_names = match (&edited, outlines) {
             (None, Some((old, new))) => added_names(old, new),
@@ -56,23 +64,24 @@ impl Analysis {
                     .iter()
                     .any(|text| occurrences(text, name).next().is_some())
             };
-            examined.read.iter().any(is_edited)
-                || !new_names.is_empty() && examined.read.iter().any(&mut wants_new_name)
-                || examined.searched.iter().any(is_mentioned)
-                || (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path)
+            let has_problem = (examined.problems.iter()).any(|it| it.is_fatal || it.path == *path);
+            has_problem
+                || !is_remark
+                    && (examined.read.iter().any(is_edited)
+                        || !new_names.is_empty() && examined.read.iter().any(&mut wants_new_name)
+                        || examined.searched.iter().any(is_mentioned))
         };
         let is_reported: Vec<_> = self
             .policies()
             .map(|(id, _)| self.is_reported(id))
             .collect();
-        let words = probes(new_text, self.program.language(file));
+        let words = LazyCell::new(|| probes(new_text, language));
+        let may_see_edit = |reads: &Reads| !is_remark && reads.may_see_edit(file, &words);
         for state in &mut self.files {
-            state
-                .search
-                .take_if(|reads| reads.may_see_edit(file, &words));
+            state.search.take_if(|reads| may_see_edit(reads));
         }
         for definition in self.files.iter_mut().flat_map(|it| &mut it.definitions) {
-            definition.is_provisional |= definition.reads.may_see_edit(file, &words);
+            definition.is_provisional |= may_see_edit(&definition.reads);
             let Some(examined) = &mut definition.examined else {
                 continue;
             };
@@ -85,25 +94,22 @@ impl Analysis {
                 .gaps
                 .iter_mut()
                 .for_each(|gap| change.shift(file, &mut gap.site));
-            if is_edited(&definition.id) || is_outdated(examined) {
+            if !is_remark && is_edited(&definition.id) || is_outdated(examined) {
                 definition.examined = None;
             }
         }
         let state = &mut self.files[file.0 as usize];
-        (state.search, state.cues) = (None, None);
+        state.cues = None;
+        if is_remark {
+            return;
+        }
+        state.search = None;
         self.has_stale_indexes = edited.is_some();
         if edited.is_none() {
             state.definitions.clear();
             self.program.forget_indexes();
         }
     }
-}
-
-/// The bytes from `start` to `old_end` became those from `start` to `new_end`.
-struct Change {
-    start: u32,
-    old_end: u32,
-    new_end: u32,
 }
 
 /// The one function that an edit stayed within.
@@ -114,28 +120,28 @@ struct Edited {
 }
 
 impl Change {
-    fn between(old: &str, new: &str) -> Self {
-        const BLOCK: usize = 64;
-        let (old, new) = (old.as_bytes(), new.as_bytes());
-        let blocks = old.chunks_exact(BLOCK).zip(new.chunks_exact(BLOCK));
-        let mut start = blocks.take_while(|(a, b)| a == b).count() * BLOCK;
-        start += old[start..]
-            .iter()
-            .zip(&new[start..])
-            .take_while(|(a, b)| a == b)
-            .count();
-        let (old_rest, new_rest) = (&old[start..], &new[start..]);
-        let blocks = old_rest
-            .rchunks_exact(BLOCK)
-            .zip(new_rest.rchunks_exact(BLOCK));
-        let mut tail = blocks.take_while(|(a, b)| a == b).count() * BLOCK;
-        let bytes = old_rest.iter().rev().zip(new_rest.iter().rev()).skip(tail);
-        tail += bytes.take_while(|(a, b)| a == b).count();
-        Self {
-            start: start as u32,
-            old_end: (old.len() - tail) as u32,
-            new_end: (new.len() - tail) as u32,
-        }
+    /// Whether it only adds, removes or rewrites line comments and blank lines, which sway no result.
+    fn is_remark(&self, old: &str, outline: &Outline, new: &str, language: Language) -> bool {
+        // No comment or string is open where a definition starts.
+        let started = outline.defs.partition_point(|def| def.start <= self.start);
+        let from = outline.defs[..started]
+            .last()
+            .map_or(0, |def| def.start as usize);
+        let code = |text: &str, end: usize| {
+            let mut code = text[from..text.ceil_char_boundary(end)].to_owned();
+            for comment in line_comments(&code, language).into_iter().rev() {
+                code.replace_range(comment, "");
+            }
+            let lines = code.lines().map(str::trim_end).filter(|it| !it.is_empty());
+            Vec::from_iter(lines.map(str::to_owned))
+        };
+        let [start, old_end, new_end] =
+            [self.start, self.old_end, self.new_end].map(|it| it as usize);
+        let before = code(old, start);
+        before == code(old, old_end)
+            && before == code(new, new_end)
+            && code(old, line_end(old, old.ceil_char_boundary(old_end)))
+                == code(new, line_end(new, new.ceil_char_boundary(new_end)))
     }
 
     /// `None` unless every other definition is as it was, and so keeps its [`DefId`].
@@ -170,25 +176,6 @@ impl Change {
             old: before.start as usize..before.end as usize,
             new: after.start as usize..after.end as usize,
         })
-    }
-
-    fn shift(&self, file: FileId, span: &mut Span) {
-        if span.file == file {
-            span.start = self.moved(span.start);
-            span.end = if span.end <= self.start {
-                span.end
-            } else {
-                self.moved(span.end)
-            }
-            .max(span.start);
-        }
-    }
-
-    fn moved(&self, offset: u32) -> u32 {
-        match offset.checked_sub(self.old_end) {
-            Some(after) => self.new_end + after,
-            None => offset.min(self.start),
-        }
     }
 }
 

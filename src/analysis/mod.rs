@@ -2,12 +2,15 @@
 //!
 //! It takes text and settings and returns data: it reads no file and knows nothing of the terminal.
 
+mod change;
 mod edits;
 mod kept;
 mod report;
 mod sketch;
 mod spans;
 mod story;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 use std::cmp::Reverse;
@@ -18,6 +21,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+pub(crate) use change::Change;
 pub(crate) use kept::Kept;
 pub(crate) use report::Report;
 pub(crate) use sketch::Sketch;
@@ -29,9 +33,9 @@ pub(crate) use workers::{guarded, on_workers};
 use crate::baseline::Baseline;
 use crate::config::Settings;
 use crate::driver::{self, Examined, Question};
-use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::frontend::reads::Reads;
+use crate::frontend::{Program, interrupt};
 use crate::layer::Facts;
 use crate::project::{FileId, Language, Problem, Project};
 use crate::tables::Tables;
@@ -78,6 +82,8 @@ pub(crate) enum Coverage {
 pub(crate) struct Progress {
     pub(crate) done: AtomicUsize,
     pub(crate) total: AtomicUsize,
+    /// That thread raises this to end the simulations that are under way.
+    pub(crate) interrupt: interrupt::Signal,
 }
 
 struct FileState {
@@ -199,8 +205,13 @@ impl Analysis {
                 if should_stop() {
                     return;
                 }
-                let (examined, reads) =
-                    Reads::of(|| examine_guarded(program, definition.id, question));
+                let examine = || Reads::of(|| examine_guarded(program, definition.id, question));
+                let (examined, reads) = interrupt::watching(&progress.interrupt, examine);
+                if interrupt::is_raised(&progress.interrupt)
+                    && examined.problems.iter().any(|it| it.is_fatal)
+                {
+                    return;
+                }
                 (definition.examined, definition.reads) = (Some(examined), reads);
                 definition.is_provisional = false;
                 progress.done.fetch_add(1, Ordering::Relaxed);

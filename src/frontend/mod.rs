@@ -1,6 +1,7 @@
 //! The front ends: outline a file, lower one definition, resolve a name.
 
 mod code;
+pub(crate) mod interrupt;
 pub(crate) mod ir;
 pub(crate) mod memo;
 pub(crate) mod outline;
@@ -9,11 +10,14 @@ pub(crate) mod prose;
 mod python;
 pub(crate) mod reads;
 mod rust;
+mod search;
 pub(crate) mod uses;
 pub(crate) mod words;
 
 pub(crate) use program::{ModelName, Program};
 pub(crate) use python::{may_import, parse_raw};
+
+use std::ops::Range;
 
 use crate::project::{FileId, Language};
 use ir::Path;
@@ -41,6 +45,21 @@ trait FrontEnd: Sync {
 
     /// Direct subclasses, or a trait's implementors, outside test code and in a stable order.
     fn subtypes(&self, program: &Program, ty: DefId) -> Vec<DefId>;
+}
+
+/// How many of the definitions on or just above a stretch of text do not parse.
+pub(crate) fn broken_definitions(text: &str, language: Language, stretch: Range<u32>) -> usize {
+    let front_end = front_end(language);
+    let outline = front_end.outline(text);
+    let [first, end] =
+        [stretch.start, stretch.end].map(|at| outline.defs.partition_point(|def| def.start < at));
+    let is_broken = |&index: &usize| {
+        matches!(
+            front_end.lower(FileId(0), text, &outline, index as u32),
+            Lowered::Broken(_)
+        )
+    };
+    (first.saturating_sub(1)..end).filter(is_broken).count()
 }
 
 fn front_end(language: Language) -> &'static dyn FrontEnd {

@@ -61,7 +61,7 @@ pub(crate) enum Lowered {
     Broken(SyntaxError),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct SyntaxError {
     pub(crate) offset: u32,
     pub(crate) message: String,

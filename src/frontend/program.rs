@@ -10,9 +10,9 @@ use super::ir::{Name, Path, PathRoot};
 use super::memo::Memo;
 use super::outline::{Def, DefId, DefKind, Lowered, Outline, Symbol};
 use super::reads::Trace;
-use super::uses::UsingFile;
-use super::words::{Probe, WordFilter, occurrences};
-use super::{front_end, python, rust};
+use super::search::{Places, UsingFiles};
+use super::words::WordFilter;
+use super::{front_end, interrupt, python, rust};
 use crate::project::{Dependency, FileId, Language, PackageId, Project, Span};
 use crate::tables::Tables;
 use crate::tables::libraries::{Library, LibraryKind};
@@ -21,17 +21,18 @@ use crate::tables::libraries::{Library, LibraryKind};
 const FIRST_MODEL: u32 = 1 << 31;
 
 type ModelKey = (PackageId, Name, Option<Name>);
-type Places = Arc<[(FileId, u32)]>;
 
 pub(crate) struct Program {
     pub(crate) project: Arc<Project>,
     pub(crate) tables: Arc<Tables>,
     outlines: Arc<[OnceLock<Outline>]>,
-    words: Arc<[OnceLock<WordFilter>]>,
+    pub(super) words: Arc<[OnceLock<WordFilter>]>,
+    /// By language, without test code.
+    files: [Vec<FileId>; 2],
     /// The libraries that each file names.
     pub(super) imports: Memo<FileId, Vec<Name>>,
-    mentions: Memo<(Language, Name), Places>,
-    using_files: Memo<(Language, Name), Arc<[UsingFile]>>,
+    pub(super) mentions: Memo<(Language, Name), Places>,
+    pub(super) using_files: Memo<(Language, Name), UsingFiles>,
     models: Arc<boxcar::Vec<Model>>,
 
     /// By package and library, and the old release that a file's code needs.
@@ -84,7 +85,13 @@ impl Program {
         words: Vec<WordFilter>,
         tables: Arc<Tables>,
     ) -> Self {
+        let files = [Language::Python, Language::Rust].map(|language| {
+            let numbered = project.files.iter().zip((0..).map(FileId));
+            let wanted = numbered.filter(|(file, _)| file.language == language && !file.is_test);
+            wanted.map(|(_, id)| id).collect()
+        });
         Self {
+            files,
             outlines: project.files.iter().map(|_| OnceLock::new()).collect(),
             words: words.into_iter().map(OnceLock::from).collect(),
             imports: Memo::default(),
@@ -129,10 +136,7 @@ impl Program {
 
     /// The project's files of one language, without test code.
     pub(crate) fn files(&self, language: Language) -> impl Iterator<Item = FileId> {
-        let numbered = self.project.files.iter().zip(0..);
-        numbered
-            .filter(move |(file, _)| file.language == language && !file.is_test)
-            .map(|(_, index)| FileId(index))
+        self.files[language as usize].iter().copied()
     }
 
     pub(crate) fn model(&self, file: FileId) -> Option<&Model> {
@@ -255,11 +259,16 @@ impl Program {
     }
 
     pub(crate) fn text(&self, file: FileId) -> &str {
-        if let Some(model) = self.model(file) {
-            return &model.text;
+        if !Self::is_model(file) {
+            Trace::File(file).note();
         }
-        Trace::File(file).note();
-        self.project.file(file).text()
+        self.unrecorded_text(file)
+    }
+
+    /// For a search, which records the word that it looks for instead.
+    pub(super) fn unrecorded_text(&self, file: FileId) -> &str {
+        self.model(file)
+            .map_or_else(|| self.project.file(file).text(), |model| &model.text)
     }
 
     /// Keeps a name that was built at run time for as long as the code's own.
@@ -368,6 +377,7 @@ impl Program {
     }
 
     pub(crate) fn lowered(&self, id: DefId) -> &Lowered {
+        interrupt::check();
         self.def(id).lowered.get_or_init(|| {
             let front_end = front_end(self.language(id.file));
             Box::new(front_end.lower(id.file, self.text(id.file), self.outline(id.file), id.index))
@@ -412,80 +422,5 @@ impl Program {
             .map(|index| &*self.def(DefId { index, ..id }).name);
         let def = self.def(id);
         (owner.unwrap_or_default(), &def.name, self.code_of(id).len())
-    }
-
-    /// Each place outside test code where `word` stands as a whole identifier, in file order.
-    pub(crate) fn mentions(&self, language: Language, word: &str) -> Places {
-        self.mentions.get((language, Name::new(word)), || {
-            let files = self.files_that_may_mention(language, word);
-            files.flat_map(|file| self.search(file, word)).collect()
-        })
-    }
-
-    /// The files outside test code that may use `name`, in order.
-    pub(crate) fn using_files(&self, language: Language, name: &str) -> Arc<[UsingFile]> {
-        self.using_files.get((language, Name::new(name)), || {
-            let files = self.files_that_may_mention(language, name);
-            files.map(UsingFile::new).collect()
-        })
-    }
-
-    pub(crate) fn mentions_in(
-        &self,
-        files: impl IntoIterator<Item = FileId>,
-        word: &str,
-    ) -> Vec<(FileId, u32)> {
-        let files = files.into_iter().inspect(|&file| _ = self.text(file));
-        files.flat_map(|file| self.search(file, word)).collect()
-    }
-
-    /// Part of a search of all files, for which only a file that has the word counts as read.
-    pub(super) fn search<'a>(
-        &'a self,
-        file: FileId,
-        word: &'a str,
-    ) -> impl Iterator<Item = (FileId, u32)> {
-        let text = self
-            .model(file)
-            .map_or_else(|| self.project.file(file).text(), |model| &model.text);
-        occurrences(text, word).map(move |at| {
-            Trace::File(file).note();
-            (file, at as u32)
-        })
-    }
-
-    /// False only if `word` is nowhere a whole identifier in the file.
-    pub(crate) fn may_mention(&self, file: FileId, word: &str) -> bool {
-        self.may_hold(file, Probe::new(word))
-    }
-
-    pub(crate) fn files_that_may_mention(
-        &self,
-        language: Language,
-        word: &str,
-    ) -> impl Iterator<Item = FileId> {
-        self.files_that_may_hold(language, Probe::new(word))
-    }
-
-    pub(super) fn files_that_may_hold(
-        &self,
-        language: Language,
-        probe: Probe,
-    ) -> impl Iterator<Item = FileId> {
-        Trace::Word(probe).note();
-        (self.files(language)).filter(move |&file| self.words(file).may_hold(probe))
-    }
-
-    pub(super) fn may_hold(&self, file: FileId, probe: Probe) -> bool {
-        Self::is_model(file) || {
-            Trace::File(file).note();
-            self.words(file).may_hold(probe)
-        }
-    }
-
-    pub(crate) fn words(&self, file: FileId) -> &WordFilter {
-        let source = self.project.file(file);
-        self.words[file.0 as usize]
-            .get_or_init(|| WordFilter::of_file(source.text(), source.language))
     }
 }

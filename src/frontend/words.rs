@@ -18,11 +18,9 @@ pub(crate) struct WordFilter {
 impl WordFilter {
     pub(crate) fn of_file(text: &str, language: Language) -> Self {
         let mut filter = Self::new(text);
-        if language == Language::Python {
-            for Probe(hash) in super::python::landmarks(text) {
-                let (block, bits) = slot(hash, filter.blocks.len());
-                filter.blocks[block] |= bits;
-            }
+        for Probe(hash) in landmarks(text, language) {
+            let (block, bits) = slot(hash, filter.blocks.len());
+            filter.blocks[block] |= bits;
         }
         filter
     }
@@ -69,10 +67,26 @@ impl Probe {
 
     /// The name in a special place, which is recorded apart from its other mentions.
     pub(super) fn landmark(name: &str) -> Self {
-        match Self::new(name) {
-            Self::ANY => Self::ANY,
-            Self(hash) => Self(!hash),
-        }
+        Self::new(name).set_apart(1)
+    }
+
+    /// The name in the header of a function.
+    pub(super) fn function(name: &str) -> Self {
+        Self::new(name).set_apart(2)
+    }
+
+    /// The name as an attribute that a statement sets, other than on `self`.
+    pub(super) fn setting(name: &str) -> Self {
+        Self::new(name).set_apart(3)
+    }
+
+    /// Multiplying keeps [`Probe::ANY`] as it is.
+    fn set_apart(self, kind: u64) -> Self {
+        Self(
+            self.0
+                .rotate_left(17)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15 ^ kind << 20),
+        )
     }
 
     /// The name of a file, as an import would spell it.
@@ -87,10 +101,30 @@ pub(crate) fn probes(text: &str, language: Language) -> FxHashSet<Probe> {
     each_word(bytes, |start, end| {
         _ = probes.insert(Probe(hash(bytes, start, end)))
     });
-    if language == Language::Python {
-        probes.extend(super::python::landmarks(text));
-    }
+    probes.extend(landmarks(text, language));
     probes
+}
+
+/// What is recorded of a text besides its words, for the searches that would otherwise read most files.
+fn landmarks(text: &str, language: Language) -> impl Iterator<Item = Probe> {
+    let keyword = function_keyword(language);
+    let functions = occurrences(text, keyword).filter_map(|at| {
+        let rest = text[at + keyword.len()..].strip_prefix(' ')?;
+        let length = rest
+            .bytes()
+            .take_while(|it| is_word_byte(*it) || !it.is_ascii())
+            .count();
+        Some(Probe::function(&rest[..length]))
+    });
+    let own = (language == Language::Python).then(|| super::python::landmarks(text));
+    functions.chain(own.into_iter().flatten())
+}
+
+pub(super) fn function_keyword(language: Language) -> &'static str {
+    match language {
+        Language::Python => "def",
+        Language::Rust => "fn",
+    }
 }
 
 /// Whether the `length` bytes at `at` are not part of a longer identifier.

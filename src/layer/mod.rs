@@ -1,6 +1,7 @@
 //! What the simulation found out about a piece of code. Rules read this and nothing else.
 
 mod queries;
+mod shared;
 pub(crate) mod subject;
 
 pub(crate) use queries::{compare, rank, worst};
@@ -48,7 +49,7 @@ pub(crate) struct Origin {
 pub(crate) enum Form {
     Loop,
     Recursion,
-    Library(Arc<LibraryUse>),
+    Library(#[serde(with = "shared")] Arc<LibraryUse>),
 }
 
 /// A library, as of the version that the project uses.
@@ -92,6 +93,7 @@ pub(crate) struct Use {
     /// It runs on a framework's own defaults, so how it pauses and what it retries are not the user's choices.
     pub(crate) is_by_default: bool,
     /// The files whose code was read to find this.
+    #[serde(with = "shared")]
     pub(crate) reads: Arc<[FileId]>,
 }
 
@@ -100,6 +102,7 @@ pub(crate) struct Request {
     /// The call, in the user's code.
     pub(crate) site: Span,
     /// `None` for an opaque call, which no table describes.
+    #[serde(with = "shared")]
     pub(crate) library: Option<Arc<LibraryUse>>,
     /// Where the client was built, if that was seen.
     pub(crate) client: Option<Span>,
@@ -123,7 +126,7 @@ pub(crate) enum Timeout {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Failure {
-    Response(Arc<Sample>),
+    Response(#[serde(with = "shared")] Arc<Sample>),
     /// The connection is refused.
     Connection,
     Timeout,

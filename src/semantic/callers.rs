@@ -69,11 +69,11 @@ pub(crate) fn builders(program: &Program, ty: DefId, variant: Option<&Name>) -> 
 /// A name that other things share counts only in the files that name its type.
 pub(crate) fn users_on_import(program: &Program, def: DefId) -> Vec<DefId> {
     let (name, owner) = (&program.def(def).name, program.owner(def));
-    let files = program.using_files(program.language(def.file), name);
-    let files = files.iter().filter(|using| {
-        owner.is_none_or(|ty| program.may_mention(using.file, &program.def(ty).name))
-    });
-    let uses = files.flat_map(|file| file.uses(program, name));
+    let files = match owner {
+        Some(owner) => program.using_files_near(name, owner.file, &[owner]),
+        None => program.using_files(program.language(def.file), name),
+    };
+    let uses = files.iter().flat_map(|file| file.uses(program, name));
     in_order(
         program,
         uses.filter_map(|place| place.user_on_import(program))
@@ -111,10 +111,7 @@ pub(crate) fn subtypes(program: &Program, ty: DefId) -> Arc<[DefId]> {
 
 /// The methods of this name in any of the project's types.
 pub(crate) fn methods_named(program: &Program, language: Language, name: &str) -> Vec<DefId> {
-    let places = program.mentions(language, name);
-    let defs = places
-        .iter()
-        .filter_map(|&(file, offset)| program.defined_at(file, offset));
+    let defs = program.functions_named(language, name).into_iter();
     in_order(program, defs.filter(|def| program.owner(*def).is_some()))
 }
 
@@ -133,14 +130,8 @@ fn users(
     let family = owner
         .map(|owner| family(program, def, owner))
         .unwrap_or_default();
-    let is_near = |file| {
-        file == def.file
-            || family
-                .iter()
-                .any(|ty| program.may_mention(file, &program.def(*ty).name))
-    };
     // Where other types have a member of this name too, only code that names one of the family can be told to mean it.
-    let is_shared = std::cell::LazyCell::new(|| {
+    let is_shared = owner.is_some() && {
         let is_stranger = |method: &DefId| {
             program
                 .owner(*method)
@@ -156,12 +147,13 @@ fn users(
             || methods_named(program, language, name)
                 .iter()
                 .any(is_stranger)
-    });
-    let files = program.using_files(language, name);
-    let files = files
-        .iter()
-        .filter(|using| owner.is_none() || is_near(using.file) || !*is_shared);
+    };
+    let files = match is_shared {
+        true => program.using_files_near(name, def.file, &family),
+        false => program.using_files(language, name),
+    };
     let uses = files
+        .iter()
         .flat_map(|using| using.uses(program, name))
         .filter(|place| is_meant(place));
     let mut found = in_order(

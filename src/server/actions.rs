@@ -1,27 +1,58 @@
-//! Quick fixes: a finding's own fix, and a comment that suppresses it.
+//! Code actions: a finding's own fix, a comment that suppresses it, and all the safe fixes of a file.
 
 use tower_lsp_server::ls_types::{
-    CodeAction, CodeActionKind, CodeActionResponse, DocumentChanges, OneOf,
-    OptionalVersionedTextDocumentIdentifier, Position, Range, TextDocumentEdit, TextEdit, Uri,
-    WorkspaceEdit,
+    CodeAction, CodeActionKind, DocumentChanges, OneOf, OptionalVersionedTextDocumentIdentifier,
+    Position, Range, TextDocumentEdit, TextEdit, Uri, WorkspaceEdit,
 };
 
-use super::diagnostics;
 use super::view::View;
+use super::{diagnostics, held};
 use crate::finding::Finding;
-use crate::project::{FileId, Language};
+use crate::project::{FileId, Language, Span};
 
-/// For the findings on the lines of `range`: every fix, then every suppression.
-pub(super) fn offer(view: &View, range: Range) -> CodeActionResponse {
-    let findings = || {
-        view.findings().filter(|finding| {
-            let at = view.range(finding.span);
+pub(super) const FIX_ALL: &str = "source.fixAll.retrylint";
+
+/// The fixes of the findings that the lines of `range` have a part in, then the suppressions of those on them.
+pub(super) fn offer(view: &View, range: Range) -> Vec<CodeAction> {
+    let is_hit = |span: Span| {
+        span.file == view.file && {
+            let at = view.range(span);
             at.start.line <= range.end.line && range.start.line <= at.end.line
-        })
+        }
     };
-    let fixes = findings().filter_map(|finding| fix(view, finding));
-    let suppressions = findings().filter_map(|finding| suppress(view, finding));
-    fixes.chain(suppressions).map(Into::into).collect()
+    let has_part = |finding: &&Finding| {
+        let related = finding.related.iter().map(|it| it.span);
+        related.chain([finding.span, finding.extent]).any(is_hit)
+    };
+    let fixes = view
+        .findings()
+        .filter(has_part)
+        .filter_map(|finding| fix(view, finding));
+    let here = view.findings().filter(|finding| is_hit(finding.span));
+    fixes
+        .chain(here.filter_map(|finding| suppress(view, finding)))
+        .collect()
+}
+
+pub(super) fn fix_all(view: &View) -> Option<CodeAction> {
+    let fixed = view.fixed_text.as_ref()?;
+    let edits = held::hunks(view.analysis.program.text(view.file), fixed);
+    let edits = edits.into_iter().map(|(old, new)| {
+        let (start, end) = (old.start as u32, old.end as u32);
+        let location = view.location(Span {
+            file: view.file,
+            start,
+            end,
+        })?;
+        let edit = TextEdit::new(location.range, fixed[new].to_owned());
+        Some((view.file, location.uri, edit))
+    });
+    Some(CodeAction {
+        title: "retrylint: apply all safe fixes".to_owned(),
+        kind: Some(CodeActionKind::new(FIX_ALL)),
+        edit: Some(workspace_edit(view, edits.collect::<Option<_>>()?)),
+        ..CodeAction::default()
+    })
 }
 
 fn fix(view: &View, finding: &Finding) -> Option<CodeAction> {
@@ -33,7 +64,8 @@ fn fix(view: &View, finding: &Finding) -> Option<CodeAction> {
     };
     let edits = fix.edits.iter().map(|edit| {
         let location = view.location(edit.span)?;
-        Some((
+        let is_clear = !view.held(edit.span.file).touches(edit.span);
+        is_clear.then_some((
             edit.span.file,
             location.uri,
             TextEdit::new(location.range, edit.text.clone()),
@@ -94,8 +126,18 @@ fn action(
     view: &View,
     finding: &Finding,
     title: String,
-    mut edits: Vec<(FileId, Uri, TextEdit)>,
+    edits: Vec<(FileId, Uri, TextEdit)>,
 ) -> CodeAction {
+    CodeAction {
+        title,
+        kind: Some(CodeActionKind::QUICKFIX),
+        diagnostics: Some(vec![diagnostics::of_finding(view, finding)]),
+        edit: Some(workspace_edit(view, edits)),
+        ..CodeAction::default()
+    }
+}
+
+fn workspace_edit(view: &View, mut edits: Vec<(FileId, Uri, TextEdit)>) -> WorkspaceEdit {
     edits.sort_by_key(|(file, ..)| *file);
     let by_file = edits.chunk_by(|a, b| a.0 == b.0).map(|edits| {
         let (file, uri, _) = &edits[0];
@@ -122,11 +164,5 @@ fn action(
                 .collect(),
         );
     }
-    CodeAction {
-        title,
-        kind: Some(CodeActionKind::QUICKFIX),
-        diagnostics: Some(vec![diagnostics::of_finding(view, finding)]),
-        edit: Some(edit),
-        ..CodeAction::default()
-    }
+    edit
 }

@@ -52,6 +52,7 @@ impl Backend {
     async fn ask<T: Send + 'static>(
         &self,
         uri: &Uri,
+        needs_fixed_text: bool,
         answer: impl FnOnce(&View) -> Option<T> + Send + 'static,
     ) -> Result<Option<T>> {
         let Some(path) = path_of(uri) else {
@@ -64,7 +65,11 @@ impl Backend {
                 let _ = reply.send(view.and_then(answer));
             }
         });
-        self.inbox.send(Event::Query(Query { path, answer }));
+        self.inbox.send(Event::Query(Query {
+            path,
+            needs_fixed_text,
+            answer,
+        }));
         answered.await.map_err(|_| Error::content_modified())
     }
 }
@@ -146,7 +151,7 @@ impl LanguageServer for Backend {
     async fn hover(&self, params: HoverParams) -> Result<Option<Hover>> {
         let at = params.text_document_position_params;
         let answer = move |view: &View| explain::hover(view, at.position);
-        self.ask(&at.text_document.uri, answer).await
+        self.ask(&at.text_document.uri, false, answer).await
     }
 
     async fn inlay_hint(&self, params: InlayHintParams) -> Result<Option<Vec<InlayHint>>> {
@@ -159,16 +164,28 @@ impl LanguageServer for Backend {
                     .collect(),
             )
         };
-        self.ask(&params.text_document.uri, answer).await
+        self.ask(&params.text_document.uri, false, answer).await
     }
 
     async fn code_action(&self, params: CodeActionParams) -> Result<Option<CodeActionResponse>> {
         let only = params.context.only;
-        if only.is_some_and(|kinds| !kinds.contains(&CodeActionKind::QUICKFIX)) {
-            return Ok(None);
-        }
-        let answer = move |view: &View| Some(actions::offer(view, params.range));
-        self.ask(&params.text_document.uri, answer).await
+        // A kind stands for all those beneath it.
+        let is_asked = |kind: &str| {
+            let is_above =
+                |it: &CodeActionKind| format!("{kind}.").starts_with(&format!("{}.", it.as_str()));
+            only.as_ref().map(|kinds| kinds.iter().any(is_above))
+        };
+        // Editors ask for actions at every move of the cursor, so all fixes are worked out only by name.
+        let (quick, all) = (
+            is_asked("quickfix") != Some(false),
+            is_asked(actions::FIX_ALL) == Some(true),
+        );
+        let answer = move |view: &View| {
+            let offers = quick.then(|| actions::offer(view, params.range));
+            let offers = offers.into_iter().flatten().chain(actions::fix_all(view));
+            Some(offers.map(Into::into).collect())
+        };
+        self.ask(&params.text_document.uri, all, answer).await
     }
 }
 
@@ -208,7 +225,10 @@ fn capabilities(encoding: Encoding) -> ServerCapabilities {
         ..TextDocumentSyncOptions::default()
     };
     let actions = CodeActionOptions {
-        code_action_kinds: Some(vec![CodeActionKind::QUICKFIX]),
+        code_action_kinds: Some(vec![
+            CodeActionKind::QUICKFIX,
+            CodeActionKind::new(actions::FIX_ALL),
+        ]),
         ..CodeActionOptions::default()
     };
     ServerCapabilities {

@@ -28,6 +28,9 @@ pub(super) fn of_finding(view: &View, finding: &Finding) -> Diagnostic {
             let _ = write!(message, "\n{}: {}", view.place(place.span), place.message);
         }
     }
+    for note in &finding.notes {
+        let _ = write!(message, "\nnote: {note}");
+    }
     if !finding.help.is_empty() {
         let _ = write!(message, "\nhelp: {}", finding.help);
     }

@@ -1,13 +1,14 @@
 //! Hovers and inlay hints: what a layer or a client does on each failure.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tower_lsp_server::ls_types::{
     Hover, HoverContents, InlayHint, MarkupContent, MarkupKind, Position, Range,
 };
 
+use super::rule_pages;
 use super::view::View;
 use crate::config::find_rule;
 use crate::finding::Finding;
@@ -17,9 +18,6 @@ use crate::layer::{
 };
 use crate::project::Span;
 use crate::rules::words;
-
-/// A helper may wrap dozens of requests.
-const MAX_TABLES: usize = 3;
 
 pub(super) fn hover(view: &View, position: Position) -> Option<Hover> {
     // The first line of a call stands for it. Its further lines are arguments, with their own hovers.
@@ -44,7 +42,8 @@ pub(super) fn hover(view: &View, position: Position) -> Option<Hover> {
         sections = tables(&[&bare], view, &mut is_hit);
     }
     let findings = view.findings().filter(|finding| is_hit(finding.span));
-    sections.extend(findings.map(|finding| rule_text(view, finding)));
+    let rules: String = findings.map(|finding| rule_text(view, finding)).collect();
+    sections.extend(Some(rules).filter(|it| !it.is_empty()));
     Some(Hover {
         range: Some(range?),
         contents: HoverContents::Markup(MarkupContent {
@@ -52,7 +51,7 @@ pub(super) fn hover(view: &View, position: Position) -> Option<Hover> {
                 true => MarkupKind::Markdown,
                 false => MarkupKind::PlainText,
             },
-            value: sections.join("\n---\n\n"),
+            value: sections.join("\n"),
         }),
     })
 }
@@ -110,7 +109,7 @@ fn most_requests(usage: &Use) -> Count {
     worst(plain(usage)).map_or(Count::Unknown, |it| it.requests)
 }
 
-/// One table for each different way in which the layers at a place behave, the worst first.
+/// The worst of the ways in which the layers at a place behave, and how many others there are.
 fn tables(facts: &[&Facts], view: &View, is_hit: &mut impl FnMut(Span) -> bool) -> Vec<String> {
     let mut found = subjects(facts);
     found.retain(|Subject { layer, usage }| {
@@ -126,18 +125,16 @@ fn tables(facts: &[&Facts], view: &View, is_hit: &mut impl FnMut(Span) -> bool) 
             .any(&mut *is_hit)
     });
     found.sort_by_key(|subject| Reverse(rank(most_requests(subject.usage))));
-    let (mut bodies, mut sections) = (Vec::new(), Vec::new());
-    for Subject { layer, usage } in found {
-        let body = table(usage);
-        if !bodies.contains(&body) {
-            sections.push(format!("{}\n\n{body}", heading(view, layer, usage)));
-            bodies.push(body);
-        }
-    }
-    if sections.len() > MAX_TABLES {
-        let more = sections.split_off(MAX_TABLES).len();
-        sections.push(format!("{more} more: see `retrylint budget`\n"));
-    }
+    let Some(&Subject { layer, usage }) = found.first() else {
+        return Vec::new();
+    };
+    let mut sections = vec![format!(
+        "{}\n\n{}",
+        heading(view, layer, usage),
+        table(usage)
+    )];
+    let more = BTreeSet::from_iter(found.iter().map(|it| table(it.usage))).len() - 1;
+    sections.extend((more > 0).then(|| format!("{more} more: see `retrylint budget`\n")));
     sections
 }
 
@@ -261,23 +258,14 @@ fn failure_names(mut failures: Vec<&Failure>, usage: &Use) -> String {
 }
 
 fn rule_text(view: &View, finding: &Finding) -> String {
-    let mut text = format!("**{}**\n\n", finding.rule);
-    for note in &finding.notes {
-        let _ = writeln!(text, "Note: {}\n", escape(note));
-    }
+    let mut text = format!("**{}**", finding.rule);
     if let Ok(rule) = find_rule(finding.rule) {
-        let explanation = rule.explain(&view.analysis.program.tables);
-        // Its title would repeat the name, in letters too large for a pop-up.
-        let titled = explanation
-            .strip_prefix("# ")
-            .and_then(|it| it.split_once('\n'));
-        let _ = writeln!(
-            text,
-            "{}",
-            titled.map_or(&*explanation, |(_, rest)| rest).trim()
-        );
+        if let Some(page) = rule_pages::link(rule, &view.analysis.program.tables) {
+            text = format!("[{text}]({})", page.as_str());
+        }
+        let _ = write!(text, ": {}", rule.summary);
     }
-    text
+    format!("- {text}\n")
 }
 
 /// Keeps names from the user's code and disk from being read as Markdown or HTML.

@@ -7,7 +7,9 @@ mod actions;
 mod backend;
 mod diagnostics;
 mod explain;
+mod held;
 mod open_project;
+mod rule_pages;
 mod session;
 mod text;
 mod transport;
@@ -39,6 +41,7 @@ pub(crate) fn run() -> anyhow::Result<ExitCode> {
         .serve(service)
         .await;
     });
+    rule_pages::remove();
     // The protocol asks for status 1 when the client did not say `shutdown` first.
     Ok(ExitCode::from(u8::from(
         !was_shut_down.load(Ordering::Relaxed),

@@ -1,11 +1,12 @@
 //! One project that has documents open, kept in step with the buffers and the disk.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
+use super::held::Held;
 use super::session::{Event, Inbox};
 use super::view::Documents;
 use super::watch::Watcher;
@@ -14,6 +15,7 @@ use crate::baseline;
 use crate::config::{self, Configs, Options, Source};
 use crate::driver::Question;
 use crate::finding::Finding;
+use crate::fix;
 use crate::project::{self, FileId};
 use crate::suppression;
 use crate::workspace::Workspace;
@@ -39,6 +41,8 @@ pub(super) struct OpenProject {
     was_whole: bool,
     /// The files whose buffer, or text on disk, may differ from what the analysis has.
     touched: BTreeSet<PathBuf>,
+    /// For each buffer, the edits that the analysis has not been given.
+    pub(super) held: BTreeMap<PathBuf, Held>,
     read_at: SystemTime,
     pub(super) used_at: Instant,
 }
@@ -56,6 +60,7 @@ impl OpenProject {
             is_provisional: false,
             was_whole: false,
             touched: BTreeSet::new(),
+            held: BTreeMap::new(),
             read_at: SystemTime::now(),
             used_at: Instant::now(),
         }
@@ -111,19 +116,15 @@ impl OpenProject {
     }
 
     /// Brings the report on `open` up to date. False if it stopped short.
-    pub(super) fn analyse(
-        &mut self,
-        open: &[&Path],
-        redo: Redo,
-        should_stop: &(dyn Fn() -> bool + Sync),
-    ) -> bool {
+    pub(super) fn analyse(&mut self, open: &[&Path], redo: Redo, inbox: &Inbox) -> bool {
+        let (progress, should_stop) = (inbox.progress(), &|| inbox.has_events());
         let files: Vec<_> = open.iter().filter_map(|path| self.find(path)).collect();
         let confirms = redo == Redo::Everything && self.is_provisional;
         if let Some(analysis) = &mut self.analysis
             && (confirms || self.report.is_none())
         {
             analysis.focus(&files);
-            analysis.examine_until(redo, &Progress::default(), should_stop);
+            analysis.examine_until(redo, &progress, should_stop);
             if should_stop() {
                 return false;
             }
@@ -131,13 +132,29 @@ impl OpenProject {
             // A comment looks unused until the code that leads to its finding has been examined.
             let is_unused = |finding: &Finding| finding.rule == suppression::UNUSED;
             if !confirms && !self.was_whole && report.findings.iter().any(is_unused) {
-                return self.analyse(open, Redo::Everything, should_stop);
+                return self.analyse(open, Redo::Everything, inbox);
             }
             self.report = Some(report);
         }
         self.is_provisional &= !confirms;
         self.was_whole |= confirms;
         true
+    }
+
+    /// An open file with every safe fix that stays within it, or `None` if there is none.
+    pub(super) fn fixed_text(&mut self, path: &Path) -> Option<String> {
+        let file = self
+            .find(path)
+            .filter(|_| self.held.get(path).is_none_or(Held::is_empty))?;
+        let (analysis, report) = self.analysis.as_mut().zip(self.report.as_mut())?;
+        let mut fixed = fix::apply_all(analysis, report, false, &mut |it| it.path == path);
+        let original = fixed.originals.remove(&file)?;
+        // The client is free not to apply it.
+        let text = analysis.program.text(file).to_owned();
+        analysis.set_text(file, original);
+        analysis.examine_until(Redo::Outdated, &Progress::default(), &|| false);
+        (*report, self.is_provisional) = (baseline::report(analysis), true);
+        Some(text)
     }
 
     pub(super) fn results(&self) -> Option<(&Analysis, &Report)> {
@@ -152,7 +169,14 @@ impl OpenProject {
     fn update(&mut self, path: &Path, documents: &Documents) -> Option<()> {
         let (file, analysis) = (self.find(path)?, self.analysis.as_mut()?);
         let known = analysis.project().file(file);
+        self.held.remove(path);
         let text = match documents.get(path) {
+            Some(open) if open.is_edited => {
+                let buffer = open.text.strip_prefix('\u{feff}').unwrap_or(&open.text);
+                let (text, held) = Held::split(known.text(), buffer, known.language);
+                self.held.insert(path.to_owned(), held);
+                text
+            }
             Some(open) => open.text.clone(),
             None => known.text_on_disk()?,
         };
@@ -168,6 +192,7 @@ impl OpenProject {
     /// Opens the project under the config on disk, else the last good one, else none.
     fn read(&mut self, documents: &Documents) -> Option<String> {
         self.read_at = SystemTime::now();
+        self.held.clear();
         self.is_provisional = true;
         self.was_whole = false;
         self.report = None;

@@ -17,7 +17,7 @@ use super::open_project::{OpenProject, anchors};
 use super::text::{self, Lines};
 use super::view::{Abilities, Document, Documents, View, path_of};
 use super::{diagnostics, explain};
-use crate::analysis::{Redo, guarded, on_workers};
+use crate::analysis::{Progress, Redo, guarded, on_workers};
 use crate::project::Language;
 
 /// Projects with no open document are kept, since closing one file often comes just before opening another.
@@ -47,6 +47,7 @@ pub(super) enum Event {
 /// A request about one document. It is dropped if the document changes before it is answered.
 pub(super) struct Query {
     pub(super) path: PathBuf,
+    pub(super) needs_fixed_text: bool,
     pub(super) answer: Answer,
 }
 
@@ -57,12 +58,33 @@ pub(super) struct Inbox {
     events: Sender<Event>,
     /// How many events are queued. Work stops for them, and goes on from there unless they outdate it.
     waiting: Arc<AtomicUsize>,
+    /// How many of them are edits, which also end the simulations that are under way.
+    edits: Arc<AtomicUsize>,
 }
 
 impl Inbox {
     pub(super) fn send(&self, event: Event) {
         self.waiting.fetch_add(1, Ordering::Relaxed);
+        self.edits
+            .fetch_add(event.is_edit().into(), Ordering::Relaxed);
         let _ = self.events.send(event);
+    }
+
+    pub(super) fn has_events(&self) -> bool {
+        self.waiting.load(Ordering::Relaxed) > 0
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        Progress {
+            interrupt: Arc::clone(&self.edits),
+            ..Progress::default()
+        }
+    }
+}
+
+impl Event {
+    fn is_edit(&self) -> bool {
+        matches!(self, Self::Changed(_))
     }
 }
 
@@ -71,6 +93,7 @@ pub(super) fn start(notices: UnboundedSender<Notice>) -> Inbox {
     let inbox = Inbox {
         events,
         waiting: Arc::default(),
+        edits: Arc::default(),
     };
     let mut session = Session {
         inbox: inbox.clone(),
@@ -118,6 +141,8 @@ impl Session {
         self.inbox
             .waiting
             .fetch_sub(events.len(), Ordering::Relaxed);
+        let edits = events.iter().filter(|it| it.is_edit()).count();
+        self.inbox.edits.fetch_sub(edits, Ordering::Relaxed);
         let mut is_sound = true;
         for event in events {
             is_sound &= guarded(|| self.take(event)).is_some();
@@ -187,6 +212,7 @@ impl Session {
             uri: item.uri,
             version: item.version,
             text: item.text,
+            is_edited: false,
             anchors: anchors(&path, &self.folders),
             published: None,
             hints: Vec::new(),
@@ -208,6 +234,7 @@ impl Session {
         for change in params.content_changes {
             text::apply(&mut document.text, change, self.abilities.encoding);
         }
+        document.is_edited = true;
         document.version = params.text_document.version;
         document.published = None;
         self.touch(&path);
@@ -247,14 +274,13 @@ impl Session {
         for (path, document) in &self.documents {
             open.entry(&document.anchors).or_default().push(path);
         }
-        let should_stop = || self.inbox.waiting.load(Ordering::Relaxed) > 0;
         for (&anchors, paths) in &open {
             let project = (self.projects.entry(anchors.clone()))
                 .or_insert_with(|| OpenProject::new(anchors.clone()));
             if let Some(error) = project.synchronise(&self.documents, &self.inbox) {
                 let _ = self.notices.send(Notice::Error(error));
             }
-            if !project.analyse(paths, redo, &should_stop) {
+            if !project.analyse(paths, redo, &self.inbox) {
                 return;
             }
         }
@@ -271,7 +297,14 @@ impl Session {
         }
         self.publish();
         for query in std::mem::take(&mut self.queries) {
-            (query.answer)(self.view(&query.path).as_ref());
+            let fixed_text = query
+                .needs_fixed_text
+                .then(|| self.fixed_text(&query.path))
+                .flatten();
+            let view = self
+                .view(&query.path)
+                .map(|view| View { fixed_text, ..view });
+            (query.answer)(view.as_ref());
         }
     }
 
@@ -306,19 +339,27 @@ impl Session {
         }
     }
 
+    fn fixed_text(&mut self, path: &Path) -> Option<String> {
+        let anchors = &self.documents.get(path)?.anchors;
+        self.projects.get_mut(anchors)?.fixed_text(path)
+    }
+
     fn project_of(&self, path: &Path) -> Option<&OpenProject> {
         self.projects.get(&self.documents.get(path)?.anchors)
     }
 
     /// `None` for a document that a full run would not report on.
     fn view(&self, path: &Path) -> Option<View<'_>> {
-        let (analysis, report) = self.project_of(path)?.results()?;
+        let project = self.project_of(path)?;
+        let (analysis, report) = project.results()?;
         let file = analysis.project().find(path)?;
         analysis.is_reported(file).then(|| View {
             abilities: self.abilities,
             analysis,
             report,
             documents: &self.documents,
+            held: &project.held,
+            fixed_text: None,
             file,
             lines: Lines::new(&self.documents[path].text, self.abilities.encoding),
         })

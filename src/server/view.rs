@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tower_lsp_server::ls_types::{Diagnostic, Location, Range, Uri};
 
+use super::held::Held;
 use super::text::{Encoding, Lines};
 use crate::analysis::{Analysis, Report};
 use crate::finding::Finding;
@@ -29,6 +30,7 @@ pub(super) struct Document {
     pub(super) uri: Uri,
     pub(super) version: i32,
     pub(super) text: String,
+    pub(super) is_edited: bool,
     /// The paths that its project is opened with.
     pub(super) anchors: Vec<PathBuf>,
     /// What the client was last told about this version.
@@ -44,6 +46,9 @@ pub(super) struct View<'a> {
     pub(super) analysis: &'a Analysis,
     pub(super) report: &'a Report,
     pub(super) documents: &'a Documents,
+    pub(super) held: &'a BTreeMap<PathBuf, Held>,
+    /// The document with every safe fix applied, if that was asked for and there is one.
+    pub(super) fixed_text: Option<String>,
     pub(super) file: FileId,
     pub(super) lines: Lines<'a>,
 }
@@ -56,6 +61,7 @@ impl View<'_> {
 
     /// For a span in any file of the project.
     pub(super) fn range(&self, span: Span) -> Range {
+        let span = self.held(span.file).moved(span);
         let range = |lines: &Lines| {
             // A buffer may keep the BOM that the project's text has lost.
             let bom = lines.text.len()
@@ -90,7 +96,7 @@ impl View<'_> {
     /// `app/clients.py:4`, or `line 4` in this document.
     pub(super) fn place(&self, span: Span) -> String {
         let project = self.analysis.project();
-        let line = project.position(span.file, span.start).line;
+        let line = self.range(span).start.line + 1;
         if span.file == self.file {
             return format!("line {line}");
         }
@@ -98,6 +104,10 @@ impl View<'_> {
             "{}:{line}",
             paths::relative(&project.root, self.path(span.file))
         )
+    }
+
+    pub(super) fn held(&self, file: FileId) -> &Held {
+        self.held.get(self.path(file)).unwrap_or(Held::NOTHING)
     }
 
     pub(super) fn document(&self, file: FileId) -> Option<&Document> {

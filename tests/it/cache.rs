@@ -84,7 +84,15 @@ fn edit(case: &Case, folder: &Path, rng: &mut Rng) -> String {
         5 => fs::write(folder.join("a_copy.py"), &file.text).unwrap(),
         _ => {}
     }
-    fs::write(&path, if kind < 5 { lines.join("\n") } else { file.text.clone() }).unwrap();
+    fs::write(
+        &path,
+        if kind < 5 {
+            lines.join("\n")
+        } else {
+            file.text.clone()
+        },
+    )
+    .unwrap();
     if kind == 6 {
         fs::remove_file(path).unwrap();
     }
@@ -118,12 +126,17 @@ fn what_a_result_never_read_can_outdate_it() {
         &[("clients/__init__.py", "client = None\n")],
         &[("requirements.txt", "openai==1.40.0\n")],
         &[("retrylint.toml", "max-requests = 2\n")],
-        &[("retrylint.toml", "tables = [\"own.toml\"]\n"), ("own.toml", table)],
+        &[
+            ("retrylint.toml", "tables = [\"own.toml\"]\n"),
+            ("own.toml", table),
+        ],
     ];
     for files in changes {
         let sandbox = project();
         let before = sandbox.run("check").to_string();
-        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        files
+            .iter()
+            .for_each(|(path, text)| sandbox.write(path, text));
         let after = sandbox.run("check").to_string();
         assert_ne!(after, before, "{files:?}");
         assert_eq!(after, sandbox.run("check --no-cache").to_string());
@@ -169,7 +182,11 @@ fn nothing_is_written_where_it_is_not_wanted() {
 }
 
 fn project() -> Sandbox {
-    Sandbox::new(&[("clients.py", CLIENT), ("app.py", LOOP), ("filler.py", &filler("#"))])
+    Sandbox::new(&[
+        ("clients.py", CLIENT),
+        ("app.py", LOOP),
+        ("filler.py", &filler("#")),
+    ])
 }
 
 /// It makes a project large enough to have a cache.

@@ -113,7 +113,11 @@ impl Case {
         Ok((report, layers))
     }
 
-    pub(crate) fn run_check(&self, folder: &Path, arguments: &[&str]) -> Result<(Value, String), String> {
+    pub(crate) fn run_check(
+        &self,
+        folder: &Path,
+        arguments: &[&str],
+    ) -> Result<(Value, String), String> {
         let rules = self.rules.join(",");
         let select = if rules.is_empty() {
             &[][..]

@@ -315,6 +315,113 @@ fn a_half_typed_function_leaves_the_others_their_diagnostics() {
     }
 }
 
+/// The rule and the line of each diagnostic.
+fn shown(editor: &mut Editor, name: &str) -> Vec<(String, u64)> {
+    let place = |it: &Value| {
+        (
+            text(&it["code"]).to_owned(),
+            it["range"]["start"]["line"].as_u64().unwrap(),
+        )
+    };
+    editor.diagnostics(name).iter().map(place).collect()
+}
+
+#[test]
+fn a_function_that_does_not_parse_keeps_its_last_findings() {
+    let folder = project();
+    let mut editor = editing(&folder);
+    let mut expected = shown(&mut editor, "app.py");
+    editor.edit("app.py", (7, 0), (7, 0), "    \n");
+    expected.iter_mut().for_each(|it| it.1 += 1);
+    for (character, column) in "size = len([prompt, \"a\"".chars().zip(4..) {
+        editor.edit("app.py", (7, column), (7, column), &character.to_string());
+        assert_eq!(shown(&mut editor, "app.py"), expected, "column {column}");
+    }
+    // The rest of the file is still followed, above the damage and below it.
+    editor.edit("app.py", (0, 0), (0, 0), "import random\n");
+    expected.iter_mut().for_each(|it| it.1 += 1);
+    assert_eq!(shown(&mut editor, "app.py"), expected);
+    editor.edit("app.py", (15, 23), (15, 23), "random.random() * ");
+    editor.wait_for_rule("app.py", "missing-jitter", false);
+    let nested = editor.wait_for_rule("app.py", NESTED, true).unwrap();
+    assert_eq!(nested["range"], range((9, 4), (9, 28)));
+}
+
+#[test]
+fn an_open_bracket_elsewhere_changes_no_finding() {
+    let folder = project();
+    write(folder.path(), "Cargo.toml", MANIFEST);
+    let lib = LIB.replace(
+        "tokio::time::sleep(std::time::Duration::from_secs(1))",
+        "wait::pause()",
+    );
+    write(folder.path(), "src/lib.rs", &format!("mod wait;\n{lib}"));
+    let wait = "mod inner {\n}\npub async fn pause() {\n    tokio::time::sleep(std::time::Duration::from_secs(1)).await\n}\n";
+    write(folder.path(), "src/wait.rs", wait);
+    let mut editor = editing(&folder);
+    for (name, other, start, end) in [
+        ("app.py", "clients.py", (2, 16), (2, 17)),
+        ("src/lib.rs", "src/wait.rs", (1, 0), (1, 1)),
+        ("src/lib.rs", "src/wait.rs", (4, 0), (4, 1)),
+    ] {
+        editor.open(name);
+        editor.open(other);
+        let before = shown(&mut editor, name);
+        assert!(!before.is_empty());
+        editor.edit(other, start, end, "");
+        editor.change(name, json!([]));
+        assert_eq!(shown(&mut editor, name), before, "{other}");
+        editor.close(other);
+    }
+}
+
+#[test]
+fn a_comment_moves_findings_and_code_that_becomes_one_is_gone() {
+    let folder = project();
+    let mut editor = editing(&folder);
+    editor.edit("app.py", (7, 0), (7, 0), "    # It's busy (at times.\n\n");
+    let nested = editor.wait_for_rule("app.py", NESTED, true).unwrap();
+    assert_eq!(nested["range"], range((9, 4), (9, 28)));
+    editor.edit("app.py", (15, 12), (15, 12), "# ");
+    editor.wait_for_rule("app.py", "missing-jitter", false);
+    editor.edit("app.py", (15, 12), (15, 14), "");
+    editor.wait_for_rule("app.py", "missing-jitter", true);
+}
+
+#[test]
+fn a_fix_is_offered_from_the_sleep_and_all_safe_ones_at_once() {
+    let folder = project();
+    let last_pause = APP.replace("            if attempt == 4:\n                raise\n", "");
+    write(folder.path(), "app.py", &last_pause);
+    write(folder.path(), "clients.py", QUIET_CLIENTS);
+    let mut editor = Editor::start(folder.path());
+    editor.open("app.py");
+    let before = editor.diagnostics("app.py");
+    let actions = editor.ask("codeAction", "app.py", (11, 14), (11, 14));
+    assert!(
+        actions.to_string().contains("\"missing-jitter: "),
+        "{actions}"
+    );
+
+    let fix_all = |editor: &mut Editor| {
+        let mut params = editor.place("app.py", (0, 0), (0, 0));
+        params["context"]["only"] = json!(["source.fixAll"]);
+        editor.request("textDocument/codeAction", params)
+    };
+    let actions = fix_all(&mut editor);
+    editor.change("app.py", json!([]));
+    assert_eq!(editor.diagnostics("app.py"), before);
+    editor.apply("app.py", &actions[0]);
+    editor.wait_for_rule("app.py", "missing-jitter", false);
+    editor.wait_for_rule("app.py", "sleep-after-last-attempt", false);
+    assert!(
+        json!(before)
+            .to_string()
+            .contains("sleep-after-last-attempt")
+    );
+    assert_eq!(fix_all(&mut editor), json!([]));
+}
+
 #[test]
 fn changes_on_disk_are_noticed_with_no_help_from_the_client() {
     let folder = project();
@@ -460,6 +567,21 @@ fn hover_and_hints_say_what_each_failure_costs() {
     );
     editor.open("app.py");
     let hover = editor.ask("hover", "app.py", LOOP, LOOP);
+    let story = text(&hover["contents"]["value"]);
+    assert!(story.lines().count() <= 16, "{story}");
+    let link = story
+        .split_once("**nested-retry**](")
+        .unwrap()
+        .1
+        .split(')')
+        .next()
+        .unwrap();
+    let page = link.parse::<tower_lsp_server::ls_types::Uri>().unwrap();
+    assert!(
+        fs::read_to_string(page.to_file_path().unwrap())
+            .unwrap()
+            .contains("nested-retry")
+    );
     let unpadded = |hover: &Value| {
         let words = text(&hover["contents"]["value"]).split_whitespace();
         words.collect::<Vec<_>>().join(" ")

@@ -30,6 +30,8 @@ pub(in crate::frontend) struct Index {
     pub(super) deriving_files: Memo<Name, Arc<[FileId]>>,
     /// The modules that each file imports `*` from, the last first.
     pub(super) stars: Memo<FileId, Arc<[Found]>>,
+    /// What a name means in the functions of a file.
+    pub(super) globals: Memo<(FileId, Name), Found>,
     /// What a name of a file leads to, for code in a package, and whether that code is a test.
     pub(super) followed: Memo<(FileId, Name, PackageId, bool), Option<Found>>,
 }

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use super::names::Names;
 use super::scan::{self, Line, Lines, split_word};
+use super::syntax::Node;
 use crate::frontend::ir::Name;
-use crate::frontend::outline::{Def, DefKind, Outline};
+use crate::frontend::outline::{Def, DefKind, Outline, SyntaxError};
 
 /// Python allows this many levels of indentation.
 const MAX_BLOCKS: usize = 100;
@@ -15,12 +16,19 @@ const MAX_BLOCKS: usize = 100;
 #[derive(Debug, Default)]
 pub(crate) struct Scope {
     pub(super) statements: Vec<Statement>,
-    /// The extent of each outermost `if`, `try`, `with` or loop of the module or of a class.
-    pub(super) compounds: Vec<Range<u32>>,
+    pub(super) compounds: Vec<Compound>,
     pub(super) has_main_block: bool,
     pub(super) names: OnceLock<Names>,
     /// Where each `global` statement starts.
     pub(super) global_statements: OnceLock<Vec<usize>>,
+}
+
+/// An outermost `if`, `try`, `with` or loop of the module or of a class.
+#[derive(Debug)]
+pub(super) struct Compound {
+    pub(super) range: Range<u32>,
+    /// All the variables that it sets share one parse.
+    pub(super) nodes: OnceLock<Result<Vec<Node>, SyntaxError>>,
 }
 
 #[derive(Debug)]
@@ -206,7 +214,8 @@ impl<'a> Outliner<'a> {
         inside.in_for |= keyword == "for";
         inside.in_while |= keyword == "while";
         inside.compound.get_or_insert_with(|| {
-            self.scope.compounds.push(range);
+            let nodes = OnceLock::new();
+            self.scope.compounds.push(Compound { range, nodes });
             self.scope.compounds.len() as u32 - 1
         });
         self.blocks.push(OpenBlock {
@@ -223,7 +232,7 @@ impl<'a> Outliner<'a> {
                 self.defs[def as usize].end = self.end;
             }
             if let Some(compound) = block.inside.compound {
-                self.scope.compounds[compound as usize].end = self.end;
+                self.scope.compounds[compound as usize].range.end = self.end;
             }
         }
     }

@@ -94,6 +94,14 @@ impl<'a> Resolver<'a> {
     }
 
     fn in_scope(&mut self, scope: DefId, name: &Name) -> Found {
+        if self.program.def(scope).kind != DefKind::Function {
+            return self.search_scope(scope, name);
+        }
+        let key = (scope.file, name.clone());
+        (self.index().globals).get(key, || self.search_scope(scope, name))
+    }
+
+    fn search_scope(&mut self, scope: DefId, name: &Name) -> Found {
         let (def, names) = (
             self.program.def(scope),
             Names::in_file(self.program, scope.file),

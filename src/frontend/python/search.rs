@@ -72,7 +72,9 @@ impl Program {
             let name = &self.def(var).name;
             let needle = format!(".{name}");
             let finder = memmem::Finder::new(&needle);
-            let mut files = self.files_that_may_mention(Language::Python, name);
+            let mut files = self
+                .files_that_may_hold(Language::Python, Probe::setting(name))
+                .filter(|&file| self.has_word(file, name));
             files.find_map(|file| {
                 let hits = finder.find_iter(self.text(file).as_bytes());
                 hits.filter_map(|at| self.setting_at(file, at, var)).last()
@@ -156,7 +158,8 @@ pub(super) fn subtypes(program: &Program, ty: DefId) -> Vec<DefId> {
         return Vec::new();
     }
     let files = Index::of(program).deriving_files.get(name.clone(), || {
-        (program.files_that_may_hold(Language::Python, Probe::landmark(name))).collect()
+        let files = program.files_that_may_hold(Language::Python, Probe::landmark(name));
+        files.filter(|&file| program.has_word(file, name)).collect()
     });
     let derives = |&class: &DefId| matches!(program.lowered(class), Lowered::Type(def) if def.bases.iter().any(|base| means(program, class, base, ty)));
     files
@@ -200,8 +203,7 @@ pub(super) fn may_import_star(program: &Program, file: FileId) -> bool {
     program.may_hold(file, Probe::landmark("import"))
 }
 
-/// What a file's filter records besides its words, for searches that would otherwise read most files:
-/// the names in class headers and those given an alias, and `import` if it imports `*`.
+/// The names in class headers, those given an alias, the attributes that are set, and `import` if a file imports `*`.
 pub(in crate::frontend) fn landmarks(text: &str) -> impl Iterator<Item = Probe> {
     let bases = words(text, "class").filter_map(|at| {
         let header = split_word(split_word(&text[at..]).1).1;
@@ -217,7 +219,17 @@ pub(in crate::frontend) fn landmarks(text: &str) -> impl Iterator<Item = Probe> 
         .flatten()
         .chain(aliased)
         .chain(stars.map(|_| "import"));
-    names.map(Probe::landmark)
+    let settings = memchr::memchr_iter(b'=', text.as_bytes()).filter_map(|at| {
+        let before = text[..at].trim_end_matches([' ', '\t', '\\', '\r', '\n']);
+        let length = before
+            .bytes()
+            .rev()
+            .take_while(|&byte| scan::is_name_byte(byte))
+            .count();
+        let (owner, name) = before.split_at(before.len() - length);
+        (owner.ends_with('.') && !owner.ends_with(" self.")).then(|| Probe::setting(name))
+    });
+    names.map(Probe::landmark).chain(settings)
 }
 
 fn class_with_header_at(program: &Program, file: FileId, at: usize) -> Option<DefId> {

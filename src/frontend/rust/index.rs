@@ -117,8 +117,7 @@ impl PackageIndex {
         let finder = memmem::Finder::new(keyword);
         let mut index = FilesByWord::default();
         for &file in &self.files {
-            // Whoever looks a word up has read only the files that have it.
-            let text = program.project.file(file).text();
+            let text = program.unrecorded_text(file);
             let rests = finder
                 .find_iter(text.as_bytes())
                 .map(|at| &text[at + keyword.len()..]);

@@ -124,16 +124,6 @@ impl<'a> Lowerer<'a> {
                 .map(|node| self.expr(statement::assigned_value(node.child(0))));
             return Ok(self.initializer(value));
         }
-        let mut ranges: Vec<&Range<u32>> = writes
-            .iter()
-            .map(|write| {
-                write
-                    .context
-                    .compound
-                    .map_or(&write.range, |outer| &scope.compounds[outer as usize])
-            })
-            .collect();
-        ranges.dedup();
         self.variable = Some(writes.iter().map(|write| write.range.start).collect());
         let name = &self.def.name;
         let is_conditional = writes
@@ -146,9 +136,24 @@ impl<'a> Lowerer<'a> {
         {
             self.start_from_global(name);
         }
-        for range in ranges {
-            for node in syntax::parse(self.text, range.clone())? {
-                self.statement(&node);
+        let mut last = None;
+        for write in writes {
+            let compound = write.context.compound;
+            if last.replace(compound.ok_or(&write.range)) == Some(compound.ok_or(&write.range)) {
+                continue;
+            }
+            let own;
+            let nodes = match compound.map(|it| &scope.compounds[it as usize]) {
+                Some(it) => it
+                    .nodes
+                    .get_or_init(|| syntax::parse(self.text, it.range.clone())),
+                None => {
+                    own = syntax::parse(self.text, write.range.clone());
+                    &own
+                }
+            };
+            for node in nodes.as_ref().map_err(Clone::clone)? {
+                self.statement(node);
             }
         }
         let value = self.load(name);

@@ -13,7 +13,11 @@ use crate::frontend::python::{imports, scan};
 
 impl Lowerer<'_> {
     pub(super) fn statements(&mut self, block: &Node) {
-        block.children.iter().for_each(|node| self.statement(node));
+        let mut rest = &block.children[..];
+        while let Some((node, later)) = self.without_left_out(rest).split_first() {
+            self.statement(node);
+            rest = later;
+        }
     }
 
     pub(super) fn body(&mut self, block: &Node) -> Block {
@@ -27,9 +31,6 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn statement(&mut self, node: &Node) {
-        if self.is_left_out(node) {
-            return;
-        }
         let live = self.frame.live;
         match node.kind {
             Kind::ExpressionStatement => node.children.iter().for_each(|child| self.effect(child)),
@@ -88,15 +89,19 @@ impl Lowerer<'_> {
         self.frame.live = live;
     }
 
-    /// Whether a statement has nothing to do with the variable being lowered.
-    fn is_left_out(&self, node: &Node) -> bool {
-        self.variable
-            .as_ref()
-            .filter(|_| self.is_top_level())
-            .is_some_and(|wanted| {
-                let next = wanted.get(wanted.partition_point(|&offset| offset < node.start));
-                next.is_none_or(|&offset| offset >= node.end)
-            })
+    /// The statements from the first that has to do with the variable being lowered, if one is.
+    fn without_left_out<'n>(&self, mut nodes: &'n [Node]) -> &'n [Node] {
+        let Some(wanted) = self.variable.as_ref().filter(|_| self.is_top_level()) else {
+            return nodes;
+        };
+        while let Some(first) = nodes.first() {
+            match wanted.get(wanted.partition_point(|&offset| offset < first.start)) {
+                Some(&offset) if offset < first.end => return nodes,
+                Some(&offset) => nodes = &nodes[nodes.partition_point(|it| it.end <= offset)..],
+                None => break,
+            }
+        }
+        &[]
     }
 
     fn assertion(&mut self, node: &Node) {
