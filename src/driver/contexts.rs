@@ -19,6 +19,8 @@ use crate::semantic::{callers, walk};
 #[derive(Default)]
 struct Gathered {
     study: Study,
+    /// What was seen with a client that was only assumed, which counts where nothing shows the real one.
+    assumed: Vec<Layer>,
     behaviours: FxHashSet<u64>,
     /// The statements that went on contexts which showed nothing new. The rest count towards no limit.
     wasted: u32,
@@ -44,7 +46,7 @@ impl Examination<'_> {
             calls_argument,
             has_own_request: learnt.has_met_request && !calls_argument,
             has_gone_round: learnt.has_gone_round,
-            is_loop_unreached: setup.learnt.is_loop_unreached,
+
             groups_inputs: !is_helper && !calls_argument,
             ..Learnt::default()
         };
@@ -66,6 +68,19 @@ impl Examination<'_> {
                 self.hinder(layer.origin.site, Reason::UntriedCallers);
             }
         }
+        let layers = &mut gathered.study.facts.layers;
+        let has_client = |layer: &&Layer| layer.uses.iter().any(|it| it.request.library.is_some());
+        let seen: FxHashSet<_> = layers
+            .iter()
+            .filter(has_client)
+            .map(|it| it.origin.site)
+            .collect();
+        layers.extend(
+            gathered
+                .assumed
+                .into_iter()
+                .filter(|it| !seen.contains(&it.origin.site)),
+        );
         combine(alone, gathered.study)
     }
 
@@ -186,7 +201,10 @@ impl Examination<'_> {
             |seen| seen >= FULL_INSIGHT || (seen == ALL_BUT_CLIENT && !study.needs_callers);
         let is_settled =
             (!layers.is_empty() || study.has_fanned_out) && layers.iter().map(insight).all(is_seen);
-        let is_open = !is_settled || learnt.uploads_argument || learnt.posts_to_argument;
+        let is_open = !is_settled
+            || learnt.uploads_argument
+            || learnt.posts_to_argument
+            || learnt.has_assumed_client;
         is_open && (learnt.is_touched || self.runs_later(caller))
     }
 
@@ -207,7 +225,14 @@ impl Gathered {
         self.wasted > RUN_BUDGET / 3
     }
 
-    fn add(&mut self, Visit { study, steps, .. }: Visit) {
+    fn add(
+        &mut self,
+        Visit {
+            mut study,
+            steps,
+            learnt,
+        }: Visit,
+    ) {
         let mut is_new = false;
         for layer in study
             .facts
@@ -221,6 +246,13 @@ impl Gathered {
         }
         // Setting up a machine and lowering its entry cost about as much as this many statements.
         self.wasted += if is_new { 0 } else { steps + 50 };
+        if learnt.has_assumed_client {
+            // A helper's uses are all different, and none speaks for another.
+            let is_in_place =
+                |layer: &mut Layer| layer.uses.iter().all(|it| it.applied_at.is_none());
+            self.assumed
+                .extend(study.facts.layers.extract_if(.., is_in_place));
+        }
         self.study.extend(study);
     }
 }

@@ -28,7 +28,10 @@ impl<'p> Machine<'p> {
     pub(super) fn study_alone(&mut self, reasons: Reasons) -> Study {
         let subject = self.watch.definition;
         let mut study = self.study_from(subject, reasons);
-        if self.watch.focus.may_follow_request && self.watch.learnt.calls_argument {
+        // What the operation gives back for a failure shows only with a real one.
+        let is_open =
+            self.watch.focus.is_meant && study.facts.layers.is_empty() && !study.entered.is_empty();
+        if (self.watch.focus.may_follow_request || is_open) && self.watch.learnt.calls_argument {
             (study.needs_callers, study.is_helper) = (true, true);
         }
         study.is_kept_for_later = study.entered.is_empty()
@@ -123,7 +126,9 @@ impl<'p> Machine<'p> {
             };
             return self.study(&start, false);
         }
-        self.run_for_policies();
+        if self.watch.focus.uses_library {
+            self.run_for_policies();
+        }
         let policy = self.watch.policies.first().cloned();
         let Some((policy, state)) =
             policy.filter(|(policy, _)| self.method_of(policy, "probe").is_some())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::insight::insight;
+use super::insight::take_better;
 use crate::retry::focus::Focus;
 
 use super::select::{self, Reasons};
@@ -49,6 +49,8 @@ pub(super) struct Setup {
     pub(super) route: Vec<DefId>,
     /// Tests of assumed values may go either way.
     pub(super) doubts: bool,
+    /// The loop that the runs make straight for.
+    pub(super) goal: Option<Span>,
     /// A count, a pause or a request was out of sight, so the construction of any type may help.
     pub(super) is_lacking: bool,
     /// What is known from the candidate's first run.
@@ -104,9 +106,6 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
 impl<'a> Examination<'a> {
     fn layers(&mut self) -> Facts {
         let (mut facts, learnt) = self.explore(Setup::default());
-        let is_unreached = self.reasons.has_loop
-            && !learnt.has_reached_loop
-            && !(self.focus.may_follow_request && learnt.has_answered);
         let is_meant = self.focus.is_meant;
         let is_lost = self
             .focus
@@ -126,19 +125,29 @@ impl<'a> Examination<'a> {
             && is_meant
             && self.may_have_erred
             && !is_over_budget;
-        if lacks_request || (is_unreached && is_meant) {
-            let learnt = Learnt {
-                is_loop_unreached: is_unreached && is_meant,
-                ..Learnt::default()
-            };
+        if lacks_request {
             let (doubted, _) = self.explore(Setup {
                 doubts: true,
-                learnt,
                 ..Setup::default()
             });
-            let most = |facts: &Facts| facts.layers.iter().map(insight).max();
-            if most(&doubted) > most(&facts) {
-                facts = doubted;
+            take_better(&mut facts, doubted);
+        }
+        for goal in self.focus.loops.clone() {
+            let is_likely = self.focus.likely_retries.contains(&goal);
+            let is_open = match learnt.reached.contains(&goal) {
+                true => is_likely && !self.judged.contains(&goal) && self.focus.loops.len() > 1,
+                false => is_likely || (is_meant && learnt.reached.is_empty()),
+            };
+            if is_open
+                && !(self.focus.may_follow_request && learnt.has_answered)
+                && facts.layers.iter().all(|it| it.origin.site != goal)
+            {
+                let (directed, _) = self.explore(Setup {
+                    goal: Some(goal),
+                    doubts: !self.has_met_request,
+                    ..Setup::default()
+                });
+                take_better(&mut facts, directed);
             }
         }
         if facts.layers.is_empty()
@@ -198,7 +207,7 @@ impl<'a> Examination<'a> {
         machine.instances.follows_constructions = context != Context::Alone;
         machine.instances.is_lacking = setup.is_lacking;
         let watch = &mut machine.watch;
-        watch.focus = self.focus.clone();
+        (watch.focus, watch.goal) = (self.focus.clone(), setup.goal);
         (watch.route, watch.doubts, watch.learnt) =
             (setup.route.clone(), setup.doubts, setup.learnt.clone());
         if setup.doubts {

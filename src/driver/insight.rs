@@ -118,3 +118,25 @@ pub(super) fn combine(alone: Study, from_users: Study) -> Facts {
         header_faults: Vec::new(),
     }
 }
+
+/// Takes from a later exploration the layers of which it showed more.
+pub(super) fn take_better(facts: &mut Facts, later: Facts) {
+    let most = |layers: &[Layer], site| {
+        layers
+            .iter()
+            .filter(|it| it.origin.site == site)
+            .map(insight)
+            .max()
+    };
+    let sites = later.layers.iter().map(|it| it.origin.site);
+    let better: Vec<_> = sites
+        .filter(|&site| most(&later.layers, site) > most(&facts.layers, site))
+        .collect();
+    facts.layers.retain(|it| !better.contains(&it.origin.site));
+    facts.layers.extend(
+        later
+            .layers
+            .into_iter()
+            .filter(|it| better.contains(&it.origin.site)),
+    );
+}

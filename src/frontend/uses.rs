@@ -17,10 +17,10 @@ pub(crate) struct UsingFile {
 
 #[derive(Debug)]
 pub(crate) struct Use {
-    file: FileId,
+    pub(crate) file: FileId,
     offset: u32,
     pub(crate) is_qualified: bool,
-    is_in_decorator: bool,
+    pub(crate) is_in_decorator: bool,
     user: OnceLock<Option<DefId>>,
     meant: OnceLock<(Option<DefId>, Trace)>,
 }
@@ -117,6 +117,18 @@ impl Use {
 }
 
 impl Program {
+    /// Whether the code anywhere gives a keyword, a key or a variable of this name the value 0.
+    pub(crate) fn sets_to_zero(&self, language: Language, name: &str) -> bool {
+        self.mentions(language, name).iter().any(|&(file, offset)| {
+            let after = self.text(file)[offset as usize + name.len()..]
+                .trim_start_matches(['"', '\'', ']', ' ']);
+            after
+                .strip_prefix(['=', ':'])
+                .is_some_and(|value| value.trim_start().starts_with('0'))
+                && self.user_at(file, offset).is_some()
+        })
+    }
+
     /// The function whose name stands at this offset of its header.
     pub(crate) fn defined_at(&self, file: FileId, offset: u32) -> Option<DefId> {
         let before = &self.text(file)[..offset as usize];

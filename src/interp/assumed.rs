@@ -42,6 +42,7 @@ impl<'p> Machine<'p> {
         })
         .flatten();
         let instance = constructed
+            .or_else(|| self.usual_client(ty))
             .or_else(|| self.with_defaults(ty))
             .or_else(|| {
                 (!self.is_rust() && !is_model)
@@ -150,9 +151,21 @@ impl<'p> Machine<'p> {
                     ..machine.watch.subject
                 }
                 .into();
+                // A library's constructor that a class of the project's inherits keeps its defaults, as the class's own would.
+                let inherits = !Program::is_model(ty.file)
+                    && machine
+                        .initializer(ty)
+                        .is_some_and(|init| Program::is_model(init.file));
+                if inherits {
+                    machine.site = machine.program.span(ty).into();
+                }
+                let args = Args {
+                    is_open: !inherits,
+                    ..Args::default()
+                };
                 let constructor = machine.def_value(constructor);
                 let built = machine.now(state, |machine, state| {
-                    machine.call_and_wait(&constructor, Args::unknown(), state)
+                    machine.call_and_wait(&constructor, args, state)
                 });
                 let built = built
                     .unwrapped()

@@ -27,9 +27,12 @@ impl<'p> Machine<'p> {
             return Value::unknown(Taint::FAILURE);
         }
         let taint = state.heap.taint(owner);
-        let outside = self
-            .type_of(owner)
-            .and_then(|ty| self.bases(ty).iter().find_map(Base::outside));
+        let outside = self.type_of(owner).and_then(|ty| {
+            self.bases(ty)
+                .iter()
+                .find_map(Base::outside)
+                .or_else(|| self.package_of_client(ty))
+        });
         let taint = [Taint::FAILURE, Taint::ANSWER]
             .into_iter()
             .find(|kind| {
@@ -78,7 +81,14 @@ impl<'p> Machine<'p> {
                 // The headers stand for their own `get`, which calling them does.
                 Kind::Headers if name == "get" && !self.is_rust() => Some(owner.clone()),
                 // JSON that was parsed into a struct.
-                _ if self.is_rust() => self.deserialized_field(&state.heap.read(object), name),
+                _ if self.is_rust() => {
+                    match self.deserialized_field(&state.heap.read(object), name) {
+                        Some(Value::None) if self.fails_with_unknown_body(state) => {
+                            Some(Value::unknown(Taint::FAILURE))
+                        }
+                        field => field,
+                    }
+                }
                 _ => None,
             },
             Value::Type(ty) if name == "__name__" || name == "__qualname__" => {

@@ -26,7 +26,6 @@ impl<'p> Machine<'p> {
         taint: Taint,
         mut state: State<'p>,
     ) -> (Option<State<'p>>, Option<State<'p>>) {
-        let truth = truth.filter(|_| !self.is_at_doubted_guard());
         if state.trace.is_failing {
             self.note_branch(truth, &mut state);
         }

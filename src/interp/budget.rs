@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::state::State;
+use crate::frontend::ir::Call;
 
 /// What a call may spend on code that is not known to matter, and what a value computed aside may cost.
 pub const CALL_BUDGET: u32 = 2_000;
@@ -31,6 +32,22 @@ pub(super) enum Room {
 }
 
 impl<'p> Machine<'p> {
+    /// Each thing that a layer itself waits for may be its operation, however much the ones before it took.
+    pub(super) fn renew_search(&mut self, call: &Call, state: &State<'p>) {
+        let is_own = call.is_awaited() && self.watch.subject.contains(call.name_span);
+        if is_own
+            && self.is_surely_layer()
+            && self.watch.is_in_subject()
+            && state.trace.scenario.is_none()
+        {
+            self.start_search();
+        }
+    }
+
+    fn is_surely_layer(&self) -> bool {
+        self.watch.learnt.has_gone_round || self.watch.focus.backs_off
+    }
+
     pub(super) fn charge(&mut self, state: &State<'p>) {
         self.budget.spent[usize::from(state.trace.is_failing)] += 1;
         if self.watch.is_aside() {
@@ -43,7 +60,7 @@ impl<'p> Machine<'p> {
     /// Code that neither pauses nor is shaped like a retry gets less, until it has been seen to go round.
     pub fn run_budget(&self) -> u32 {
         let watch = &self.watch;
-        if watch.learnt.has_gone_round || watch.question.bare_calls {
+        if self.is_surely_layer() || watch.question.bare_calls {
             RUN_BUDGET
         } else if watch.focus.is_meant {
             RUN_BUDGET / 3
@@ -103,7 +120,7 @@ impl<'p> Machine<'p> {
             {
                 CALL_BUDGET / 16
             }
-            _ if self.watch.learnt.has_gone_round => CALL_BUDGET,
+            _ if self.is_surely_layer() => CALL_BUDGET,
 
             focus if focus.is_meant => CALL_BUDGET / 2,
             _ => CALL_BUDGET / 6,

@@ -61,6 +61,7 @@ impl<'p> Machine<'p> {
         }
         self.current_call = Some((call, frame.scope));
         self.note_call(call, &target, &mut state);
+        self.renew_search(call, &state);
         let mut paths = match (&call.callee, method) {
             (Callee::Super(name), _) => self.call_super(name, args, state, frame),
             (_, Some(name)) => self.call_method(&target, name, args, state),

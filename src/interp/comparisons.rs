@@ -54,6 +54,36 @@ impl<'p> Machine<'p> {
         };
         let (Some(a), Some(b)) = (a.as_number(), b.as_number()) else {
             let (x, y) = (a.taint(), b.taint());
+            // A ceiling that cannot be seen leaves a growing pause at most what it was.
+            let is_ceiling = |taint: Taint| {
+                !taint.is_from_response() && !taint.has(Taint::COUNTER | Taint::RANDOM)
+            };
+            for (own, other) in [(a, y), (b, x)] {
+                if let Value::Number(pause) = own
+                    && wanted == Ordering::Less
+                    && pause.taint.has(Taint::COUNTER)
+                    && !pause.taint.has(Taint::SERVER)
+                    && is_ceiling(other)
+                    && state.trace.scenario.is_some()
+                {
+                    return Value::Number(pause.tainted(ceiling));
+                }
+                // A count that is held under a bound can reach that bound.
+                if let Value::Number(most) = own
+                    && wanted == Ordering::Less
+                    && most.is_integer()
+                    && most.high > 1.0
+                    && is_ceiling(other)
+                    && !other.has(Taint::CLOCK)
+                    && state.trace.scenario.is_none()
+                    && !self.watch.is_in_subject()
+                {
+                    return Value::Number(Number {
+                        low: 0.0,
+                        ..most.tainted(ceiling)
+                    });
+                }
+            }
             // A test of the wait may have given up on a long one already.
             let is_cut = wanted == Ordering::Less
                 && x.has(Taint::SERVER) != y.has(Taint::SERVER)

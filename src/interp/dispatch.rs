@@ -245,7 +245,15 @@ impl<'p> Machine<'p> {
             .iter()
             .filter(|def| !Program::is_model(def.file));
         let owners: Vec<_> = own.filter_map(|def| self.program.owner(*def)).collect();
-        let has_sent = |ty: &DefId| owners.contains(ty);
+        let has_sent = |ty: &DefId| {
+            owners.contains(ty)
+                || self.watch.stand_in_route().any(|function| {
+                    self.program
+                        .def_at(function.file, function.start)
+                        .and_then(|def| self.program.owner(def))
+                        == Some(*ty)
+                })
+        };
         if types.iter().any(has_sent) {
             types.retain(has_sent);
         }

@@ -99,8 +99,9 @@ impl<'p> Machine<'p> {
             return Entry::StandsIn;
         }
         let given = self.given(receiver, args, state);
+        // After a layer has run out, the same call may follow as its last try.
         if given.has_subject
-            || (!trace.is_failing
+            || ((!trace.is_failing || trace.fell_out.is_some())
                 && (self.failing_route(state).contains(&def)
                     || watch.leads_to_stand_in(self.program.span(def))))
         {
@@ -119,6 +120,7 @@ impl<'p> Machine<'p> {
         }
         // A formula costs less to run than a chain of thunks does.
         let is_formula = (trace.is_failing || watch.is_aside())
+            && self.fuel > self.run_budget() / 2
             && args.values().any(|it| matches!(it, Value::Number(_)));
         if (is_used && (is_formula || given.taint.has(telling)))
             || given.taint.has(Taint::FIRST_CHUNK | Taint::LATER_CHUNK)
@@ -129,6 +131,7 @@ impl<'p> Machine<'p> {
         // A task is made by calling an async function, and any other call around it only prepares.
         let is_task = || matches!(self.program.lowered(def), Lowered::Function(it) | Lowered::Initializer(it) if it.is_async || it.has_closures);
         let is_watched = self.is_watching(state)
+            && (trace.scenario.is_some() || !self.is_rust() || self.may_do_work(def))
             && (trace.scenario.is_some()
                 || watch.seeks_request()
                 || watch.seeks_task(true)
@@ -163,7 +166,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Whether a request or a pause here would be part of what is being studied.
-    pub(super) fn is_watching(&self, state: &State<'p>) -> bool {
+    pub fn is_watching(&self, state: &State<'p>) -> bool {
         let is_used_at_once = || {
             self.current_call.is_none_or(|(call, _)| {
                 call.then != Then::Other || Methods::of(self.language).has(call.name())
@@ -172,6 +175,26 @@ impl<'p> Machine<'p> {
         state.trace.scenario.is_some()
             || self.watch.seeks_request()
             || (self.watch.focus.seeks_fan_out && self.watch.seeks_task(is_used_at_once()))
+    }
+
+    /// Async Rust sends through futures, so a plain function that it calls only prepares, unless it is seen to block.
+    fn may_do_work(&self, def: DefId) -> bool {
+        let (Some((call, _)), Lowered::Function(callee)) =
+            (self.current_call, self.program.lowered(def))
+        else {
+            return true;
+        };
+        let returned = callee
+            .returns
+            .as_ref()
+            .and_then(|ty| ty.path.segments.last());
+        let is_future = callee.is_async
+            || call.is_awaited()
+            || returned.is_some_and(|ty| ty.contains("Future") || ty.contains("Stream"));
+        let is_async = self.frame().is_some_and(|frame| frame.function.is_async);
+        !is_async
+            || is_future
+            || (call.then == Then::Unwrap && may_have(self.program, def, Effects::SENDS))
     }
 
     fn given(&self, receiver: Option<&Value<'p>>, args: &Args<'p>, state: &State<'p>) -> Given {

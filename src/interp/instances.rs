@@ -125,7 +125,7 @@ impl<'p> Machine<'p> {
     }
 
     /// A class's `__init__`, unless a decorator generates one in place of the built-in exceptions'.
-    fn initializer(&mut self, ty: DefId) -> Option<DefId> {
+    pub(super) fn initializer(&mut self, ty: DefId) -> Option<DefId> {
         let init = self.member(ty, "__init__")?;
         let is_inherited = Program::is_model(init.file) && !Program::is_model(ty.file);
         let bases = self.bases(ty);

@@ -197,6 +197,13 @@ impl<'p> Machine<'p> {
                 .map(|(from, to)| from.min(to)..to)
         };
         match owner {
+            Value::Text(_, taint)
+                if taint.has(Taint::FAILURE)
+                    && from.taint().has(Taint::SERVER)
+                    && let Some(wait) = self.wait_as_text(state) =>
+            {
+                wait
+            }
             Value::Text(text, taint) => ends(text.len())
                 .and_then(|range| text.get(range))
                 .map_or(owner.clone(), |part| Value::text(part, *taint)),

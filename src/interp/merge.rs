@@ -222,8 +222,14 @@ impl<'p> Machine<'p> {
                 let is_forgotten = mode == Join::Forget && matches!(known, Num(_) | Text(..));
                 let stands =
                     is_telling(known, heap) && !is_forgotten && !unknown.taint().is_from_response();
+                // What a growing pause gives way to, on the other side of a test, is a ceiling that cannot be seen.
+                let is_capped = matches!(known, Num(pause) if pause.taint.has(Taint::COUNTER));
                 if stands {
-                    known.clone()
+                    known.clone().tainted(if is_capped {
+                        Taint::CEILING
+                    } else {
+                        Taint::NONE
+                    })
                 } else {
                     unknown.clone().tainted(taint)
                 }

@@ -246,8 +246,11 @@ impl<'p> Machine<'p> {
                 // Such as a task's `delay`, or what `functools.wraps` adds.
                 return self.call_opaque(&Value::unknown(Taint::NONE), Some(name), args, state);
             }
+            if matches!(receiver, Value::None) && self.is_missing_answer(&state) {
+                self.fault("AttributeError", self.site.whole, &mut state);
+            }
             let taint = state.heap.taint(receiver);
-            return Paths::one(state, Value::unknown(taint));
+            return self.unless_thrown(state, Value::unknown(taint));
         }
         let collects_into = self
             .current_call

@@ -3,11 +3,13 @@
 
 #![deny(clippy::disallowed_methods)]
 
+mod approach;
 mod assumed;
 mod attributes;
 mod branches;
 pub mod budget;
 pub mod calls;
+mod clients;
 pub mod comparisons;
 mod constructions;
 mod conversions;

@@ -78,7 +78,7 @@ impl<'p> Machine<'p> {
         ends.done.append(&mut unmatched);
     }
 
-    fn matches(
+    pub(super) fn matches(
         &mut self,
         pattern: &'p Pattern,
         value: &Value<'p>,

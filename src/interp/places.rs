@@ -67,6 +67,12 @@ impl<'p> Machine<'p> {
                 value.taint(),
                 state,
             ),
+            Value::Unknown(whole) if value.outside_path().is_some() => {
+                Value::Unknown(super::value::Unknown {
+                    call: 0,
+                    ..whole.clone()
+                })
+            }
             _ => Value::unknown(state.heap.taint(value)),
         }
     }

@@ -25,7 +25,14 @@ impl<'p> Machine<'p> {
         // The paths that are still running wait at the end of `ends`, so a block needs no list of its own.
         let first = ends.done.len();
         ends.done.push((state, ()));
+        let goal = self
+            .watch
+            .goal
+            .filter(|goal| self.watch.is_on() && super::approach::holds(block, *goal));
         for stmt in block {
+            if goal.is_some_and(|goal| stmt.span.start <= goal.start) {
+                ends.done.truncate(first + 1);
+            }
             let before = ends.done.len() - first;
             if before > 1 {
                 let mut current = ends.done.split_off(first);
@@ -39,7 +46,10 @@ impl<'p> Machine<'p> {
             } else if before == 1
                 && let Some((state, ())) = ends.done.pop()
             {
-                self.step(stmt, state, frame, ends);
+                match goal.filter(|goal| stmt.span.start <= goal.start) {
+                    Some(goal) => self.approach(goal, stmt, state, frame, ends),
+                    None => self.step(stmt, state, frame, ends),
+                }
             } else {
                 break;
             }
@@ -50,7 +60,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Runs one statement on one path, if there is fuel for it.
-    fn step(
+    pub(super) fn step(
         &mut self,
         stmt: &'p Stmt,
         mut state: State<'p>,
@@ -60,7 +70,10 @@ impl<'p> Machine<'p> {
         if self.fuel == 0 {
             return self.note_unfinished(&state);
         }
-        if state.trace.goes_on() {
+        if state
+            .trace
+            .goes_on(frame.library.is_none() && self.watch.subject.contains(stmt.span))
+        {
             (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
             if frame.library.is_none() {
                 self.charge(&state);
@@ -233,8 +246,8 @@ impl<'p> Machine<'p> {
             }
             StmtKind::Propagate { dest, value } => {
                 match self.deciding_operand(value, state, frame, ends)? {
-                    (mut state, Value::None | Value::Wrapped(Wrapper::Err, _))
-                        if self.is_at_doubted_guard()
+                    (mut state, error @ (Value::None | Value::Wrapped(Wrapper::Err, _)))
+                        if self.overlooks_error(&error, &state)
                             || (self.instances.wanted.is_some() && frame.library.is_none()) =>
                     {
                         set_slot(&mut state, frame, *dest, Value::unknown(Taint::NONE));
@@ -373,6 +386,7 @@ impl<'p> Machine<'p> {
                     error = self.call_now(&error, Args::default(), &mut state);
                 }
                 self.chain(&error, cause.as_ref(), &mut state, frame);
+                self.note_raise(&mut state);
                 ends.left.push((state, Flow::Raise(error)));
             }
             StmtKind::Panic => ends.left.push((state, Flow::Panic)),

@@ -1,7 +1,7 @@
 //! Works out why a layer cannot fire for a failure that it is meant for.
 
 use super::layers::Observation;
-use super::opaque::OpaqueCall;
+
 use crate::frontend::ir::Function;
 use crate::frontend::prose::without_prose;
 use crate::interp::Machine;
@@ -48,7 +48,10 @@ impl<'p> Machine<'p> {
         };
         let is_own_test = match running.kind {
             Some(_) => {
-                is_retry_library(self.file())
+                // A predicate of the project's is called after the failure, and the operation before it.
+                let mut beneath = self.stack.iter().skip(running.depth);
+                (is_retry_library(self.file())
+                    || beneath.all(|call| call.tally.failures == state.trace.tally.failures))
                     && self
                         .watch
                         .place
@@ -287,7 +290,7 @@ impl<'p> Machine<'p> {
             return None;
         }
         let interceptor = seen.iter().find_map(|seen| seen.progress.first.interceptor);
-        if !unmatched.is_empty() && !self.has_other_operation(origin) {
+        if !unmatched.is_empty() && !self.has_other_operation(origin.site) {
             let is_reraised = is_known && interceptor.is_none_or(|handler| self.reraises(handler));
             let translates = interceptor
                 .filter(|_| !is_reraised)
@@ -311,7 +314,7 @@ impl<'p> Machine<'p> {
         });
         interceptor
             .filter(|_| {
-                !self.has_other_operation(origin)
+                !self.has_other_operation(origin.site)
                     && tested.is_empty()
                     && is_for_failures
                     && is_quiet
@@ -322,13 +325,10 @@ impl<'p> Machine<'p> {
     }
 
     /// Whether the layer also waits for a call that cannot be followed, beside which a request may be a side matter.
-    pub(super) fn has_other_operation(&self, layer: &Origin) -> bool {
-        let is_operation = |call: &&OpaqueCall| {
-            call.is_awaited || call.talks_to.as_deref().is_some_and(|kind| kind != "local")
-        };
-        let mut operations = self.watch.run.opaque_calls.iter().filter(is_operation);
+    pub(super) fn has_other_operation(&self, layer: Span) -> bool {
+        let mut calls = self.watch.run.opaque_calls.iter();
         self.watch.pass.opaque.is_none()
-            && operations.any(|call| call.layer == Some(layer.site) && call.score >= 20)
+            && calls.any(|call| call.layer == Some(layer) && call.is_operation())
     }
 
     /// Whether the handler at `header` ends in a plain `raise` of the error that it took.

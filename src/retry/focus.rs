@@ -2,6 +2,7 @@
 
 use crate::driver::select::Reasons;
 use crate::frontend::Program;
+use crate::frontend::ir::Loop;
 use crate::frontend::outline::{DefId, Lowered};
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
@@ -12,6 +13,8 @@ pub struct Focus {
     /// The headers of its own loops that may be layers, and of those whose shape alone says that they are.
     pub loops: Vec<Span>,
     pub plain_retries: Vec<Span>,
+    /// Those, and the others that count tries and pause after a failure, which little else does.
+    pub likely_retries: Vec<Span>,
     /// The subject may hold a layer, and not only a fan-out.
     pub seeks_layer: bool,
     pub seeks_fan_out: bool,
@@ -24,6 +27,8 @@ pub struct Focus {
     pub may_follow_request: bool,
     /// It pauses or speaks of retries, so it is worth further runs.
     pub is_meant: bool,
+    /// One of them pauses.
+    pub backs_off: bool,
     /// Nothing calls its loops retries, so what success does in them is seen before any failure is tried.
     pub scouts: bool,
     /// Nothing after its last loop is of interest.
@@ -55,6 +60,16 @@ impl Focus {
         } else {
             picked().map(|(_, extent)| extent).collect()
         };
+
+        let is_likely = |it: &Loop| {
+            let counts_tries = || vocabulary().retry.is_in(program.code(it.header));
+            plain_retries.contains(&it.header)
+                || (facts::LoopFacts::of(it, language).survives_failure && counts_tries())
+        };
+        let likely_retries: Vec<_> = picked()
+            .filter(|(it, _)| is_likely(it))
+            .map(|(it, _)| it.header)
+            .collect();
         let says =
             |test: &dyn Fn(&str) -> bool| extents.iter().any(|extent| test(program.code(*extent)));
         let seeks_everywhere = reasons.may_recurse || reasons.makes_request || may_follow_request;
@@ -73,6 +88,12 @@ impl Focus {
             seeks_everywhere,
             seeks_own_requests,
             may_follow_request,
+            backs_off: picked().any(|(it, _)| {
+                likely_retries.contains(&it.header)
+                    && (facts::LoopFacts::of(it, language).sleeps
+                        || vocabulary().retry.is_in(program.code(it.header)))
+            }),
+            likely_retries,
             is_meant: is_named || says(&|code| code.contains("sleep")),
             // A queue's loop is a retry only by what it does with a failure.
             scouts: has_only_loops && !is_named && !says(&|code| code.contains(".put")),

@@ -433,5 +433,5 @@ fn is_base_of_api_errors(path: &str) -> bool {
         .strip_suffix("Error")
         .or(name.strip_suffix("Exception"));
     stem.is_some_and(|stem| stem.eq_ignore_ascii_case(package))
-        && talks_to(path).is_some_and(|kind| !matches!(kind, "remote" | "local"))
+        && talks_to(path).is_some_and(|kind| !matches!(kind, "remote" | "socket" | "local"))
 }

@@ -6,12 +6,22 @@
 use crate::frontend::ir::Stmt;
 use crate::interp::Machine;
 use crate::interp::state::State;
+use crate::interp::value::Value;
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
 use crate::semantic::effects::{Effects, block_may_have};
 use crate::semantic::facts::ends_function;
 
 impl<'p> Machine<'p> {
+    /// Whether a `?` that would leave is to go on, since no request has been made that could have failed.
+    pub fn overlooks_error(&self, error: &Value<'p>, state: &State<'p>) -> bool {
+        let is_on_the_way = self.watch.is_in_subject()
+            && state.trace.scenario.is_none()
+            && state.trace.tally.answers == state.trace.answers_before_round;
+        let is_own = self.frame().is_some_and(|frame| frame.library.is_none());
+        is_own && is_on_the_way && !matches!(error, Value::None)
+    }
+
     /// Whether a decided test is to be taken both ways, given the block that it chose and the other.
     pub fn doubts_choice(
         &mut self,
@@ -52,16 +62,5 @@ impl<'p> Machine<'p> {
         self.watch.is_in_subject()
             && !state.trace.is_failing
             && self.frame().is_some_and(|frame| frame.library.is_none())
-    }
-
-    /// Whether this is one of the subject's own tests, when none of its paths could reach its loop.
-    pub fn is_at_doubted_guard(&self) -> bool {
-        let watch = &self.watch;
-        watch.learnt.is_loop_unreached
-            && !watch.run.has_reached_loop
-            && watch.is_on()
-            && self
-                .frame()
-                .is_some_and(|frame| watch.subject.contains(frame.function.extent))
     }
 }

@@ -48,6 +48,7 @@ impl<'p> Machine<'p> {
             && (is_headers || state.heap.taint(headers).has(Taint::FAILURE))
             && !Program::is_model(self.file())
         {
+            self.record(Event::ReadWait, state);
             return self.named_wait(state);
         }
         if !is_headers && (forced.is_none() || !headers.is_vague()) {
@@ -104,6 +105,25 @@ impl<'p> Machine<'p> {
 
     pub fn has_lenient_headers(&self) -> bool {
         self.watch.run.headers.is_lenient
+    }
+
+    /// The server's wait, where a failure's text is searched for a phrase that introduces it.
+    pub fn wait_in_text(
+        &mut self,
+        phrase: &str,
+        taint: Taint,
+        state: &State<'p>,
+    ) -> Option<Value<'p>> {
+        let is_wait = taint.has(Taint::FAILURE) && super::intent::reads_wait(phrase);
+        is_wait.then(|| self.want(Extra::ServerWaits, state))?;
+        self.wait_as_text(state)
+    }
+
+    pub fn wait_as_text(&self, state: &State<'p>) -> Option<Value<'p>> {
+        Some(Value::text(
+            &self.scenario(state)?.wait.seconds()?.to_string(),
+            Taint::SERVER,
+        ))
     }
 
     fn last_provider(&self) -> Option<&'p str> {

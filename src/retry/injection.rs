@@ -252,6 +252,14 @@ impl<'p> Machine<'p> {
             Timeout::Unknown => f64::NAN,
         };
         state.trace.has_chunk = false;
+        if let Some(seen) = state
+            .trace
+            .fell_out
+            .take()
+            .and_then(|fell_out| self.watch.run.observations.get_mut(fell_out.observation))
+        {
+            seen.add_written_try();
+        }
         match scenario.failure {
             // These arrive as answers, and fail when they are read.
             Failure::CutStream if state.trace.tally.failures == 0 => {
@@ -269,14 +277,7 @@ impl<'p> Machine<'p> {
     pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
         state.trace.tally.failures += 1;
         (state.trace.is_failing, state.trace.course) = (true, 0);
-        if let Some(seen) = state
-            .trace
-            .fell_out
-            .take()
-            .and_then(|fell_out| self.watch.run.observations.get_mut(fell_out.observation))
-        {
-            seen.add_written_try();
-        }
+
         state.trace.forget_guesses();
         self.record(Event::Failed(sent), state);
     }

@@ -74,6 +74,7 @@ impl<'p> Machine<'p> {
         let is_policy = library.is_some_and(|library| {
             matches!(library.kind, LibraryKind::Retry | LibraryKind::Transport)
         });
+
         if is_ours
             && is_policy
             && self.watch.policies.len() < MOST_CLOSURES

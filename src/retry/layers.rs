@@ -37,6 +37,8 @@ pub struct Active<'p> {
     /// Its first try was made before it began.
     pub(super) has_head_start: bool,
     pub success: Success,
+    /// It has the shape of a retry, and so few rounds that it cannot be waiting for long.
+    pub is_brief: bool,
     /// The heaps of the last two rounds of the scenario that is being followed.
     pub(super) heaps: (Option<u16>, Vec<Heap<'p>>),
 }
@@ -80,7 +82,10 @@ impl Observation {
         let behaviour = &mut self.behaviour;
         behaviour.pauses.extend(behaviour.last_pause.take());
         if let Count::Exactly(tries) = &mut behaviour.attempts {
-            *tries = self.progress.tries as u64 + 1;
+            let before = std::mem::replace(tries, self.progress.tries as u64 + 1);
+            if let Count::Exactly(requests) = &mut behaviour.requests {
+                *requests = *requests / before.max(1) * *tries;
+            }
         }
     }
 }
@@ -154,14 +159,20 @@ impl<'p> Machine<'p> {
             _ => own,
         };
         let is_picked = origin.form != Form::Loop || self.watch.focus.loops.contains(&origin.site);
+        // A run with a stand-in is for one layer, and the loops around that are only the way there.
+        let stand_in = self.watch.pass.opaque.as_ref().and_then(|call| call.layer);
+        let is_way = origin.form == Form::Loop
+            && (stand_in.is_some_and(|site| site != origin.site && extent.contains(site))
+                || self.watch.goal.is_some_and(|goal| goal != origin.site));
         let is_subject = may_retry
             && is_picked
+            && !is_way
             && self.watch.subject.contains(origin.site)
             && library != Some(LibraryKind::Client);
         if is_subject && self.watch.subject_loop().is_none() {
             self.start_search();
         }
-        self.watch.run.has_reached_loop |= is_subject;
+
         let mut active = self.active(origin, self.stack.len(), state);
         (active.header, active.may_retry, active.is_subject) = (body.header, may_retry, is_subject);
         if let Some(consumer) = frame
@@ -190,6 +201,11 @@ impl<'p> Machine<'p> {
             Source::Unseen(items) => (items.taint(), None),
             _ => (Taint::NONE, None),
         };
+        active.is_brief = size.1.is_some_and(|rounds| rounds <= FEW_ROUNDS)
+            && self.watch.focus.plain_retries.contains(&body.header);
+        if library.is_none() && state.trace.scenario.is_none() {
+            self.note_session(body, state);
+        }
         let (origin, guards) = (active.origin.clone(), self.watch.guards);
         self.watch.place.loops.push(Running {
             origin,
@@ -233,6 +249,7 @@ impl<'p> Machine<'p> {
             is_subject: false,
             has_head_start: false,
             success: Success::default(),
+            is_brief: false,
             heaps: (None, Vec::new()),
         }
     }
@@ -306,6 +323,7 @@ impl<'p> Machine<'p> {
             .is_some_and(|call| call.layer == Some(active.origin.site) && !call.is_function);
         if (is_done && !self.watch.run.groups.is_empty() && self.is_last_layer(active))
             || self.is_last_loop(active)
+            || self.watch.goal == Some(active.header)
         {
             exits.retain(|(state, _)| state.trace.scenario.is_some());
         }
@@ -490,3 +508,6 @@ pub fn tally_up(behaviour: &mut Behaviour, now: Tally, start: Tally) {
         !seconds.is_nan() && (now.precision != Precision::Unknown || seconds.is_infinite())
     });
 }
+
+/// A poll looks more often than this.
+const FEW_ROUNDS: usize = 5;

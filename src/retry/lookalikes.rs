@@ -34,6 +34,8 @@ pub struct Success {
     leaves_on_answer: bool,
     /// One left with the answer as the function's result.
     returns_answer: bool,
+    /// Or with the answer in a variable.
+    keeps_answer: bool,
     pub repeats: bool,
     /// The repeat sent something from the answer, or something else.
     advances: bool,
@@ -142,6 +144,9 @@ impl<'p> Machine<'p> {
                         && !reason.has(Taint::COUNTER | Taint::CLOCK | Taint::PARAM);
                     state.trace.is_escapable |=
                         flow.is_none() || reason.has(Taint::COUNTER | Taint::CLOCK);
+                    // The test of the last failure may stand ahead of the next request.
+                    state.trace.is_doubtful |=
+                        active.has_head_start && exit.trace.guesses.has(Taint::FAILURE);
                 }
             }
         }
@@ -164,6 +169,14 @@ impl<'p> Machine<'p> {
                 success.leaves = true;
                 success.returns_answer |= matches!(flow, Some(Flow::Return(value, _)) if state.heap.taint(value).has(Taint::ANSWER));
 
+                let locals = state.heap.read(&self.stack[active.depth - 1].frame.locals);
+                let mut named = locals
+                    .items
+                    .iter()
+                    .zip(&active.function.slots)
+                    .filter(|(_, name)| !name.is_empty());
+                success.keeps_answer |= success.returns_answer
+                    || named.any(|(value, _)| state.heap.taint(value).has(Taint::ANSWER));
                 success.leaves_on_answer |= state.trace.last_guess.has(Taint::ANSWER);
                 success.tests_progress |= state.trace.guesses.has(Taint::PROGRESS);
             }
@@ -191,6 +204,24 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// A loop begins with no failure in play. If it serves input for ever, the endless layer around it keeps a session open.
+    pub(super) fn note_session(&mut self, body: &Loop, state: &State<'p>) {
+        let Some(layer) = self
+            .watch
+            .subject_loop()
+            .filter(|it| !it.takes_items && it.kind.is_none())
+        else {
+            return;
+        };
+        let is_connected = state.trace.tally.answers > 0 || !self.watch.run.opaque_calls.is_empty();
+        if is_connected
+            && LoopFacts::of(body, self.language)
+                .serves(body, crate::semantic::outside::Methods::of(self.language))
+        {
+            self.watch.run.sessions.push(layer.origin.site);
+        }
+    }
+
     pub fn is_retry(&mut self, active: &Active<'p>) -> bool {
         active.may_retry && self.verdict(active) != Verdict::No
     }
@@ -208,6 +239,7 @@ impl<'p> Machine<'p> {
         } else {
             active.header
         };
+        let has_session = self.watch.run.sessions.contains(&active.origin.site);
         // A success that is never seen to end a round stays on its connection, or was lost sight of.
         let is_lost = success.is_tried
             && active.kind().is_none()
@@ -218,10 +250,11 @@ impl<'p> Machine<'p> {
                 .iter()
                 .any(|group| group.serial > active.id);
         if !success.is_seen && is_lost {
-            return if self.holds_connection(active) {
-                Verdict::Reconnect
-            } else {
-                Verdict::No
+            return match () {
+                _ if has_session => Verdict::Reconnect,
+                _ if self.watch.focus.plain_retries.contains(&active.header) => Verdict::Retry,
+                _ if self.holds_connection(active) => Verdict::Reconnect,
+                _ => Verdict::No,
             };
         }
         if !success.is_seen && !success.is_skipped {
@@ -254,6 +287,10 @@ impl<'p> Machine<'p> {
             .filter(|group| group.serial > active.id)
             .map(|group| &group.request);
         let ends_on_success = success.leaves && !success.repeats;
+        let only_reads = requests
+            .clone()
+            .all(|it| it.method.as_deref() == Some("GET"))
+            && !self.has_other_operation(active.origin.site);
         let asks_model = ends_on_success && requests.clone().any(|it| it.target.is_llm());
         let is_plain_retry = asks_model
             || ends_on_success
@@ -261,10 +298,21 @@ impl<'p> Machine<'p> {
                     it.library.is_some()
                         && (success.returns_answer || it.method.as_deref() == Some("POST"))
                 });
+        let is_counted = self.watch.focus.likely_retries.contains(&active.header)
+            && words.retry.is_in(self.program.code(active.header));
         let is_named_as_waiting = !is_plain_retry && (is_probe() || words.waiting.is_in(name));
+        // A socket that is opened only to be dropped asks whether something listens.
+        let mut sockets = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .filter(|group| group.serial > active.id);
+        let knocks =
+            sockets.any(|group| group.is_socket) && success.leaves && !success.keeps_answer;
         let is_waiting = active.kind().is_none()
             && !asks_model
-            && (awaits_service || is_named_as_waiting)
+            && (awaits_service || is_named_as_waiting || knocks)
             && !words.retry.is_in(name);
         let runs_command =
             words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
@@ -287,6 +335,11 @@ impl<'p> Machine<'p> {
                 Verdict::No,
                 "runs commands, takes work from a queue or asks a person",
             )
+        } else if !asks_model && has_session && !success.repeats {
+            (
+                Verdict::Reconnect,
+                "holds a connection open, and makes it again",
+            )
         } else if !success.is_seen {
             (
                 Verdict::SkippedBySuccess,
@@ -302,6 +355,14 @@ impl<'p> Machine<'p> {
             (
                 Verdict::Retry,
                 "leaves on a good answer, and asks again after a poor one",
+            )
+        } else if success.leaves
+            && !success.advances
+            && ((active.is_brief && !only_reads) || (is_counted && !success.tests_progress))
+        {
+            (
+                Verdict::Retry,
+                "makes a few tries, and leaves on a good answer",
             )
         } else if success.leaves && self.retries_among_other_work(active) {
             (

@@ -63,6 +63,8 @@ pub struct Watch<'p> {
     pub definition: DefId,
     /// A default, a flag or a guard that was only assumed may go either way.
     pub doubts: bool,
+    /// The one loop that the run makes for, past every test.
+    pub goal: Option<Span>,
     loop_facts: FxHashMap<Span, LoopFacts>,
     pub question: &'p Question,
     /// Where the machine is now, which is set aside while it computes something off the path.
@@ -94,9 +96,10 @@ pub struct Learnt {
     /// The loops that were given a verdict, and what kept any from being followed all the way.
     pub judged: Vec<Span>,
     pub hindrances: Vec<(Span, Reason)>,
-    pub has_reached_loop: bool,
+    pub reached: Vec<Span>,
+
     /// No path could reach a loop, so some test before it must have been misjudged.
-    pub is_loop_unreached: bool,
+
     /// Some request was made at all.
     pub has_answered: bool,
     /// The names that were looked up on the candidate's own type.
@@ -121,6 +124,8 @@ pub struct Learnt {
 
     /// A decided test kept a path from what may have been a request.
     pub has_met_guard: bool,
+    /// A client was taken to be like those that the project builds, and a caller may show the real one.
+    pub has_assumed_client: bool,
     /// The fields in which something of the subject's is kept for later.
     pub kept_in: Vec<String>,
     /// Something that a caller supplies is uploaded, and may be a file.
@@ -165,7 +170,9 @@ struct Run<'p> {
     default_layers: Vec<Span>,
     /// The subject's loops that put a failed item back in the queue which they read.
     requeuing: Vec<Span>,
-    has_reached_loop: bool,
+    /// The subject's loops in which, after a success, another loop goes on taking input.
+    sessions: Vec<Span>,
+
     /// Success has not ruled out that one of the subject's loops around a request is a layer.
     may_have_layer: bool,
     has_gone_round: bool,
@@ -189,6 +196,7 @@ impl<'p> Watch<'p> {
             subject,
             definition,
             doubts: false,
+            goal: None,
             loop_facts: FxHashMap::default(),
             question,
             place: Place::default(),
@@ -236,11 +244,17 @@ impl<'p> Watch<'p> {
     }
 
     pub fn leads_to_stand_in(&self, definition: Span) -> bool {
+        self.stand_in_route()
+            .any(|function| definition.contains(function))
+    }
+
+    /// The functions that were running when the call that stands in for the request was made.
+    pub fn stand_in_route(&self) -> impl Iterator<Item = Span> {
         self.pass
             .opaque
             .iter()
             .flat_map(|call| &call.route)
-            .any(|function| definition.contains(*function))
+            .copied()
     }
 
     pub fn is_aside(&self) -> bool {

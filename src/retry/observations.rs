@@ -16,7 +16,7 @@ use crate::tables::libraries::LibraryKind;
 use std::rc::Rc;
 
 /// How far a path is followed after it drops out of a layer, to see what comes of that.
-const STEPS_AFTER_EXHAUSTION: u16 = 300;
+const STEPS_AFTER_EXHAUSTION: u16 = 100;
 
 impl<'p> Machine<'p> {
     /// Whether nothing that is still to be studied lies around this layer.

@@ -9,6 +9,7 @@ use crate::interp::state::{Flow, Paths, State};
 use crate::interp::value::{Args, Hint, Taint, Unknown, Value, is_type_name, last_segment};
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
+use crate::semantic::effects::{Effects, may_have};
 use crate::semantic::outside::{Methods, talks_to};
 use crate::tables::providers::Target;
 
@@ -38,8 +39,20 @@ pub struct OpaqueCall {
     pub is_awaited: bool,
     /// It is the project's own, and following it took more than a call may spend.
     pub is_over_budget: bool,
+    /// It leads to a client, or into a package that is not known to stay on this machine.
+    pub is_likely_remote: bool,
     /// How much it looks like the operation that is retried.
     pub score: u32,
+}
+
+impl OpaqueCall {
+    /// Whether it is plainly work of the layer's, beside which a known request may be a side matter.
+    pub fn is_operation(&self) -> bool {
+        match self.talks_to.as_deref() {
+            Some(kind) => kind != "local" && self.score >= 20,
+            None => self.score >= if self.is_awaited { 20 } else { 40 },
+        }
+    }
 }
 
 impl<'p> Machine<'p> {
@@ -87,6 +100,16 @@ impl<'p> Machine<'p> {
         }) {
             return Paths::one(state, default.clone());
         }
+        let is_untyped = method.is_some()
+            && target.outside_path().is_none()
+            && !target.taint().is_from_response();
+        if is_untyped
+            && !self.is_rust()
+            && self.is_watching(&state)
+            && let Some(paths) = self.call_by_shape(&args, &state)
+        {
+            return paths;
+        }
         let taint = args.values().fold(target.taint(), |taint, value| {
             taint | state.heap.taint(value)
         });
@@ -119,7 +142,9 @@ impl<'p> Machine<'p> {
                 .for_each(|value| self.note_emit(value, &mut state));
         }
         if let Some(chosen) = self.watch.pass.opaque.as_ref().filter(|chosen| {
-            let is_last_try = state.trace.fell_out.is_some()
+            let is_written_again = state.trace.fell_out.is_some()
+                || (self.watch.focus.may_follow_request && chosen.layer.is_none());
+            let is_last_try = is_written_again
                 && self.program.code(chosen.site) == self.program.code(self.site.whole);
             is_last_try
                 || (chosen.site == self.site.whole
@@ -167,6 +192,8 @@ impl<'p> Machine<'p> {
             {
                 (call.is_over_budget, call.is_guarded, call.score) =
                     (true, true, call.score.max(45));
+                call.is_likely_remote =
+                    call.is_likely_remote || may_have(self.program, def, Effects::SENDS);
             }
         }
         Paths::one(
@@ -253,7 +280,14 @@ impl<'p> Machine<'p> {
         let talks_to = path
             .and_then(talks_to)
             .or_else(|| vocabulary().file_methods.is_in(name).then_some("local"))
-            .or_else(|| self.provider_by_shape(chain))
+            .or_else(|| {
+                let names = self.current_call?.0.chain();
+                self.libraries_by_shape(&names)
+                    .first()?
+                    .0
+                    .provider
+                    .as_deref()
+            })
             .or_else(|| {
                 (path.is_none() && !self.is_rust() && is_call_of_model(chain, name))
                     .then_some("llm")
@@ -261,15 +295,19 @@ impl<'p> Machine<'p> {
             .or_else(|| is_http.then(|| self.provider_for(url, None)));
         let is_handed_in =
             method.is_none() && path.is_none() && !matches!(target, Value::Symbol(_));
+        let is_likely_remote = talks_to.is_none() && path.is_some_and(is_package);
         let score = match talks_to {
-            _ if is_type_name(name) && (method.is_some() || matches!(target, Value::Symbol(_))) => {
+            _ if is_type_name(name)
+                && (matches!(target, Value::Symbol(_)) || (method.is_some() && path.is_none())) =>
+            {
                 2
             }
             Some("local") => 30,
             Some(_) => 100,
             None if is_handed_in => 60,
+            None if is_likely_remote => 20,
             None => 5,
-        } + if vocabulary().request_verbs.is_in(name) {
+        } + if talks_to != Some("local") && vocabulary().request_verbs.is_in(name) {
             20
         } else {
             0
@@ -300,41 +338,11 @@ impl<'p> Machine<'p> {
             has_status: false,
             is_awaited: false,
             is_over_budget: false,
+            is_likely_remote,
             score,
         };
         self.watch.run.opaque_calls.push(call);
         Some(self.watch.run.opaque_calls.len() as u16)
-    }
-
-    /// The provider of a library whose calls end as this one does, such as in `chat.completions.create`.
-    fn provider_by_shape(&self, chain: &str) -> Option<&'p str> {
-        let libraries = &self.program.tables.libraries;
-        let last = last_segment(chain);
-        if chain.matches('.').count() < 2 {
-            return None;
-        }
-        let modules = libraries
-            .call_words(self.language)
-            .filter(|(_, word)| *word == last);
-        let found = modules
-            .filter_map(|(module, _)| libraries.by_module(self.language, module))
-            .filter(|library| {
-                library
-                    .calls
-                    .iter()
-                    .any(|call| call.contains('.') && chain.ends_with(call.as_str()))
-            });
-        // Many libraries copy OpenAI's calls, and a messaging service has `messages.create` too.
-        let is_named = |name| self.program.has_code(self.site.whole.file, name);
-        let found: Vec<_> = found
-            .filter(|library| chain.contains("completions") || is_named(&library.name))
-            .collect();
-        found
-            .iter()
-            .find(|library| library.name == "openai")
-            .or(found.first())?
-            .provider
-            .as_deref()
     }
 
     fn opaque_call(&mut self, result: &Unknown) -> Option<&mut OpaqueCall> {
@@ -345,10 +353,13 @@ impl<'p> Machine<'p> {
     }
 
     pub fn note_awaited(&mut self, value: &Value<'p>) {
+        let is_rust = self.is_rust();
         if let Value::Unknown(result) = value
             && let Some(call) = self.opaque_call(result)
         {
             call.is_awaited = true;
+            // Little else that can fail is awaited in Rust, where what is local has a known type.
+            call.is_likely_remote |= is_rust && !call.is_function;
         }
     }
 
@@ -369,12 +380,20 @@ impl<'p> Machine<'p> {
 
     /// The calls that most look like the request of the subject's loop at `layer`, or of its recursion.
     pub(super) fn likely_requests(&self, layer: Option<Span>) -> Vec<OpaqueCall> {
-        let calls = self
-            .watch
-            .run
-            .opaque_calls
-            .iter()
-            .filter(|call| call.layer == layer && (call.is_guarded || call.has_status));
+        let all = &self.watch.run.opaque_calls;
+        // A package that has several back ends is used with its local one.
+        let is_overruled = |call: &OpaqueCall| {
+            call.talks_to.as_deref() == Some("remote")
+                && all.iter().any(|it| {
+                    it.package == call.package
+                        && it.is_awaited
+                        && it.talks_to.as_deref() == Some("local")
+                        && it.package.as_deref().and_then(talks_to) == Some("remote")
+                })
+        };
+        let calls = all.iter().filter(|call| {
+            call.layer == layer && (call.is_guarded || call.has_status) && !is_overruled(call)
+        });
         // A call that shows nothing of what it does counts only in code that calls itself a retry.
         let source = self.program.code(self.watch.subject);
         let is_meant = source.contains("sleep") || vocabulary().retry.is_in(source);
@@ -396,11 +415,18 @@ impl<'p> Machine<'p> {
         likeliest.sort_by_key(|call| std::cmp::Reverse(weight(call)));
         // The first may be a side matter whose failure is swallowed, so its equals get their turn.
         let best = likeliest.first().map_or(0, weight);
+        let is_local = likeliest
+            .iter()
+            .any(|call| call.talks_to.as_deref() == Some("local"));
         let equals = likeliest
             .into_iter()
             .take(if is_meant { MOST_STAND_INS } else { 1 })
             .filter(|call| {
-                weight(call) + 25 >= best && (weight(call) == best || call.talks_to.is_some())
+                weight(call) == best
+                    || (weight(call) + 25 >= best && call.talks_to.is_some())
+                    || (!is_local
+                        && call.is_likely_remote
+                        && self.watch.subject.contains(call.site))
             });
         let over_http = |call: &OpaqueCall| {
             call.has_status && call.talks_to.as_deref().is_none_or(|kind| kind == "remote")
@@ -427,7 +453,7 @@ impl<'p> Machine<'p> {
     ) -> Paths<'p> {
         let (provider, reaches) = match chosen.talks_to.as_deref() {
             Some("local") => ("local", Target::Local),
-            Some("remote") => ("remote", Target::Remote),
+            Some("remote" | "socket") => ("remote", Target::Remote),
             Some(provider) => (provider, self.program.tables.providers.target(provider)),
             None => ("http", Target::Unknown),
         };
@@ -442,6 +468,7 @@ impl<'p> Machine<'p> {
             has_hidden_inner: !chosen.has_status
                 && (provider != "remote" || chosen.package.is_none()),
             is_probe,
+            is_socket: chosen.talks_to.as_deref() == Some("socket"),
             ..self.group(request)
         };
         args.positional.push(Value::unknown(target.taint()));
@@ -481,4 +508,12 @@ fn is_call_of_model(chain: &str, method: &str) -> bool {
     words.model_holders.is_in(chain)
         && words.request_verbs.is_in(method)
         && !method.starts_with("get_")
+}
+
+/// Whether a path leads into a dependency, and is neither a type of Rust's prelude nor a name that failed to resolve.
+fn is_package(path: &str) -> bool {
+    path.starts_with(char::is_lowercase)
+        && !["crate.", "self.", "super."]
+            .iter()
+            .any(|own| path.starts_with(own))
 }

@@ -97,7 +97,7 @@ impl<'p> Machine<'p> {
             ..Study::default()
         };
         study.entered.sort();
-        self.watch.learnt.has_reached_loop |= run.has_reached_loop;
+        self.watch.learnt.reached.extend(run.entered.keys());
         (study.facts.fan_outs, study.has_fanned_out) =
             (std::mem::take(&mut run.fan_outs), run.has_fanned_out);
         self.watch.learnt.has_met_request |= study.entered.iter().any(|(_, is_known)| *is_known);
@@ -109,7 +109,13 @@ impl<'p> Machine<'p> {
             .entered
             .iter()
             .filter(|(site, is_known)| {
-                !is_known
+                // A known request that is not retried may be only one of the things that the layer calls.
+                let is_retried =
+                    |seen: &Observation| seen.origin.site == *site && seen.behaviour.is_retried();
+                let is_open = !is_known
+                    || (self.has_other_operation(*site)
+                        && !self.watch.run.observations.iter().any(is_retried));
+                is_open
                     && self
                         .watch
                         .verdicts
@@ -117,12 +123,16 @@ impl<'p> Machine<'p> {
                         .is_none_or(|verdict| *verdict == Verdict::Retry)
             })
             .map(|(site, _)| Some(*site));
-        let unknown =
-            unknown.chain((may_recurse && self.watch.run.groups.is_empty()).then_some(None));
+        let unknown = unknown.chain(
+            ((may_recurse || self.watch.focus.may_follow_request)
+                && self.watch.run.groups.is_empty())
+            .then_some(None),
+        );
         let stand_ins: Vec<_> = unknown
-            .map(|layer| self.likely_requests(layer))
-            .filter(|calls| !calls.is_empty())
-            .flatten()
+            .flat_map(|layer| self.likely_requests(layer))
+            .filter(|call| {
+                call.is_operation() || call.layer.is_none_or(|site| !self.watch.run.entered[&site])
+            })
             .collect();
         let (mut settled, mut local) = (Vec::new(), Vec::new());
         study.facts.layers = self.finish(start);
@@ -155,7 +165,24 @@ impl<'p> Machine<'p> {
             };
             self.run_deepening(start);
             if call.talks_to.is_none() && self.has_retried() {
-                call.talks_to = self.watch.run.evidence.talks_to();
+                // Waiting before another try of something that may leave the machine shows that it does.
+                let run = &self.watch.run;
+                let backs_off = |seen: &Observation| {
+                    let is_routine = |site| {
+                        run.routine_pauses.contains(&site)
+                            && (seen.repeats_on_success || !call.is_awaited)
+                    };
+                    seen.behaviour
+                        .pause_site()
+                        .is_some_and(|site| !is_routine(site))
+                };
+                let is_remote = call.is_likely_remote && run.observations.iter().any(backs_off);
+                call.talks_to = self
+                    .watch
+                    .run
+                    .evidence
+                    .talks_to()
+                    .or(is_remote.then(|| "remote".to_owned()));
                 match call.talks_to.as_deref() {
                     None => {}
                     // The failures that were tried are the right ones already.
@@ -198,7 +225,7 @@ impl<'p> Machine<'p> {
                     && self.watch.subject.contains(found.origin.site)
                     && study.entered.contains(&(found.origin.site, false));
                 is_stacked
-                    || layer.map_or(found.origin.form == Form::Recursion, |site| {
+                    || layer.map_or(found.origin.library().is_none(), |site| {
                         found.origin.site == site
                     })
             };
@@ -414,7 +441,7 @@ impl<'p> Machine<'p> {
             self.watch
                 .verdicts
                 .iter()
-                .filter(|(_, it)| **it != Verdict::Retry)
+                .filter(|(_, it)| matches!(it, Verdict::No | Verdict::Reconnect))
                 .map(|(site, _)| site),
         );
         let reason = if self.fuel == 0 {

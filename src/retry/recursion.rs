@@ -2,7 +2,7 @@
 
 use super::layers::Active;
 use super::rounds::Next;
-use crate::frontend::ir::Function;
+use crate::frontend::ir::{Function, ParamKind};
 use crate::interp::Machine;
 use crate::interp::calls::is_runnable;
 use crate::interp::state::{Flow, Paths, State};
@@ -87,8 +87,15 @@ impl<'p> Machine<'p> {
         let mut active = self.recursion(first, state)?;
         // The path that does not call again is not at hand, so any open test may be what stops it.
         // So may a count among arguments that were lost sight of on the way round.
-        state.trace.has_guessed |=
-            args.is_open && args.keywords.is_empty() && first + 1 < self.stack.len();
+        state.trace.has_guessed |= args.is_open
+            && args.keywords.is_empty()
+            && args.positional.len() + 1
+                < function
+                    .params
+                    .iter()
+                    .filter(|it| it.kind == ParamKind::Plain)
+                    .count()
+            && first + 1 < self.stack.len();
         state.trace.is_escapable = state.trace.has_guessed;
         state.trace.is_doubtful = state.trace.guesses.has(Taint::FAILURE);
         let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);

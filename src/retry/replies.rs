@@ -1,6 +1,7 @@
 //! Builds what a request gives back to a model.
 
 use super::requests::{Outcome, Scenario, worded};
+use crate::frontend::Program;
 use crate::interp::Machine;
 use crate::interp::state::State;
 use crate::interp::value::{Content, Kind, Taint, Unknown, Value};
@@ -73,10 +74,8 @@ impl<'p> Machine<'p> {
         key: &Value<'p>,
         state: &State<'p>,
     ) -> bool {
-        let is_generic = |it: &Scenario| self.watch.run.groups[it.group].request.provider == "http";
         !self.is_rust()
-            && state.trace.is_failing
-            && self.scenario(state).is_some_and(is_generic)
+            && self.fails_with_unknown_body(state)
             && body
                 .as_object()
                 .is_some_and(|it| matches!(it.kind, Kind::Map))
@@ -84,6 +83,25 @@ impl<'p> Machine<'p> {
                 .as_text()
                 .is_some_and(|key| vocabulary().verdict_fields.is_in(key))
             && state.heap.taint(body).has(Taint::FAILURE)
+    }
+
+    /// Whether a `None` that is being used under a handler stands in place of an answer. A part that a sample of
+    /// an error lacks may be there in a real one, so only failures with no body count.
+    pub fn is_missing_answer(&self, state: &State<'p>) -> bool {
+        let has_known_body = |it: &Scenario| {
+            it.failure.sample().is_none() || self.watch.run.groups[it.group].request.target.is_llm()
+        };
+        state.trace.is_failing
+            && self.watch.guards > 0
+            && self.watch.is_in_subject()
+            && !Program::is_model(self.file())
+            && self.scenario(state).is_some_and(has_known_body)
+    }
+
+    /// Whether the failure on this path is of an API that no table describes, whose errors may have any field.
+    pub fn fails_with_unknown_body(&self, state: &State<'p>) -> bool {
+        let is_generic = |it: &Scenario| self.watch.run.groups[it.group].request.provider == "http";
+        state.trace.is_failing && self.scenario(state).is_some_and(is_generic)
     }
 
     pub(super) fn response_headers(&mut self, outcome: &Outcome) -> Value<'p> {

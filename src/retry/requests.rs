@@ -32,6 +32,8 @@ pub struct Group {
     pub model: Option<FileId>,
     /// It only asks whether a server is up.
     pub is_probe: bool,
+    /// It only opens a socket.
+    pub is_socket: bool,
     /// A helper's helper makes it and nobody takes the result, as with a report to analytics.
     pub is_side: bool,
     /// It is made by one of several implementations, and the others may do otherwise.
@@ -165,7 +167,9 @@ impl<'p> Machine<'p> {
             url.is_vague() || url.as_text().is_some_and(|url| url.starts_with(HOLE));
         let url = url.unwrapped().as_text();
         let provider = match self.provider_for(url, provider) {
-            "http" => provider_by_form(url, &args.at(3), state).unwrap_or("http"),
+            "http" => provider_by_form(url, &args.at(3), state)
+                .or_else(|| self.is_chat_request(url, args, state).then_some("llm"))
+                .unwrap_or("http"),
             _ if (client.is_none() && url.is_none() || is_address_unseen)
                 && self.is_named_as_self_hosted() =>
             {
@@ -177,7 +181,11 @@ impl<'p> Machine<'p> {
         let timeout = match args.at(2).unwrapped() {
             Value::Number(limit) => Timeout::Seconds(limit.high),
             // Which of several implementations really runs under this layer is a guess.
-            Value::None if !is_unseen && self.watch.dispatches == 0 => {
+            Value::None
+                if !is_unseen
+                    && self.watch.dispatches == 0
+                    && self.instances.subclass.is_none() =>
+            {
                 self.enclosing_timeout(state)
             }
             _ => Timeout::Unknown,
@@ -307,6 +315,7 @@ impl<'p> Machine<'p> {
                 .unwrap_or(self.site)
                 .name,
             is_probe: false,
+            is_socket: false,
             is_guessed: self.watch.dispatches > 0 || self.instances.subclass.is_some(),
             has_hidden_inner: false,
         }
@@ -401,10 +410,10 @@ pub fn sent<'p>(group: u64, args: &Args<'p>, state: &State<'p>) -> Sent {
     };
     args.positional
         .iter()
-        .for_each(|value| state.heap.walk("", value, 4, &mut visit));
+        .for_each(|value| state.heap.walk("", value, 6, &mut visit));
     args.keywords
         .iter()
-        .for_each(|(key, value)| state.heap.walk(key, value, 3, &mut visit));
+        .for_each(|(key, value)| state.heap.walk(key, value, 4, &mut visit));
     sent
 }
 

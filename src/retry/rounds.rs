@@ -84,6 +84,7 @@ pub struct Progress {
     pub time_allowed: Option<f64>,
     pub(super) tally: Tally,
     pub(super) seconds_per_round: f64,
+    was_closing: bool,
 }
 
 impl<'p> Machine<'p> {
@@ -162,9 +163,14 @@ impl<'p> Machine<'p> {
             (progress.tries, progress.is_timed_out) = (progress.tries + rounds, true);
             return Next::Stop;
         }
+        progress.was_closing |= progress.rounds > 1 && !matches!(closing, Closing::Nothing);
         let (verdict, next) = match closing {
             _ if progress.is_fallback || progress.rounds >= most => (f64::NAN, Next::Stop),
             _ if progress.rounds < SETTLING_ROUNDS => return Next::Again { skipped: 0.0 },
+            // Branches may take turns, and only one of them count.
+            Closing::Nothing if std::mem::take(&mut progress.was_closing) => {
+                return Next::Again { skipped: 0.0 };
+            }
             Closing::Nothing if progress.is_escapable => (f64::NAN, Next::Stop),
             Closing::Nothing => (f64::INFINITY, Next::Endless),
             Closing::Steadily(rounds_left) => {

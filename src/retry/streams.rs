@@ -140,6 +140,15 @@ impl<'p> Machine<'p> {
         vocabulary().emit.is_in(name) && !(name.starts_with("write") && self.has_opened_anew())
     }
 
+    /// Code that raises on what an answer says has found the answer bad.
+    pub fn note_raise(&mut self, state: &mut State<'p>) {
+        let trace = &state.trace;
+        let is_own = self.frame().is_some_and(|frame| frame.library.is_none());
+        if is_own && trace.last_guess.has(Taint::ANSWER) && !trace.guesses.has(Taint::PROGRESS) {
+            self.is_malformed(&Value::unknown(Taint::ANSWER), state);
+        }
+    }
+
     pub fn note_emit(&mut self, value: &Value<'p>, state: &mut State<'p>) {
         let taint = state.heap.taint(value);
         let is_count = || {

@@ -47,12 +47,20 @@ impl<'p> Machine<'p> {
                     .iter()
                     .any(|(before, after)| *before == group.key && is_retried_here(*after));
             let is_beside_another = group.is_side
-                && (self.has_other_operation(&first.origin)
+                && (self.has_other_operation(first.origin.site)
                     || run
                         .groups
                         .iter()
                         .any(|it| it.layer == group.layer && !it.is_side));
-            if self.watch.question.bare_calls || !(is_preliminary || is_beside_another) {
+            // What a session sends while it is open is not what opens it.
+            let is_in_session = first.role == Role::Reconnect
+                && run
+                    .groups
+                    .iter()
+                    .any(|it| it.layer == group.layer && it.serial < group.serial);
+            if self.watch.question.bare_calls
+                || !(is_preliminary || is_beside_another || is_in_session)
+            {
                 layers.extend(self.layer(&seen, group));
             }
         }
@@ -62,10 +70,16 @@ impl<'p> Machine<'p> {
             layers.push(layer);
         }
         for (origin, why) in &run.clues.stated {
+            // A transport that refuses one request is at fault, whatever it does with others.
+            let is_unsent = origin
+                .as_ref()
+                .and_then(Origin::library)
+                .is_some_and(|it| it.kind == crate::tables::libraries::LibraryKind::Transport)
+                && self.is_rust();
             let origin = origin.clone().or_else(|| self.policy_origin());
-            if let Some(origin) =
-                origin.filter(|origin| layers.iter().all(|layer| layer.origin.site != origin.site))
-            {
+            if let Some(origin) = origin.filter(|origin| {
+                is_unsent || layers.iter().all(|layer| layer.origin.site != origin.site)
+            }) {
                 layers.push(self.defective(&origin, origin.site, Defect::Stated(why.clone())));
             }
         }
@@ -161,7 +175,9 @@ impl<'p> Machine<'p> {
                 || (is_status(behaviour, &[400])
                     && (behaviour.is_doubtful || !behaviour.has_pause()))
         }) || (is_only(&|behaviour| behaviour.failure.class() == Some(Class::Auth))
-            && retried.iter().all(|seen| seen.progress.first.is_repaired))
+            && retried.iter().all(|seen| {
+                seen.progress.first.is_repaired || seen.behaviour.attempts == Count::Exactly(2)
+            }))
         {
             Role::Reask
         } else {
@@ -217,7 +233,14 @@ impl<'p> Machine<'p> {
         let is_named = self.is_named_as_retry(first);
         Some(if group.is_probe {
             "only asks whether a server is up"
-        } else if self.overlooks_failure(seen)
+        } else if is_only(&|seen| {
+            group.request.library.is_none()
+                && self.is_rust()
+                && seen.progress.first.handler.is_none()
+                && seen.progress.first.interceptor.is_none()
+                && seen.repeats_on_success
+                && first.origin.form == Form::Loop
+        }) || self.overlooks_failure(seen)
             || is_only(&|seen| is_side_matter(seen, target, is_named))
         {
             "never sees that its request has failed"

@@ -2,10 +2,30 @@
 
 use crate::interp::Machine;
 use crate::interp::state::State;
-use crate::interp::value::{HOLE, Value};
+use crate::interp::value::{Args, HOLE, Value};
 use crate::retry::vocabulary::vocabulary;
 
 impl<'p> Machine<'p> {
+    /// Whether a request to a host that cannot be seen has the path or the payload of a call of a hosted model.
+    pub(super) fn is_chat_request(
+        &self,
+        url: Option<&str>,
+        args: &Args<'p>,
+        state: &State<'p>,
+    ) -> bool {
+        let (mut has_model, mut has_messages) = (false, false);
+        state.heap.walk("", &args.at(5), 3, &mut |key, _| {
+            has_model |= key == "model";
+            has_messages |= key == "messages";
+        });
+        let has_form = (has_model && has_messages)
+            || url.is_some_and(|url| url.ends_with("/chat/completions"));
+        let is_host_unseen = url.is_none_or(|url| {
+            url.trim_start_matches("https://").starts_with(HOLE) && !url.ends_with("/api/chat")
+        });
+        has_form && is_host_unseen && !self.is_named_as_self_hosted()
+    }
+
     /// Whether the subject's file or class is named for a model server that people run themselves.
     pub(super) fn is_named_as_self_hosted(&self) -> bool {
         let subject = self.watch.subject;

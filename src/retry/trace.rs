@@ -194,12 +194,12 @@ impl Trace {
         self.has_guessed |= !taint.has(Taint::WORDING);
     }
 
-    /// Counts a statement, and says whether the path is still worth following.
-    pub fn goes_on(&mut self) -> bool {
+    /// Counts a statement of the candidate's own, and says whether the path is still worth following.
+    pub fn goes_on(&mut self, is_own: bool) -> bool {
         let Some(left) = &mut self.steps_left else {
             return true;
         };
-        *left = left.saturating_sub(1);
+        *left = left.saturating_sub(u16::from(is_own));
         *left > 0
     }
 

@@ -20,7 +20,7 @@ pub(crate) fn callers(program: &Program, def: DefId) -> Arc<[DefId]> {
         let name = name_in_use(program, def);
         let is_member = program.owner(def).is_some() && name == program.def(def).name;
         let is_meant = |place: &Use| match is_member {
-            true => place.is_qualified,
+            true => place.is_qualified || (place.is_in_decorator && place.file == def.file),
             false => place.meant(program, name).is_none_or(|meant| {
                 program.def(meant).kind == DefKind::Type || meant == def || meant.file == def.file
             }),

@@ -13,21 +13,31 @@ pub(crate) fn assigned<'p>(
     variable: &str,
 ) -> Vec<&'p Expr> {
     let places = program.mentions(language, variable);
-    let code = places.iter().filter_map(|&(file, offset)| {
-        match program.lowered(program.user_at(file, offset)?) {
-            Lowered::Function(function) | Lowered::Initializer(function) => Some(function),
-            _ => None,
-        }
-    });
-    let statements = code
-        .flat_map(walk::functions)
-        .flat_map(|function| walk::statements(&function.body));
     let is_named = |key: &Expr| matches!(key, Expr::Text(key) if **key == *variable);
-    statements
-        .filter_map(assignment)
-        .filter(|(key, _)| is_named(key))
-        .map(|(_, value)| value)
-        .collect()
+    let mut values = Vec::new();
+    for user in places
+        .iter()
+        .filter_map(|&(file, offset)| program.user_at(file, offset))
+    {
+        let (Lowered::Function(code) | Lowered::Initializer(code)) = program.lowered(user) else {
+            continue;
+        };
+        // An assignment at the top level is a definition that is named after its target.
+        let is_target =
+            program.def(user).name.contains('[') && program.def(user).name.contains(variable);
+        for stmt in walk::functions(code)
+            .into_iter()
+            .flat_map(|it| walk::statements(&it.body))
+        {
+            values.extend(match &stmt.kind {
+                StmtKind::Return(value) if is_target => value.as_ref(),
+                _ => assignment(stmt)
+                    .filter(|(key, _)| is_named(key))
+                    .map(|(_, value)| value),
+            });
+        }
+    }
+    values
 }
 
 fn assignment(stmt: &Stmt) -> Option<(&Expr, &Expr)> {

@@ -102,6 +102,18 @@ impl LoopFacts {
             && !self.takes_input
             && (self.sleeps || self.only_counts)
     }
+
+    /// Whether it waits for one event after another, and has no test of its own by which they run out.
+    pub(crate) fn serves(self, it: &Loop, methods: &Methods) -> bool {
+        let waits_for_events = |stmt: &Stmt| matches!(stmt.kind, StmtKind::Choose(_));
+        let has_no_exit = statements(&it.body)
+            .all(|stmt| !matches!(stmt.kind, StmtKind::Break(label) if label == it.label));
+        matches!(it.kind, LoopKind::Forever)
+            && !self.leaves_on_success
+            && (it.body.iter().any(waits_for_events)
+                || walk::calls(&it.body)
+                    .any(|call| (has_no_exit && call.is_awaited()) || methods.is_receipt(call)))
+    }
 }
 
 /// The loops of a function and of its closures, each with its extent.

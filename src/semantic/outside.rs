@@ -54,6 +54,13 @@ impl Methods {
         call.is_awaited() && call.args.is_empty() && self.receives.contains(call.name())
     }
 
+    /// Whether a call takes the next message of a connection or a channel, and not the next piece of one answer.
+    pub(crate) fn is_receipt(&self, call: &Call) -> bool {
+        call.args.is_empty()
+            && call.name().starts_with("rec")
+            && self.receives.contains(call.name())
+    }
+
     pub(crate) fn writes(&self, name: &str) -> bool {
         self.writes.contains(name)
     }

@@ -218,6 +218,24 @@ impl Expr {
 }
 
 impl Call {
+    /// The names that the callee ends in, in order: `chat`, `completions`, `create`.
+    pub(crate) fn chain(&self) -> Vec<&str> {
+        let (mut names, mut owner) = match &self.callee {
+            Callee::Method(owner, name) => (vec![&**name], owner),
+            Callee::Value(callee) => (Vec::new(), callee),
+            Callee::Super(name) => return vec![name],
+        };
+        while let Expr::Attr(inner, name) = owner {
+            names.push(name);
+            owner = inner;
+        }
+        if let Expr::Global(path) = owner {
+            names.extend(path.segments.iter().rev().map(|name| &**name));
+        }
+        names.reverse();
+        names
+    }
+
     /// The last name in the callee, unless that is held in a local.
     pub(crate) fn name(&self) -> &str {
         match &self.callee {

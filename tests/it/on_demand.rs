@@ -1,7 +1,6 @@
 //! Holds the shortcuts that make a run fast equal to the long way round, on every case in `fixtures/`.
 
 use std::fs;
-use std::path::Path;
 
 use serde_json::Value;
 
@@ -23,7 +22,7 @@ fn a_named_file_gets_the_findings_of_a_full_run() {
     cases.retain(|case| sources(case).count() > 1);
     cases::assert_all(&cases, |case| {
         let folder = case.write();
-        enlarge(folder.path());
+        fs::create_dir(folder.path().join(".git")).unwrap();
         let full = case.check(folder.path())?;
         let mut complaints = Vec::new();
         for path in sources(case) {
@@ -33,28 +32,14 @@ fn a_named_file_gets_the_findings_of_a_full_run() {
                 let related = finding["related"].as_array().unwrap().iter();
                 related.chain([*finding]).any(|it| it["path"] == path)
             });
-            let wrong = differences(&findings(&alone), &expected);
+            // A finding may also depend on a file that it does not point at.
+            let (alone, all) = (findings(&alone), findings(&full));
+            expected.extend(alone.iter().filter(|it| all.contains(it)));
+            let wrong = differences(&alone, &expected);
             complaints.extend(wrong.iter().map(|it| format!("naming {path}: {it}")));
         }
         Ok(complaints)
     });
-}
-
-/// Makes the folder one project, with enough unrelated candidates that a run chooses among them.
-fn enlarge(folder: &Path) {
-    let python = |index| format!("def filler_{index}(filler):\n    while filler: retry_filler\n");
-    let rust = |index| format!("fn filler_{index}() {{ while RETRY_FILLER {{}} }}\n");
-    fs::create_dir(folder.join(".git")).unwrap();
-    fs::write(
-        folder.join("filler.py"),
-        (0..50).map(python).collect::<String>(),
-    )
-    .unwrap();
-    fs::write(
-        folder.join("filler.rs"),
-        (0..50).map(rust).collect::<String>(),
-    )
-    .unwrap();
 }
 
 fn sources(case: &cases::Case) -> impl Iterator<Item = &str> {

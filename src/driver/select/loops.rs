@@ -14,7 +14,7 @@ use crate::retry::vocabulary::{Words, vocabulary};
 static COUNTING: LazyLock<Words> = LazyLock::new(|| {
     Words::new(&[
         "range(", "..", "count(", "chain(", "repeat(", "islice(", "attempt", "delay", "backoff",
-        "retries", "retrying", "tries", "wait", "sleep", "pause", "interval", "schedule",
+        "retries", "retry", "tries", "wait", "sleep", "pause", "interval", "schedule",
     ])
 });
 /// A loop with one of these in its header walks through data.

@@ -146,10 +146,11 @@ impl<'a> Function<'a> {
                 None => line.split_once('('),
             }
         });
-        calls.filter(|(callee, args)| {
+        let pauses = handling.contains("sleep(");
+        calls.filter(move |(callee, args)| {
             !callee.contains(' ')
                 && !callee.starts_with(char::is_uppercase)
-                && (callee.contains("retry") || vocabulary().retry.is_in(args))
+                && (pauses || callee.contains("retry") || vocabulary().retry.is_in(args))
         })
     }
 

@@ -170,6 +170,26 @@ impl Index {
             .find(|&module| module != Module::File(from))
             .or_else(|| self.top_packages.get(name).copied().map(Module::File))
             .or(nearest)
+            .or_else(|| self.on_added_path(program, from, name))
+    }
+
+    /// The module in a folder that a file names as it adds to `sys.path`.
+    fn on_added_path(&self, program: &Program, from: FileId, name: &str) -> Option<Module> {
+        if !program.may_mention(from, "sys") || crate::semantic::outside::talks_to(name).is_some() {
+            return None;
+        }
+        let holders = self
+            .folders
+            .iter()
+            .filter_map(|folder| Some((folder, *folder.files.get(name)?)));
+        let mut named = holders.filter(|(folder, file)| {
+            *file != from
+                && !folder.name.is_empty()
+                && program.has_code(from, "sys.path")
+                && !program.mentions_in([from], &folder.name).is_empty()
+        });
+        let only = named.next().filter(|_| named.next().is_none());
+        only.map(|(_, file)| Module::File(file))
     }
 
     /// The package that `level` leading dots mean in `from`.

@@ -124,9 +124,17 @@ pub(super) fn real_crate_name(program: &Program, from: FileId, name: &str) -> Na
         return Name::new_static("std");
     }
     let package = &program.project.packages[program.package(from).0 as usize];
+    // A fork that goes by the original's name is used as the original is.
+    let has_table = |name| {
+        program
+            .tables
+            .libraries
+            .by_module(crate::project::Language::Rust, name)
+            .is_some()
+    };
     let renamed = package
         .renamed_crate(name)
-        .filter(|_| !Program::is_model(from));
+        .filter(|real| !Program::is_model(from) && (has_table(real) || !has_table(name)));
     renamed.map_or_else(|| Name::new(name), |real| Name::new(real.replace('-', "_")))
 }
 

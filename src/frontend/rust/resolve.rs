@@ -133,8 +133,9 @@ impl<'a> Resolver<'a> {
         }
         // The block's own items are known even when its type is not.
         if let Some(name) = rest.first()
-            && let Some(own) =
-                members::children(program, holder).find(|&def| program.def(def).name == *name)
+            && let Some(own) = members::children(program, holder)
+                .filter(|&def| program.def(def).name == *name)
+                .min_by_key(|&def| program.detail(def).is_left_out)
             && (program.def(own).kind != DefKind::Function
                 || !self.is_for_known_type(holder, module))
         {

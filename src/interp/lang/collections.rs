@@ -193,7 +193,7 @@ impl<'p> Machine<'p> {
                         (None, None)
                             if name == "get" && self.may_be_in_error_body(&own, &key, state) =>
                         {
-                            return Some(Value::unknown(Taint::FAILURE));
+                            return Some(Value::unknown(Taint::FAILURE | Taint::WORDING));
                         }
                         (None, None)
                             if !key.is_vague()

@@ -124,7 +124,7 @@ impl<'p> Machine<'p> {
             "str" if args.positional.is_empty() => Value::literal(""),
             name @ ("str" | "repr") => self.show(&first, name == "repr", state),
             "bool" => Value::verdict(self.truth(&first, site, state), first.taint()),
-            "list" | "tuple" | "set" | "frozenset" | "collections.deque" => {
+            "list" | "tuple" | "set" | "frozenset" | "collections.deque" | "dict.fromkeys" => {
                 let content = Rc::unwrap_or_clone(self.items(&first, state));
                 self.object(Kind::List, content)
             }

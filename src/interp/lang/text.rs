@@ -70,6 +70,16 @@ impl<'p> Machine<'p> {
             value.map_or(Value::None, |value| Value::wrap(Wrapper::Some, value))
         };
         let whole = (!text.contains(HOLE)).then_some(text);
+        if let Some(wait) = pattern.and_then(|phrase| self.wait_in_text(phrase, taint, state)) {
+            let place = Value::integer(0.0).tainted(Taint::SERVER);
+            match name {
+                "contains" => return Some(Value::Bool(true)),
+                "find" | "index" => return Some(self.dialect.found(place)),
+                "split" => return Some(self.list(vec![same(""), wait])),
+                "split_once" => return Some(optional(Some(self.list(vec![same(""), wait])))),
+                _ => {}
+            }
+        }
         Some(match name {
             "lower" | "casefold" | "to_lowercase" | "to_ascii_lowercase" => {
                 same(&text.to_lowercase())

@@ -86,7 +86,7 @@ fn a_clean_run_still_gives_a_whole_document_and_says_what_it_saw() {
     );
     assert_eq!(
         run("json").json(),
-        json!({"version": 1, "findings": [], "problems": []})
+        json!({"version": 1, "findings": [], "problems": [], "unfollowed": []})
     );
     assert_eq!(run("gitlab").json(), json!([]));
     assert_eq!(run("sarif").json()["runs"][0]["results"], json!([]));

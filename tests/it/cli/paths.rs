@@ -17,7 +17,7 @@ fn a_file_alone_gets_the_findings_of_a_full_run() {
 fn naming_the_client_reports_what_it_breaks_elsewhere() {
     let project = project();
     project.write("other.py", "x = 1\n");
-    assert_eq!(found(&project, "--force-exclude clients.py"), [BOTH[0]]);
+    assert_eq!(found(&project, "--force-exclude clients.py"), BOTH);
     assert_eq!(found(&project, "other.py"), NONE);
     assert_eq!(found(&project, "clients.py --exclude app.py"), NONE);
 }
@@ -249,7 +249,7 @@ fn verbose_lists_the_layers_that_lead_to_no_known_request() {
             .split(", 1 finding")
             .next(),
         Some(
-            "rpc.py:7:5: the retry in `ask` was not followed to a known request\n\
+            "rpc.py:7:5: the retry in `ask` was not followed: what it calls was not followed to a client that the tables know\n\
              checked 3 files: 2 retry layers (1 not followed)"
         )
     );

@@ -82,15 +82,17 @@ fn deep_expressions_that_call_each_other_do_not_overflow_the_stack() {
 }
 
 #[test]
-fn a_function_too_long_to_follow_is_refused() {
+fn a_function_too_long_to_follow_is_counted() {
     let handler = numbered(20_000, |n| format!("x.note({n})\n"));
-    assert_refused("bad.py", &python("", &handler, ""), "too many statements");
     let functions = numbered(12_000, |n| format!("def inner{n}(): pass\n"));
-    assert_refused("bad.py", &python("", &functions, ""), "too many statements");
+    for setup in [handler, functions] {
+        let report = check_beside_a_sound_file("bad.py", &python("", &setup, ""));
+        assert!(names(&report, "findings", "bad.py") || names(&report, "unfollowed", "bad.py"));
+    }
 }
 
 #[test]
-fn four_hundred_branches_are_followed_or_refused() {
+fn four_hundred_branches_are_followed_or_counted() {
     let chain = numbered(400, |n| format!("elif 'word {n}' in str(error): x = {n}\n"));
     let separate = numbered(400, |n| {
         format!("if x.test{n}():\n    v{n} = {n}; time.sleep({n})\n")
@@ -105,7 +107,7 @@ fn four_hundred_branches_are_followed_or_refused() {
         ),
     ] {
         let report = check_beside_a_sound_file(path, &text);
-        assert!(names(&report, "findings", path) || names(&report, "problems", path));
+        assert!(names(&report, "findings", path) || names(&report, "unfollowed", path));
     }
 }
 

@@ -99,10 +99,13 @@ fn own_names<'a>(all: &[Token<'a>], is_rust: bool) -> Vec<&'a str> {
         .filter(|it| it.is_code() || it.kind == Kind::LineEnd)
         .collect();
     let (mut defined, mut fixed) = (Vec::new(), vec!["self", "main", "mut", "_"]);
-    let (mut is_import, mut braces) = (false, 0);
+    let (mut is_import, mut is_in_class, mut braces) = (false, false, 0);
     for window in code.windows(4) {
         let [before, token, after, later] = [0, 1, 2, 3].map(|index| window[index].text);
         is_import = ["import", "from", "use"].contains(&before) || (is_import && before != "\n");
+        if ["class", "def"].contains(&before) {
+            is_in_class = before == "class";
+        }
         let is_assigned = after == "=" && later != "=";
         let is_keyword_or_field = (is_assigned && window[1].depth > 0) || (is_rust && after == ":");
         braces += i32::from(before == "{") - i32::from(before == "}");
@@ -116,7 +119,8 @@ fn own_names<'a>(all: &[Token<'a>], is_rust: bool) -> Vec<&'a str> {
             fixed.push(token);
         } else if window[1].kind == Kind::Word
             && (["def", "fn", "let", "for"].contains(&before)
-                || (!is_rust && (before == "as" || (before == "\n" && is_assigned))))
+                || (!is_rust
+                    && (before == "as" || (before == "\n" && is_assigned && !is_in_class))))
             && !token.starts_with("__")
             && !(is_rust && token.starts_with(char::is_uppercase))
         {

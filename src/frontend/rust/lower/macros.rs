@@ -32,12 +32,15 @@ impl Builder<'_> {
 
     pub(super) fn macro_into(&mut self, call: &Macro, dest: Dest) {
         let span = self.macro_span(call);
-        if self.control_macro(call, span, dest).is_none() {
-            let value = self
-                .data_macro(call)
-                .unwrap_or_else(|| self.unknown_macro(call.tokens.clone()));
-            self.deliver(span, value, dest);
+        if self.control_macro(call, span, dest).is_some() {
+            return;
         }
+        let value = match (self.data_macro(call), wrapped_work(call, dest)) {
+            (Some(value), _) => value,
+            (None, Some(work)) => return self.lower_into(&work, dest),
+            (None, None) => self.unknown_macro(call.tokens.clone()),
+        };
+        self.deliver(span, value, dest);
     }
 
     /// `None` if the macro is not one that builds a value, or its input does not parse.
@@ -406,4 +409,20 @@ fn is_for_tests(condition: &str) -> bool {
         && ["test", "mock", "\"no-", "\"no_"]
             .iter()
             .any(|word| condition.contains(word))
+}
+
+/// The last argument of a macro that is handed work to do, as one that traces or times it is.
+fn wrapped_work(call: &Macro, dest: Dest) -> Option<Syntax> {
+    let tokens: Vec<_> = call.tokens.clone().into_iter().collect();
+    let is_divider =
+        |token: &TokenTree| matches!(token, TokenTree::Punct(it) if ",;>".contains(it.as_char()));
+    let last = tokens.split(is_divider).rfind(|piece| !piece.is_empty())?;
+    let work: Syntax = syn::parse2(last.iter().cloned().collect()).ok()?;
+    match work {
+        Syntax::Await(_) | Syntax::Async(_) | Syntax::Try(_) => Some(work),
+        Syntax::Call(_) | Syntax::MethodCall(_) | Syntax::Block(_) if dest != Dest::Discard => {
+            Some(work)
+        }
+        _ => None,
+    }
 }

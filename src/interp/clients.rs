@@ -1,0 +1,157 @@
+//! A provider's client that comes from out of sight is taken to be one of those that the project builds.
+
+use std::rc::Rc;
+
+use super::Machine;
+use super::state::{Paths, State};
+use super::value::{Args, Str, Taint, Value};
+use crate::frontend::Program;
+use crate::frontend::ir::{ArgKind, Call, Callee, Expr};
+use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
+use crate::project::Span;
+use crate::semantic::{callers, walk};
+use crate::tables::libraries::{Library, LibraryKind};
+
+impl<'p> Machine<'p> {
+    /// What every construction of a client type has in common. An option that any of them passes is unknown.
+    pub(super) fn usual_client(&mut self, ty: DefId) -> Option<Value<'p>> {
+        let program = self.program;
+        let library = program.library(ty.file).filter(|it| is_providers(it))?;
+        let knob = library.knob.as_deref().filter(|_| !self.is_rust())?;
+        let constructions = self.constructions_of(ty);
+        let (_, site) = *constructions.first()?;
+        self.note_search(knob);
+        // A copy of a client may have its retries switched off.
+        if program.sets_to_zero(self.language, knob) {
+            return None;
+        }
+        let mut args = Args::default();
+        for arg in constructions.iter().flat_map(|(call, _)| &call.args) {
+            match &arg.kind {
+                ArgKind::Keyword(name) if args.keyword(name).is_some() => {}
+                ArgKind::Keyword(name) => args
+                    .keywords
+                    .push((Str::Borrowed(name), Value::unknown(Taint::NONE))),
+                ArgKind::Positional => {}
+                ArgKind::Spread | ArgKind::SpreadKeywords => return None,
+            }
+        }
+        self.settle(&State::default(), |machine, state| {
+            machine.watch.learnt.has_assumed_client = true;
+            machine.site = site.into();
+            Some(machine.call_now(&Value::Type(ty), args, state)).filter(|it| !it.is_vague())
+        })
+    }
+
+    /// What a client has beyond its model still belongs to its own package.
+    pub(super) fn package_of_client(&self, ty: DefId) -> Option<Rc<Symbol>> {
+        let library = self
+            .program
+            .library(ty.file)
+            .filter(|it| it.kind == LibraryKind::Client && !self.is_rust())?;
+        let path = format!("{}.client", library.modules.first()?);
+        self.program
+            .def(ty)
+            .name
+            .ends_with("Client")
+            .then(|| Rc::new(Symbol::External(path.into())))
+    }
+
+    fn constructions_of(&mut self, ty: DefId) -> Vec<(&'p Call, Span)> {
+        self.note_search(&self.program.def(ty).name);
+        let mut found = Vec::new();
+        for &builder in callers::builders(self.program, ty, None).iter() {
+            let (Lowered::Function(code) | Lowered::Initializer(code)) = self.lowered(builder)
+            else {
+                continue;
+            };
+            for stmt in walk::functions(code)
+                .into_iter()
+                .flat_map(|it| walk::statements(&it.body))
+            {
+                if let Some(call) = stmt.as_call()
+                    && let Callee::Value(Expr::Global(path)) = &call.callee
+                    && let Symbol::Def(built) = *self.resolve(path, builder).0
+                    && self.is_same_type(built, ty)
+                {
+                    found.push((call, stmt.span));
+                }
+            }
+        }
+        found
+    }
+
+    /// Makes a call such as `chat.completions.create`, on a receiver of unknown type, on the project's own client.
+    pub fn call_by_shape(&mut self, args: &Args<'p>, state: &State<'p>) -> Option<Paths<'p>> {
+        let program = self.program;
+        let call = self.current_call?;
+        let names = call.0.chain();
+        let (client, length) =
+            self.libraries_by_shape(&names)
+                .into_iter()
+                .find_map(|(library, length)| {
+                    let file = program.model_of(self.file(), library.modules.first()?)?;
+                    let defs = (0..program.outline(file).defs.len() as u32)
+                        .map(|index| DefId { file, index });
+                    let mut types = defs.filter(|ty| program.def(*ty).kind == DefKind::Type);
+                    let built = types.find(|&ty| {
+                        self.member(ty, "__getattr__").is_some()
+                            && !self.constructions_of(ty).is_empty()
+                    })?;
+                    Some((self.instance_of(built), length))
+                })?;
+        let (method, resources) = names[names.len() - length..].split_last()?;
+        let mut state = state.clone();
+        let resource = resources.iter().fold(client, |owner, name| {
+            self.attribute(&owner, name, &mut state)
+        });
+        // The client may lack the method too.
+        self.current_call = None;
+        let paths = self.call_method(&resource, method, args.clone(), state);
+        self.current_call = Some(call);
+        Some(paths.then(|state, result| self.wait_for(result, state)))
+    }
+
+    /// The libraries that have a call which ends as this chain of names does, each with how many names that takes.
+    pub fn libraries_by_shape(&self, names: &[&str]) -> Vec<(&'p Library, usize)> {
+        let (program, file) = (self.program, self.file());
+        let libraries = &program.tables.libraries;
+        if Program::is_model(file) || names.len() < 2 {
+            return Vec::new();
+        }
+        let modules = libraries
+            .call_words(self.language)
+            .filter(|(_, word)| Some(word) == names.last());
+        let fits = |library: &'p Library| {
+            let calls = library
+                .calls
+                .iter()
+                .map(|call| call.split('.').collect::<Vec<_>>());
+            let length = calls
+                .filter(|call| call.len() > 1 && names.ends_with(call))
+                .map(|call| call.len())
+                .max()?;
+            // A messaging service has `messages.create` too.
+            let is_named = || {
+                library
+                    .modules
+                    .iter()
+                    .any(|module| !program.mentions_in([file], module).is_empty())
+            };
+            (length > 2 || is_named()).then_some((library, length))
+        };
+        let mut found: Vec<_> = modules
+            .filter_map(|(module, _)| fits(libraries.by_module(self.language, module)?))
+            .collect();
+        found.sort_by_key(|(library, length)| std::cmp::Reverse((*length, library.calls.len())));
+        found
+    }
+}
+
+fn is_providers(library: &Library) -> bool {
+    library.kind == LibraryKind::Client
+        && library
+            .provider
+            .as_deref()
+            .is_some_and(|it| !matches!(it, "http" | "remote"))
+}
