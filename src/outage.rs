@@ -44,7 +44,8 @@ pub(crate) struct Comparison {
 type Plan = (Schedule, f64);
 
 /// The path on its provider's overload, or on a refused connection where there is no such response.
-pub(crate) fn on_overload(path: CallPath<'_>) -> CallPath<'_> {
+/// One that was seen on neither has no part in the outage.
+pub(crate) fn on_overload(path: CallPath<'_>) -> Option<CallPath<'_>> {
     let plain = (path.usage.behaviours.iter()).filter(|it| it.server_wait == ServerWait::Absent);
     let overloads = plain
         .clone()
@@ -56,10 +57,8 @@ pub(crate) fn on_overload(path: CallPath<'_>) -> CallPath<'_> {
         _ => overloads.max_by_key(status),
     };
     let on = |failure| plain.clone().find(|it| it.failure == failure);
-    let behaviour = overload
-        .or_else(|| on(Failure::Connection))
-        .unwrap_or(path.behaviour);
-    CallPath { behaviour, ..path }
+    let behaviour = overload.or_else(|| on(Failure::Connection))?;
+    Some(CallPath { behaviour, ..path })
 }
 
 impl Outage {

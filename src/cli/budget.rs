@@ -50,11 +50,11 @@ pub(super) fn run(args: &Args) -> Result<Status> {
 
     let mut budgets = Vec::new();
     for (index, analysis) in analyses.iter().enumerate() {
-        let paths = selection.budgets(analysis, on, directory, |path| path)?;
+        let paths = selection.budgets(analysis, on, directory, Some)?;
         let mut listed: FxHashSet<_> = paths.iter().map(|it| it.path.usage.request.site).collect();
         budgets.extend(paths);
         if let Some(analysis) = with_plain_calls.get(index) {
-            let mut calls = selection.budgets(analysis, None, directory, |path| path)?;
+            let mut calls = selection.budgets(analysis, None, directory, Some)?;
             calls.retain(|it| {
                 let request = &it.path.usage.request;
                 request.target.is_llm() && listed.insert(request.site)

@@ -51,7 +51,7 @@ impl Selection {
         analysis: &'a Analysis,
         on: Option<&FailureChoice>,
         directory: &'a Path,
-        adjust: impl Fn(CallPath<'a>) -> CallPath<'a>,
+        adjust: impl Fn(CallPath<'a>) -> Option<CallPath<'a>>,
     ) -> Result<Vec<Budget<'a>>> {
         let tables = &analysis.program.tables;
         let provider =
@@ -74,7 +74,7 @@ impl Selection {
         let paths = analysis.call_paths().into_iter();
         let paths = paths
             .filter(|path| is_wanted(&path.usage.request))
-            .map(adjust);
+            .filter_map(adjust);
         let budgets = paths.map(|path| Budget {
             path,
             project: analysis.project(),

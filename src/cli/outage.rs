@@ -70,7 +70,7 @@ pub(super) fn run(args: &Args) -> Result<Status> {
     for (index, analysis) in analyses.iter().enumerate() {
         let adjust = |path| {
             if on.is_some() {
-                path
+                Some(path)
             } else {
                 outage::on_overload(path)
             }
