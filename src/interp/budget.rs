@@ -120,6 +120,12 @@ impl<'p> Machine<'p> {
             {
                 CALL_BUDGET / 16
             }
+            // What is done with a model's answer holds no further request of the layer's.
+            _ if state.trace.tally.answers > state.trace.answers_before_round
+                && self.has_model_answered(state) =>
+            {
+                CALL_BUDGET / 10
+            }
             _ if self.is_surely_layer() => CALL_BUDGET,
 
             focus if focus.is_meant => CALL_BUDGET / 2,

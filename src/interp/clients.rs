@@ -6,7 +6,7 @@ use super::Machine;
 use super::state::{Paths, State};
 use super::value::{Args, Str, Taint, Value};
 use crate::frontend::Program;
-use crate::frontend::ir::{ArgKind, Call, Callee, Expr};
+use crate::frontend::ir::{ArgKind, Call, Callee, Expr, StmtKind};
 use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 use crate::project::Span;
 use crate::semantic::{callers, walk};
@@ -26,8 +26,20 @@ impl<'p> Machine<'p> {
             return None;
         }
         let mut args = Args::default();
-        for arg in constructions.iter().flat_map(|(call, _)| &call.args) {
+        for (arg, site) in constructions
+            .iter()
+            .flat_map(|(call, site)| call.args.iter().map(move |arg| (arg, site)))
+        {
             match &arg.kind {
+                // Options that the function gathers itself hold no count unless its file names one.
+                ArgKind::SpreadKeywords
+                    if !program.may_mention(site.file, knob)
+                        && self.is_gathered_here(&arg.value, *site) =>
+                {
+                    args.keywords.retain(|(name, _)| **name != *"timeout");
+                    args.keywords
+                        .push((Str::Borrowed("timeout"), Value::unknown(Taint::NONE)));
+                }
                 ArgKind::Keyword(name) if args.keyword(name).is_some() => {}
                 ArgKind::Keyword(name) => args
                     .keywords
@@ -55,6 +67,20 @@ impl<'p> Machine<'p> {
             .name
             .ends_with("Client")
             .then(|| Rc::new(Symbol::External(path.into())))
+    }
+
+    /// Whether a local is first given a map that is written out.
+    fn is_gathered_here(&mut self, options: &Expr, site: Span) -> bool {
+        let Some(Lowered::Function(function)) = self
+            .program
+            .def_at(site.file, site.start)
+            .map(|def| self.lowered(def))
+        else {
+            return false;
+        };
+        let first = walk::statements(&function.body)
+            .find(|stmt| stmt.destination().is_some_and(|slot| options.is_slot(slot)));
+        first.is_some_and(|stmt| matches!(&stmt.kind, StmtKind::Assign(_, Expr::Map(entries)) if entries.iter().all(|(key, _)| key.is_some())))
     }
 
     fn constructions_of(&mut self, ty: DefId) -> Vec<(&'p Call, Span)> {

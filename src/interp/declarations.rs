@@ -4,7 +4,7 @@ use super::Machine;
 
 use super::value::{Content, Hint, Kind, Taint, Unknown, Value};
 use crate::frontend::Program;
-use crate::frontend::ir::TypeRef;
+use crate::frontend::ir::{TypeRef, Wrapper};
 use crate::frontend::outline::{DefId, DefKind};
 use crate::semantic::effects::{Effects, may_have};
 use crate::tables::libraries::LibraryKind;
@@ -49,6 +49,29 @@ impl<'p> Machine<'p> {
             .iter()
             .find(|field| field.name == name)?;
         self.declared_collection(field.ty.as_ref()?, ty, Taint::NONE)
+    }
+
+    /// What a look-up that is declared to give a trait object gives, where it was seen to find nothing in particular.
+    pub(super) fn declared_object(
+        &mut self,
+        found: &Value<'p>,
+        ty: &'p TypeRef,
+        scope: DefId,
+    ) -> Option<Value<'p>> {
+        let is_blank = matches!(
+            found.unwrapped(),
+            Value::None
+                | Value::Wrapped(Wrapper::Err, _)
+                | Value::Unknown(Unknown { hint: None, .. })
+        );
+        if !is_blank || Program::is_model(scope.file) {
+            return None;
+        }
+        let hint = self.declared_type(ty, scope).filter(|hint| matches!(hint, Hint::Type(ty) if !Program::is_model(ty.file) && self.type_def(*ty).is_some_and(|it| it.is_trait)));
+        Some(Value::Unknown(Unknown {
+            hint: Some(hint?),
+            ..Unknown::default()
+        }))
     }
 
     fn declared_sender(&mut self, ty: &'p TypeRef, scope: DefId) -> Option<Value<'p>> {

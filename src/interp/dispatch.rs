@@ -10,7 +10,7 @@ use crate::frontend::outline::{DefId, DefKind, Lowered};
 use crate::retry::record::Entry;
 use crate::semantic::effects::{Effects, may_have};
 use crate::semantic::outside::Methods;
-use crate::semantic::walk;
+use crate::semantic::{callers, walk};
 use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
@@ -144,6 +144,12 @@ impl<'p> Machine<'p> {
             && let Some(method) = self.unique_method(name)
         {
             return self.call_def(method, Some(receiver), args, state);
+        }
+        if is_untyped
+            && self.is_rust()
+            && let Some(only) = self.only_trait_with(name, &args, &state)
+        {
+            return self.dispatch(only, name, args, state);
         }
         if is_untyped && let Some(classes) = self.ducks(name, &state) {
             return self.call_on_each(&classes, 1, name, args, state);
@@ -286,6 +292,33 @@ impl<'p> Machine<'p> {
         });
         self.watch.dispatches -= is_guess;
         paths
+    }
+
+    /// The one trait of the project's that has an async method which fits a call on a value of unknown type.
+    fn only_trait_with(
+        &mut self,
+        name: &'p str,
+        args: &Args<'p>,
+        state: &State<'p>,
+    ) -> Option<DefId> {
+        let program = self.program;
+        if !self.watch.is_in_subject()
+            || state.trace.is_failing
+            || Program::is_model(self.file())
+            || Methods::of(self.language).has(name)
+            || args.positional.is_empty()
+        {
+            return None;
+        }
+        self.note_search(name);
+        let mut traits = callers::methods_named(program, self.language, name).into_iter().filter_map(|method| {
+            let owner = program.owner(method).filter(|owner| self.type_def(*owner).is_some_and(|it| it.is_trait))?;
+            let fits = matches!(self.lowered(method), Lowered::Function(it) if it.is_async && it.params.len() == args.positional.len() + 1);
+            fits.then_some(owner)
+        });
+        traits
+            .next()
+            .filter(|first| traits.all(|other| other == *first))
     }
 
     pub fn is_abstract(&mut self, method: DefId) -> bool {

@@ -205,6 +205,14 @@ impl<'p> Machine<'p> {
                             let hint = self.declared_type(ty, frame.scope).filter(|hint| matches!(hint, Hint::Type(ty) if !Program::is_model(ty.file)));
                             Value::Unknown(Unknown { hint, ..result })
                         }
+                        (value, Some(ty))
+                            if self.is_rust()
+                                && state.trace.scenario.is_none()
+                                && let Some(object) =
+                                    self.declared_object(&value, ty, frame.scope) =>
+                        {
+                            object
+                        }
                         (value, _) => self.convert_error(value, frame, &mut state),
                     };
                     paths.done.push((state, value));

@@ -355,7 +355,19 @@ impl<'p> Machine<'p> {
         evidence.is_http |=
             row.is_some_and(|row| row.is_status() && (row.is_transient() || !is_own));
         evidence.is_remote |= name.contains("Connect") || name.contains("Network");
+        let is_handed_in = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .is_some_and(|call| call.is_function);
         match row {
+            // What the project raises its own class for cannot be seen without a use.
+            Some(row)
+                if is_own && is_handed_in && row.is_any_status() && failure.is_permanent() =>
+            {
+                None
+            }
             Some(row) => Some(row.covers(&failure)),
             None if def.is_none() && !crate::interp::value::is_type_name(name) => None,
             // A variant that wraps the error may hold any failure.

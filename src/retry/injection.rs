@@ -10,7 +10,7 @@ use crate::interp::budget::RUN_BUDGET;
 use crate::interp::state::State;
 use crate::interp::value::Taint;
 use crate::layer::{Failure, Timeout};
-use crate::retry::record::Reason;
+use crate::retry::record::{Note, Reason};
 use std::rc::Rc;
 
 /// The statements that one failure takes beyond those on the way to its request.
@@ -94,6 +94,11 @@ impl<'p> Machine<'p> {
             && self.watch.inline == 0
             && self
                 .watch
+                .sole_request
+                .as_ref()
+                .is_none_or(|(site, _)| *site == group.site.whole)
+            && self
+                .watch
                 .run
                 .groups
                 .iter()
@@ -172,6 +177,7 @@ impl<'p> Machine<'p> {
             let outcome = self.fail(scenario, timeout, Rc::clone(&sent), &mut state);
             outcomes.push((state, outcome));
         }
+        self.note(|_| Note::Verdict(group.site.whole, "is a request"));
         self.watch.run.groups.push(group);
 
         outcomes
@@ -179,8 +185,11 @@ impl<'p> Machine<'p> {
 
     /// The definitions that led to the request which fails on this path.
     pub fn failing_route(&self, state: &State<'p>) -> &[DefId] {
-        self.scenario(state)
-            .map_or(&[], |it| &self.watch.run.groups[it.group].route)
+        match (self.scenario(state), &self.watch.sole_request) {
+            (Some(scenario), _) => &self.watch.run.groups[scenario.group].route,
+            (None, Some((_, route))) => route,
+            (None, None) => &[],
+        }
     }
 
     /// Whether the subject itself called the library that is now sending.

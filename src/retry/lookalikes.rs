@@ -197,8 +197,10 @@ impl<'p> Machine<'p> {
                     .as_ref()
                     .zip(before.trace.last_sent.as_ref());
                 success.advances |= sent.is_some_and(|(now, then)| {
-                    now.is_other_than(then)
-                        || (now.taint.has(Taint::ANSWER) && !then.taint.has(Taint::ANSWER))
+                    // Paths that took different implementations were joined, so only one request's own sendings compare.
+                    now.group == then.group
+                        && (now.is_other_than(then)
+                            || (now.taint.has(Taint::ANSWER) && !then.taint.has(Taint::ANSWER)))
                 });
             }
         }

@@ -65,6 +65,8 @@ pub struct Watch<'p> {
     pub doubts: bool,
     /// The one loop that the run makes for, past every test.
     pub goal: Option<Span>,
+    /// The one request that is made to fail, and the definitions on the way to it, once all of them proved too much.
+    pub sole_request: Option<(Span, Vec<DefId>)>,
     loop_facts: FxHashMap<Span, LoopFacts>,
     pub question: &'p Question,
     /// Where the machine is now, which is set aside while it computes something off the path.
@@ -197,6 +199,7 @@ impl<'p> Watch<'p> {
             definition,
             doubts: false,
             goal: None,
+            sole_request: None,
             loop_facts: FxHashMap::default(),
             question,
             place: Place::default(),
@@ -240,7 +243,7 @@ impl<'p> Watch<'p> {
 
     /// Whether this run only makes a call fail that an earlier one has found.
     pub fn has_stand_in(&self) -> bool {
-        self.pass.opaque.is_some()
+        self.pass.opaque.is_some() || self.sole_request.is_some()
     }
 
     pub fn leads_to_stand_in(&self, definition: Span) -> bool {

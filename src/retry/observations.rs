@@ -347,6 +347,9 @@ fn deadline(active: &Active, ended: &Ended) -> Deadline {
     {
         return Deadline::Kept;
     }
+    if ended.progress.verdict.is_some_and(f64::is_infinite) {
+        return Deadline::None;
+    }
     let allowed = ended
         .progress
         .time_allowed

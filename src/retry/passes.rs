@@ -81,9 +81,33 @@ type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
 
 impl<'p> Machine<'p> {
     pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
-        self.watch.pass = Pass::default();
+        (self.watch.pass, self.watch.sole_request) = (Pass::default(), None);
         self.run_deepening(start);
+        let requests = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .filter(|it| it.layer.is_some() && !it.is_side);
+        let likeliest = requests.min_by_key(|it| {
+            (
+                !it.request.target.is_llm(),
+                it.request.method.as_deref() != Some("POST"),
+                it.route.len(),
+            )
+        });
+        if let Some(request) = likeliest.filter(|_| self.fuel == 0 && !self.has_retried()) {
+            // The next rung of the ladder: one request speaks for all.
+            self.watch
+                .learnt
+                .hindrances
+                .extend(request.layer.map(|site| (site, Reason::UntriedRequests)));
+            self.watch.sole_request = Some((request.site.whole, request.route.clone()));
+            self.budget.is_exhausted = false;
+            self.run_deepening(start);
+        }
         if self.fuel == 0 && !self.has_retried() {
+            self.watch.sole_request = None;
             // The next rung of the ladder: the candidate's own calls stand in for what lies behind them.
             self.run_deepening(start);
         }
@@ -136,6 +160,7 @@ impl<'p> Machine<'p> {
             .collect();
         let (mut settled, mut local) = (Vec::new(), Vec::new());
         study.facts.layers = self.finish(start);
+        self.watch.sole_request = None;
         for mut call in stand_ins {
             if settled.contains(&call.layer) {
                 continue;

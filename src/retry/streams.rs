@@ -90,6 +90,15 @@ impl<'p> Machine<'p> {
             })
     }
 
+    pub fn has_model_answered(&self, state: &State<'p>) -> bool {
+        let key = state.trace.last_sent.as_ref().map(|sent| sent.group);
+        self.watch
+            .run
+            .groups
+            .iter()
+            .any(|group| Some(group.key) == key && group.request.target.is_llm())
+    }
+
     pub fn has_asked_model(&self) -> bool {
         self.watch
             .run

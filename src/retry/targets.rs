@@ -86,6 +86,12 @@ impl<'p> Machine<'p> {
             (Some("hosted"), _) if url.is_some_and(|url| vocabulary().model_paths.is_in(url)) => {
                 "llm"
             }
+            // A provider's host serves other things than models.
+            (Some(_), None)
+                if self.watch.question.only.is_none() && url.is_some_and(is_other_service) =>
+            {
+                "http"
+            }
             (Some(named), _) => named,
             (None, Some(default)) if !is_self_hosted || self.watch.question.only.is_some() => {
                 default
@@ -107,9 +113,28 @@ pub(super) fn provider_by_form<'p>(
     state.heap.walk("", headers, 2, &mut |name, _| {
         found = found.or_else(|| vocabulary().provider_of_clue(name))
     });
-    found.filter(|_| url.is_empty() || url.trim_start_matches("https://").starts_with(HOLE))
+    found.filter(|_| {
+        url.is_empty()
+            || (url.trim_start_matches("https://").starts_with(HOLE) && !is_other_service(url))
+    })
 }
 
 fn is_public_chat_endpoint(url: &str) -> bool {
     url.starts_with("https://api.") && url.ends_with("/chat/completions") && !url.contains(HOLE)
+}
+
+/// Whether all of a URL's path can be seen, and is no part of a model's interface.
+fn is_other_service(url: &str) -> bool {
+    let path = url
+        .trim_start_matches("https://")
+        .split_once('/')
+        .map_or("", |(_, path)| path);
+    let is_versioned = path.split('/').any(|part| {
+        part.strip_prefix('v')
+            .is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+    });
+    !path.is_empty()
+        && !path.contains(HOLE)
+        && !is_versioned
+        && !vocabulary().model_paths.is_in(path)
 }
