@@ -25,7 +25,9 @@ def main() -> None:
     # A task retries only under a worker, so its program says how to run one.
     work = program.get("_work", lambda function: function())
     results = []
-    for name, os.environ["BASE_URL"], draw in json.load(sys.stdin):
+    for name, url, draw in json.load(sys.stdin):
+        # An old release of a wrapper may drop the URL that it is given.
+        os.environ.update(dict.fromkeys(["BASE_URL", "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"], url))
         wire.record = Record(draw)
         ending = "returned"
         try:

@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import contextlib
 import inspect
+import io
 import os
 import pkgutil
 import re
@@ -66,7 +67,8 @@ def main() -> int:
         Path("requirements.txt").write_text(pinned)
         Path("retrylint.toml").touch()
         for surface in (row for row in rows if options.only in row.tables[0]):
-            source, runs = program_of_senders(surface, server)
+            with contextlib.redirect_stdout(io.StringIO()):
+                source, runs = program_of_senders(surface, server)
             Path("app.py").write_text(source)
             problems = [*missing_options(surface), *differences(binary, Path(folder), runs)]
             problems += [f"tried to reach {host}" for host in set(wire.record.strays)]
