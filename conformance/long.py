@@ -62,7 +62,8 @@ def boundary_jobs(cases: list[Case]) -> list[Job]:
         for row in table.get("before", []):
             case = next(case for case in cases if name in case.covers)
             others = [it for it in case.needs or imported_packages(case) if it.partition("==")[0] != name]
-            jobs += [Job(case, [f"{name}{side}{row['version']}", *others], is_old=True) for side in ("<", "==")]
+            sides = ["=="] if row["version"] == case.oldest else ["<", "=="]
+            jobs += [Job(case, [f"{name}{side}{row['version']}", *others], is_old=True) for side in sides]
     return jobs
 
 

@@ -46,6 +46,7 @@ class Case:
     on: list[str]
     table: str | None = None
     fact: str | None = None
+    oldest: str | None = None
     needs: list[str] = field(default_factory=list)
     deadlines: list[str] = field(default_factory=list)
     untimed: list[str] = field(default_factory=list)

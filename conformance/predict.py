@@ -14,6 +14,8 @@ from measure import HERE, Case, Run
 
 TABLES = HERE.parent / "rules" / "libraries"
 LIST_PINS = "import importlib.metadata as m; [print(f'{it.name}=={it.version}') for it in m.distributions()]"
+# Some clients take the time that has really passed off their timeout.
+SLACK_SECONDS = 0.3
 
 Count = int | str | None
 
@@ -64,7 +66,9 @@ def differences(binary: Path, project: Path, runs: list[Run], *, allow_unknown: 
             problems.append(f"{run} sent {run.requests}, predicted {requests}")
         elif run.seconds is not None and own:
             times = [math.inf if path["seconds"] == "unbounded" else path["seconds"] for path in own]
-            if None in times or not math.isclose(max(times), run.seconds, rel_tol=0.0001, abs_tol=0.1):
+            if allow_unknown and None in times:
+                continue
+            if None in times or not math.isclose(max(times), run.seconds, rel_tol=0.0001, abs_tol=SLACK_SECONDS):
                 problems.append(f"{run} can take {run.seconds:.2f} s, predicted {times}")
     return problems
 
