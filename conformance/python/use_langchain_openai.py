@@ -2,6 +2,7 @@
 
 import os
 
+import openai
 from langchain_openai import ChatOpenAI
 
 
@@ -28,6 +29,12 @@ def fallbacks() -> None:
 def stream() -> None:
     for _ in ChatOpenAI(model="m", base_url=os.environ["BASE_URL"], request_timeout=9).with_retry().stream("hi"):
         pass
+
+
+def own_client() -> None:
+    root = openai.OpenAI(base_url=os.environ["BASE_URL"], max_retries=1, timeout=7)
+    model = ChatOpenAI(model="m", base_url=os.environ["BASE_URL"], client=root.chat.completions)
+    model.with_retry(stop_after_attempt=2).invoke("hi")
 
 
 def timed() -> None:

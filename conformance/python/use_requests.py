@@ -7,6 +7,12 @@ from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
 
+def outranked_prefix() -> None:
+    session = requests.Session()
+    session.mount("", HTTPAdapter(max_retries=Retry(total=4, status_forcelist=[429, 500])))
+    session.get(os.environ["BASE_URL"], timeout=9)
+
+
 def default() -> None:
     requests.get(os.environ["BASE_URL"], timeout=9).raise_for_status()
 
