@@ -63,6 +63,8 @@ class Run:
     ending: str
     # The longest pauses, and a whole timeout for each request.
     seconds: float | None = None
+    # How far short of the truth `seconds` may fall on a busy machine.
+    lag: float = 0
 
     def __str__(self) -> str:
         return f"{self.function or 'main'} on {self.failure}"
@@ -112,13 +114,14 @@ def measure_python(case: Case, server: Server, python: str = sys.executable) -> 
         record = records[name, failure, draw]
         requests = record["ports"].count(server.closed_port) if failure == "connection" else cue.requests
         timeouts = records.get((name, "timeout", 0.5), {}).get("timeouts")
-        seconds = None
+        seconds, lag = None, 0
         if timeouts and (name, failure, 0.0) in records:
             low, high = (records[name, failure, end]["pauses"] for end in (0.0, HIGHEST_DRAW))
             pauses = sum(map(max, low, high)) if len(low) == len(high) else max(sum(low), sum(high))
             seconds = pauses + requests * timeouts[0]
+            lag = requests * records[name, "timeout", 0.5]["lag"]
         has_hung = float("inf") in record["timeouts"]
-        runs.append(Run(name, failure, None if has_hung else requests, record["ending"], seconds))
+        runs.append(Run(name, failure, None if has_hung else requests, record["ending"], seconds, lag))
     return runs
 
 

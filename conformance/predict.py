@@ -14,7 +14,7 @@ from measure import HERE, Case, Run
 
 TABLES = HERE.parent / "rules" / "libraries"
 LIST_PINS = "import importlib.metadata as m; [print(f'{it.name}=={it.version}') for it in m.distributions()]"
-# Some clients take the time that has really passed off their timeout.
+# For rounding, and for the highest draw falling just short of its range's end.
 SLACK_SECONDS = 0.3
 
 Count = int | str | None
@@ -68,7 +68,7 @@ def differences(binary: Path, project: Path, runs: list[Run], *, allow_unknown: 
             times = [math.inf if path["seconds"] == "unbounded" else path["seconds"] for path in own]
             if allow_unknown and None in times:
                 continue
-            if None in times or not math.isclose(max(times), run.seconds, rel_tol=0.0001, abs_tol=SLACK_SECONDS):
+            if None in times or not -SLACK_SECONDS <= max(times) - run.seconds <= SLACK_SECONDS + run.lag:
                 problems.append(f"{run} can take {run.seconds:.2f} s, predicted {times}")
     return problems
 

@@ -31,6 +31,9 @@ class Record:
     timeouts: list[float] = field(default_factory=list)
     ports: list[int] = field(default_factory=list)
     strays: list[str] = field(default_factory=list)
+    started: float = field(default_factory=time.perf_counter)
+    # The real time until the first timeout, any of which a client may have counted towards it.
+    lag: float = 0
 
 
 class Wire:
@@ -68,6 +71,8 @@ class Wire:
 
         def wait(seconds: float | None) -> None:
             self.record.timeouts[-1] += math.inf if seconds is None else seconds
+            if len(self.record.timeouts) == 1:
+                self.record.lag = time.perf_counter() - self.record.started
             if seconds is None:
                 self.hanging = None
                 raise Hung

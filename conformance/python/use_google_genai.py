@@ -27,6 +27,11 @@ def interactions() -> None:
     client.interactions.create(model="m", input="hi")
 
 
+def interactions_knob() -> None:
+    options = {"base_url": os.environ["BASE_URL"], "retry_options": {"attempts": 2}}
+    genai.Client(api_key="key", http_options=options).interactions.create(model="m", input="hi")
+
+
 def timed() -> None:
     options = {"base_url": os.environ["BASE_URL"], "retry_options": {}, "timeout": 19_000}
     client = genai.Client(api_key="key", http_options=options)
