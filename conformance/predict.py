@@ -68,7 +68,7 @@ def differences(binary: Path, project: Path, runs: list[Run], *, allow_unknown: 
             times = [math.inf if path["seconds"] == "unbounded" else path["seconds"] for path in own]
             if allow_unknown and None in times:
                 continue
-            if None in times or not -SLACK_SECONDS <= max(times) - run.seconds <= SLACK_SECONDS + run.lag:
+            if None in times or not run.seconds - SLACK_SECONDS <= max(times) <= run.seconds + run.lag + SLACK_SECONDS:
                 problems.append(f"{run} can take {run.seconds:.2f} s, predicted {times}")
     return problems
 

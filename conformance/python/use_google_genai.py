@@ -29,7 +29,8 @@ def interactions() -> None:
 
 def interactions_knob() -> None:
     options = {"base_url": os.environ["BASE_URL"], "retry_options": {"attempts": 2}}
-    genai.Client(api_key="key", http_options=options).interactions.create(model="m", input="hi")
+    client = genai.Client(api_key="key", http_options=options)
+    client.interactions.create(model="m", input="hi")
 
 
 def timed() -> None:
