@@ -38,10 +38,10 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let (selection, on) = (&args.selection, args.on.as_ref());
     let mut workspace = selection.workspace()?;
-    let analyses = selection.examine(&mut workspace, on)?;
+    let analyses = selection.examine(&mut workspace, on, args.all && on.is_some())?;
     // The simulation keeps a call with no retries only when it is asked about one failure.
     let with_plain_calls = match args.all && on.is_none() {
-        true => selection.examine(&mut workspace, Some(&RATE_LIMIT))?,
+        true => selection.examine(&mut workspace, Some(&RATE_LIMIT), true)?,
         false => &[],
     };
     let directory = workspace.configs.directory();

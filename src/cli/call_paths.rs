@@ -36,9 +36,11 @@ impl Selection {
         &self,
         workspace: &mut Workspace,
         on: Option<&FailureChoice>,
+        unknown_clients: bool,
     ) -> Result<&'static [Analysis]> {
         let question = Question {
             bare_calls: true,
+            unknown_clients,
             only: on.cloned(),
             ..Question::default()
         };

@@ -47,7 +47,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Status> {
     let (selection, on) = (&args.selection, args.on.as_ref());
     let mut workspace = selection.workspace()?;
-    let analyses = selection.examine(&mut workspace, on)?;
+    let analyses = selection.examine(&mut workspace, on, false)?;
     // The rules must see every failure, so the findings come from a run of their own.
     let checked = match args.format {
         Format::Html => selection

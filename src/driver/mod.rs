@@ -19,6 +19,8 @@ use crate::retry::record::{Context, Gap, Note};
 pub(crate) struct Question {
     /// Also find calls of a retrying client with no layer around them, as budgets need.
     pub(crate) bare_calls: bool,
+    /// Among those, also the calls to a model whose client cannot be followed.
+    pub(crate) unknown_clients: bool,
     /// Try this failure alone, as `budget --on` spells it.
     pub(crate) only: Option<FailureChoice>,
     /// Simulate every definition and enter every call, to check that the shortcuts lose nothing.

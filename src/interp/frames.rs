@@ -202,7 +202,7 @@ impl<'p> Machine<'p> {
                             if !self.is_rust() && !result.taint.is_from_response() =>
                         {
                             // What a call that cannot be seen gives may be a response, which has to stay traceable to it.
-                            let hint = self.declared_type(ty, frame.scope).filter(|hint| matches!(hint, Hint::Type(ty) if !Program::is_model(ty.file)));
+                            let hint = self.declared_type(ty, frame.scope).filter(|hint| !matches!(hint, Hint::Type(ty) if Program::is_model(ty.file)));
                             Value::Unknown(Unknown { hint, ..result })
                         }
                         (value, Some(ty))

@@ -192,16 +192,14 @@ impl<'p> Machine<'p> {
         }
     }
 
-    /// Whether the subject itself called the library that is now sending.
+    /// Whether the subject itself sends, or called the library that does.
     fn is_called_by_subject(&self) -> bool {
         let above = self
             .stack
             .iter()
             .rev()
             .take_while(|call| !self.watch.subject.contains(call.frame.function.extent));
-        above
-            .last()
-            .is_some_and(|call| call.frame.library.is_some())
+        above.last().is_none_or(|call| call.frame.library.is_some())
     }
 
     /// The same call again, or its twin in the same function, as when the last try is written out.

@@ -35,6 +35,7 @@ mod summary;
 mod targets;
 mod trace;
 mod trends;
+mod unknown_clients;
 pub mod vocabulary;
 
 use rustc_hash::{FxHashMap, FxHashSet};

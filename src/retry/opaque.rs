@@ -1,6 +1,7 @@
 //! Calls that nothing describes. They succeed, but one of them may be made to stand for the request.
 
 use super::requests::{Group, Outcome, opaque_request, sent};
+use super::trace::Precision;
 use crate::frontend::Program;
 use crate::frontend::ir::{NumberKind, Wrapper};
 use crate::frontend::outline::DefId;
@@ -168,6 +169,11 @@ impl<'p> Machine<'p> {
             result.call = self
                 .note_opaque(target, method, name, &args)
                 .unwrap_or(result.call);
+        }
+        if let Some(call) = self.model_call(name) {
+            // How often such a client tries cannot be seen.
+            state.trace.tally.precision = Precision::Unknown;
+            return self.send_opaque(&call, target, args, result, state);
         }
         Paths::one(state, Value::Unknown(result))
     }

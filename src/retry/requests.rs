@@ -169,6 +169,7 @@ impl<'p> Machine<'p> {
         let provider = match self.provider_for(url, provider) {
             "http" => provider_by_form(url, &args.at(3), state)
                 .or_else(|| self.is_chat_request(url, args, state).then_some("llm"))
+                .or_else(|| self.provider_by_path(url?))
                 .unwrap_or("http"),
             _ if (client.is_none() && url.is_none() || is_address_unseen)
                 && self.is_named_as_self_hosted() =>

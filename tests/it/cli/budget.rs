@@ -58,6 +58,49 @@ fn all_adds_the_model_calls_that_nothing_retries() {
 }
 
 #[test]
+fn all_adds_the_model_calls_whose_client_is_unknown() {
+    let app = "import importlib, requests
+from langchain_core.language_models import BaseChatModel
+
+def load(name) -> BaseChatModel:
+    return getattr(importlib.import_module(name), name)()
+
+def by_result(name):
+    return load(name).with_config(tags=[]).invoke('hi')
+
+def by_parameter(chosen: BaseChatModel):
+    return chosen.invoke('hi')
+
+def by_shape(client):
+    return client.chat.completions.create(model='m')
+
+async def by_name(model):
+    return await model.ainvoke('hi')
+
+def by_path(base):
+    return requests.post(f'{base}/chat/completions')
+
+def no_model(command):
+    return command.invoke('hi')
+";
+    let project = Sandbox::new(&[("app.py", app)]);
+    let listed = |arguments| {
+        let document = project
+            .run(&format!("budget --format json {arguments}"))
+            .json();
+        let paths = document["paths"].as_array().unwrap().iter();
+        let mut listed: Vec<_> = paths
+            .map(|it| format!("{} {}", it["function"], it["requests"]).replace('"', ""))
+            .collect();
+        listed.sort_unstable();
+        listed.join(", ")
+    };
+    let all = "by_name null, by_parameter null, by_path 1, by_result null, by_shape null";
+    assert_eq!([listed("--all"), listed("--all --on 500")], [all; 2]);
+    assert_eq!([listed(""), listed("--on 500")], ["", "by_path 1"]);
+}
+
+#[test]
 fn provider_keeps_one_provider_or_target() {
     assert_eq!(functions("--all --provider OpenAI"), "ask ask_once");
     assert_eq!(functions("--all --provider groq"), "post");
