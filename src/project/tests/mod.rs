@@ -80,7 +80,7 @@ fn the_home_folder_is_never_the_project_of_a_script() {
         include_tests: false,
         overlay: &[],
     };
-    let found = walk::walk(&groups[0].0, &named, &[], &scope, &|_| {
+    let found = walk::walk(&groups[0].0, &named, &[], &scope, &|_, _| {
         ((), super::Text::Keep)
     });
     let (project, _) = Project::assemble(home.path(), found);
