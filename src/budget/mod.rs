@@ -11,7 +11,7 @@ pub(crate) use steps::{Length, Step};
 
 use crate::finding::Finding;
 use crate::layer::subject::{Subject, subjects};
-use crate::layer::{Behaviour, Facts, Layer, Role, ServerWait, Use, compare, rank, worst};
+use crate::layer::{Behaviour, Count, Facts, Layer, Role, ServerWait, Use, compare, rank, worst};
 use crate::project::Span;
 use crate::tables::providers::Target;
 
@@ -120,6 +120,15 @@ impl<'a> Candidate<'a> {
     /// Whether `other`, which is over the same request, is part of this path.
     fn covers(&self, other: &Self) -> bool {
         let sends = |candidate: &Self| rank(candidate.path.behaviour.requests);
+        // A function that is handed its client gets its count from its callers.
+        let is_blind = |it: &Self| {
+            it.path.layer.role == Role::Bare
+                && it.path.behaviour.requests == Count::Unknown
+                && it.beneath.is_empty()
+        };
+        if is_blind(self) || is_blind(other) {
+            return !is_blind(self);
+        }
         // A plain caller is a path of its own only if it sends more than the layer beneath it.
         match [self, other].map(|candidate| candidate.path.layer.role == Role::Bare) {
             [false, true] => {

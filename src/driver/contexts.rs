@@ -10,7 +10,7 @@ use super::examination::{Examination, Setup, Visit};
 use super::insight::{ALL_BUT_CLIENT, FULL_INSIGHT, combine, has_hidden_setting, insight};
 use crate::frontend::outline::{DefId, DefKind, Lowered};
 use crate::interp::budget::RUN_BUDGET;
-use crate::layer::{Facts, Layer, Role, Use};
+use crate::layer::{Count, Facts, Layer, Role, Timeout, Use};
 use crate::retry::record::{Context, Reason};
 use crate::retry::{Learnt, Study};
 use crate::semantic::{callers, walk};
@@ -46,6 +46,7 @@ impl Examination<'_> {
             calls_argument,
             has_own_request: learnt.has_met_request && !calls_argument,
             has_gone_round: learnt.has_gone_round,
+            has_many_requests: learnt.has_many_requests,
 
             groups_inputs: !is_helper && !calls_argument,
             ..Learnt::default()
@@ -140,7 +141,23 @@ impl Examination<'_> {
                 if gathered.is_spent() {
                     return;
                 }
-                let visit = self.run_caller(caller, &mut setup);
+                let mut visit = self.run_caller(caller, &mut setup);
+                // Its own callers may put a deadline on an endless layer.
+                let mut behaviours = visit
+                    .study
+                    .facts
+                    .layers
+                    .iter()
+                    .flat_map(|it| &it.uses)
+                    .flat_map(|it| &it.behaviours);
+                let is_endless = behaviours.any(|it| it.attempts == Count::Unbounded);
+                // Or hand in a client of the project's own type that has a timeout, where one was made up.
+                let mut uses = visit.study.facts.layers.iter().flat_map(|it| &it.uses);
+                let is_untimed = visit.learnt.has_assumed_argument
+                    && uses.any(|it| it.request.timeout == Timeout::Missing);
+                visit.learnt.is_provisional =
+                    (is_endless || is_untimed || visit.learnt.spreads_argument)
+                        && !self.callers(caller).is_empty();
                 let passes_on = self.passes_on(caller, &visit);
                 self.shared
                     .inputs
@@ -204,7 +221,8 @@ impl Examination<'_> {
         let is_open = !is_settled
             || learnt.uploads_argument
             || learnt.posts_to_argument
-            || learnt.has_assumed_client;
+            || learnt.has_assumed_client
+            || learnt.is_provisional;
         is_open && (learnt.is_touched || self.runs_later(caller))
     }
 
@@ -246,7 +264,7 @@ impl Gathered {
         }
         // Setting up a machine and lowering its entry cost about as much as this many statements.
         self.wasted += if is_new { 0 } else { steps + 50 };
-        if learnt.has_assumed_client {
+        if learnt.has_assumed_client || learnt.is_provisional {
             // A helper's uses are all different, and none speaks for another.
             let is_in_place =
                 |layer: &mut Layer| layer.uses.iter().all(|it| it.applied_at.is_none());

@@ -120,7 +120,17 @@ impl<'p> Machine<'p> {
             .zip(program.owner(subject));
         if let Some((driver, owner)) = driver.filter(|_| program.def(subject).name == "retry") {
             let start = |machine: &mut Self| {
-                let (driver, policy) = (machine.def_value(driver), machine.instance_of(owner));
+                // An enum is tried as the variant with settings that the project builds.
+                let mut variants = machine
+                    .type_def(owner)
+                    .into_iter()
+                    .flat_map(|it| &it.variants)
+                    .filter(|it| !it.fields.is_empty());
+                let built = variants.find_map(|it| machine.as_constructed(owner, Some(&it.name)));
+                let (driver, policy) = (
+                    machine.def_value(driver),
+                    built.unwrap_or_else(|| machine.instance_of(owner)),
+                );
                 machine.site = program.header_around(machine.watch.subject).into();
                 machine.call_and_wait(&driver, Args::of([policy]), State::default())
             };
@@ -262,10 +272,25 @@ impl<'p> Machine<'p> {
     /// Whether a value holds a policy, a client or a function of the candidate's.
     pub fn carries_subject(&self, value: &Value<'p>, state: &State<'p>) -> bool {
         let (watch, mut carries) = (&self.watch, false);
-        if !watch.is_on() && (!watch.policies.is_empty() || !watch.route.is_empty()) {
-            state.heap.walk("", value, 4, &mut |_, held| {
-                carries |= self.is_of_subject(held)
-            });
+        let is_sought = match watch.is_on() {
+            // A policy of its own may be set on one line, and used in a helper.
+            true => {
+                !watch.policies.is_empty()
+                    && !watch.is_in_subject()
+                    && state.trace.scenario.is_none()
+            }
+            false => !watch.is_aside() || !watch.policies.is_empty() || !watch.route.is_empty(),
+        };
+        if is_sought {
+            state
+                .heap
+                .walk("", self.as_far_as_known(value), 4, &mut |_, held| {
+                    let is_own_instance = watch.is_on()
+                        && self
+                            .type_of(held)
+                            .is_none_or(|ty| !Program::is_model(ty.file));
+                    carries |= !is_own_instance && self.is_of_subject(held)
+                });
         }
         carries
     }

@@ -21,7 +21,7 @@ use crate::layer::{Facts, HeaderFault, Role};
 use crate::project::Span;
 use crate::retry::record::{Context, Gap, Note, Reason};
 use crate::retry::{Learnt, Study};
-use crate::semantic::callers;
+use crate::semantic::{callers, facts};
 
 pub(super) struct Examination<'a> {
     pub(super) program: &'a Program,
@@ -35,6 +35,7 @@ pub(super) struct Examination<'a> {
     notes: Vec<(Context, Vec<Note>)>,
     /// The loops that some run gave a verdict on.
     judged: FxHashSet<Span>,
+    ruled_out: FxHashSet<Span>,
     /// What kept a run from following a loop all the way.
     hindrances: FxHashMap<Span, Reason>,
     has_met_request: bool,
@@ -76,6 +77,7 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
         searched: FxHashSet::default(),
         notes: Vec::new(),
         judged: FxHashSet::default(),
+        ruled_out: FxHashSet::default(),
         hindrances: FxHashMap::default(),
         has_met_request: false,
         may_have_erred: false,
@@ -236,7 +238,9 @@ impl<'a> Examination<'a> {
                 .explains
                 .then(|| (context, machine.take_notes())),
         );
-        self.judged.extend(&learnt.judged);
+        self.judged
+            .extend(learnt.judged.iter().chain(&learnt.ruled_out));
+        self.ruled_out.extend(&learnt.ruled_out);
         for &(site, reason) in &learnt.hindrances {
             self.hinder(site, reason);
         }
@@ -304,7 +308,16 @@ impl<'a> Examination<'a> {
                 }));
             }
         }
-        if is_reached { confirmed } else { unconfirmed }
+        // A caller that could not be led to the read still shows whether it expects a failure.
+        let (program, callers) = (self.program, self.callers(subject));
+        let is_guarded = |caller: &DefId| {
+            facts::guards_calls_of(program.lowered(*caller), &program.def(subject).name)
+        };
+        if is_reached || (!callers.is_empty() && callers.iter().all(is_guarded)) {
+            confirmed
+        } else {
+            unconfirmed
+        }
     }
 
     /// The layers that were followed only in part, and the loops shaped like a retry on which no run gave a verdict.
@@ -316,12 +329,19 @@ impl<'a> Examination<'a> {
             .map(|it| (it.origin.site, None))
             .collect();
         let is_lost = |site: &&Span| {
-            !self.judged.contains(site) && found.layers.iter().all(|it| it.origin.site != **site)
+            let is_cut_short = self.hindrances.get(site) == Some(&Reason::RunBudget)
+                && !self.ruled_out.contains(site);
+            (is_cut_short || !self.judged.contains(site))
+                && found.layers.iter().all(|it| it.origin.site != **site)
         };
+        let header = self.program.header_around(self.program.span(self.subject));
+        let recursion =
+            (found.layers.is_empty() && self.hindrances.contains_key(&header)).then_some(&header);
         sites.extend(
             self.focus
                 .plain_retries
                 .iter()
+                .chain(recursion)
                 .filter(is_lost)
                 .map(|site| (*site, Some(Reason::Unreached))),
         );

@@ -20,7 +20,7 @@ impl<'p> Machine<'p> {
         state: &mut State<'p>,
     ) -> Value<'p> {
         if let Some(value) = self.find_attribute(owner, name, state) {
-            return value;
+            return self.default_count(owner, name, &value).unwrap_or(value);
         }
         // A part that a failure's body lacks was read as nothing.
         if matches!(owner, Value::None) && self.is_rust() && state.trace.is_failing {
@@ -54,6 +54,40 @@ impl<'p> Machine<'p> {
             call: 0,
             hint: outside.map(Hint::Outside),
         })
+    }
+
+    /// A setting that was filled from out of sight is also what its Rust type has by default.
+    fn default_count(
+        &mut self,
+        owner: &Value<'p>,
+        name: &str,
+        found: &Value<'p>,
+    ) -> Option<Value<'p>> {
+        let is_unseen = matches!(found, Value::Unknown(Unknown { hint: None, taint, .. }) if taint.without(Taint::PARAM | Taint::ASSUMED | Taint::CEILING) == Taint::NONE);
+        let ty = self
+            .type_of(owner)
+            .filter(|ty| is_unseen && self.is_rust() && !Program::is_model(ty.file))?;
+        let field = self
+            .type_def(ty)?
+            .fields
+            .iter()
+            .find(|field| field.name == name)?;
+        let declared = field.ty.as_ref()?.path.segments.last()?;
+        if !matches!(
+            declared.as_str(),
+            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "Duration"
+        ) || self.member(ty, "default").is_none()
+        {
+            return None;
+        }
+        let default = self.settle(&State::default(), |machine, state| {
+            Some(machine.default_of(ty, state))
+        })?;
+        let count = self.force(State::default().heap.field(&default, name)?);
+        count
+            .as_number()
+            .is_some_and(|it| it.high > 0.0)
+            .then(|| count.tainted(Taint::ASSUMED))
     }
 
     /// `None` when the value is seen to have no such attribute.

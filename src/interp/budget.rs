@@ -60,7 +60,10 @@ impl<'p> Machine<'p> {
     /// Code that neither pauses nor is shaped like a retry gets less, until it has been seen to go round.
     pub fn run_budget(&self) -> u32 {
         let watch = &self.watch;
-        if self.is_surely_layer() || watch.question.bare_calls {
+        if self.is_surely_layer() && watch.is_narrowed() {
+            // Only the handling of its failures is left to pay for.
+            4 * RUN_BUDGET
+        } else if self.is_surely_layer() || watch.question.bare_calls {
             RUN_BUDGET
         } else if watch.focus.is_meant {
             RUN_BUDGET / 3

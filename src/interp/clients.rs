@@ -18,6 +18,17 @@ impl<'p> Machine<'p> {
         let program = self.program;
         let library = program.library(ty.file).filter(|it| is_providers(it))?;
         let knob = library.knob.as_deref().filter(|_| !self.is_rust())?;
+        // A plain function that nothing calls is for other projects, and their clients.
+        let entry = *self.watch.route.last().unwrap_or(&self.watch.definition);
+        let is_plain = program.owner(entry).is_none()
+            && matches!(program.lowered(entry), Lowered::Function(_));
+        self.note_search(&program.def(entry).name);
+        if is_plain
+            && !self.watch.question.bare_calls
+            && callers::callers(program, entry).is_empty()
+        {
+            return None;
+        }
         let constructions = self.constructions_of(ty);
         let (_, site) = *constructions.first()?;
         self.note_search(knob);

@@ -46,11 +46,7 @@ impl<'p> Machine<'p> {
     }
 
     /// The construction of a type that shows most of what it is given.
-    pub(super) fn as_constructed(
-        &mut self,
-        ty: DefId,
-        variant: Option<&Name>,
-    ) -> Option<Value<'p>> {
+    pub fn as_constructed(&mut self, ty: DefId, variant: Option<&Name>) -> Option<Value<'p>> {
         let key = (ty, variant.cloned());
         let builders = match self.shared.best_builders.get(&key) {
             Some(best) => Vec::from_iter(*best),
@@ -95,19 +91,58 @@ impl<'p> Machine<'p> {
         builders
     }
 
-    /// Runs a definition for the instances of a type that it constructs.
+    /// The instances of a type that a definition constructs: with what its callers give it, where it only passes that on.
     pub fn built_by(
         &mut self,
         builder: DefId,
         ty: DefId,
         variant: Option<&Name>,
     ) -> Vec<Value<'p>> {
+        let (outer, limit) = (self.watch.route.len(), self.steps + CALL_BUDGET);
+        let (mut built, mut pending) = (self.run_builder(builder, ty, variant), vec![builder]);
+        let is_open =
+            |built: &[Value]| built.iter().all(has_field_from_caller) && !built.is_empty();
+        while self.instances.is_lacking
+            && is_open(&built)
+            && self.steps < limit
+            && let Some(callee) = pending.pop()
+        {
+            self.watch.route.push(callee);
+            self.note_search(callers::name_in_use(self.program, callee));
+            let mut above = callers::callers(self.program, callee).to_vec();
+            above.retain(|caller| !self.watch.route[outer..].contains(caller));
+            let mut fuller = Vec::new();
+            for caller in above {
+                let found = if self.steps < limit {
+                    self.run_builder(caller, ty, variant)
+                } else {
+                    Vec::new()
+                };
+                pending.extend((!found.is_empty()).then_some(caller));
+                fuller.extend(found);
+            }
+            built = if fuller.is_empty() { built } else { fuller };
+        }
+        self.watch.route.truncate(outer);
+        built
+    }
+
+    fn run_builder(&mut self, builder: DefId, ty: DefId, variant: Option<&Name>) -> Vec<Value<'p>> {
         let found = self.settle(&State::default(), |machine, state| {
             let outer = machine
                 .instances
                 .wanted
                 .replace(((ty, variant.cloned()), Vec::new()));
-            machine.run_as_entry(builder, state.clone());
+            for (_, result) in machine.run_as_entry(builder, state.clone()).done {
+                if machine
+                    .instances
+                    .wanted
+                    .as_ref()
+                    .is_some_and(|(_, found)| found.is_empty())
+                {
+                    machine.force(result);
+                }
+            }
             let (_, found) = std::mem::replace(&mut machine.instances.wanted, outer)?;
             let settled = found.into_iter().map(|(instance, mut after)| {
                 machine.freeze(&mut after, machine.settling_since);
@@ -259,5 +294,14 @@ fn unseen_fields(instance: &Value) -> usize {
             .iter()
             .filter(|field| field.is_vague() && !field.is_thunk())
             .count()
+    })
+}
+
+fn has_field_from_caller(instance: &Value) -> bool {
+    let content = instance.as_object().map(|object| object.base.borrow());
+    content.is_some_and(|it| {
+        it.items
+            .iter()
+            .any(|field| field.is_vague() && field.taint().has(Taint::PARAM))
     })
 }

@@ -33,6 +33,11 @@ impl<'p> Machine<'p> {
             || (state.trace.scenario.is_some() && !is_lookup)
             || is_in_library
             || self.leads_on(name, &args)
+            || self
+                .failing_route(&state)
+                .iter()
+                .any(|def| self.program.def(*def).name == name)
+            || args.values().any(|arg| self.carries_subject(arg, &state))
             || (self.is_watching(&state) && !is_lookup && self.room(&state) > Room::None);
         if is_needed {
             let receiver = self.force(receiver.clone());
@@ -105,6 +110,9 @@ impl<'p> Machine<'p> {
                     }
                     _ => {}
                 }
+                self.watch.learnt.has_assumed_argument |= taint.has(Taint::PARAM)
+                    && !Program::is_model(ty.file)
+                    && self.watch.is_in_subject();
                 return match self.instance_of(*ty) {
                     instance @ Value::Object(_) if !taint.is_from_response() => {
                         self.call_method(&instance, name, args, state)
@@ -118,6 +126,7 @@ impl<'p> Machine<'p> {
         }
         let is_handed_in = self.is_rust()
             && name == "retry"
+            && args.positional.len() == 1
             && receiver.taint().has(Taint::PARAM)
             && receiver.outside_path().is_none();
         if let Some(combinator) = is_handed_in
@@ -193,12 +202,11 @@ impl<'p> Machine<'p> {
                     .all(|call| Some(call.frame.scope) != method)
         });
 
+        let is_guess = u32::from(implementations.len() > 1 && self.watch.is_in_subject());
         let implementations = self.keep_sender(implementations, &state);
         if implementations.is_empty() {
             return self.call_opaque(&Value::unknown(Taint::NONE), Some(name), args, state);
         }
-        let is_guess = u32::from(implementations.len() > 1 && self.watch.is_in_subject());
-
         // The implementations in sight may be stubs, with the real ones in other crates.
         let may_be_elsewhere = self.is_rust()
             && self.watch.subject.contains(self.site.whole)
@@ -236,7 +244,8 @@ impl<'p> Machine<'p> {
         }
         let mut found = self.classes_with_method(name);
         found.retain(|(_, method)| {
-            self.stack.iter().all(|call| call.frame.scope != *method)
+            program.project.file(method.file).package == program.project.file(self.file()).package
+                && self.stack.iter().all(|call| call.frame.scope != *method)
                 && may_have(program, *method, Effects::SENDS)
         });
         self.watch.learnt.has_met_guard |= !found.is_empty();
@@ -313,7 +322,7 @@ impl<'p> Machine<'p> {
         self.note_search(name);
         let mut traits = callers::methods_named(program, self.language, name).into_iter().filter_map(|method| {
             let owner = program.owner(method).filter(|owner| self.type_def(*owner).is_some_and(|it| it.is_trait))?;
-            let fits = matches!(self.lowered(method), Lowered::Function(it) if it.is_async && it.params.len() == args.positional.len() + 1);
+            let fits = matches!(self.lowered(method), Lowered::Function(it) if it.gives_future() && it.params.len() == args.positional.len() + 1);
             fits.then_some(owner)
         });
         traits

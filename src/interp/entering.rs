@@ -120,6 +120,7 @@ impl<'p> Machine<'p> {
         }
         // A formula costs less to run than a chain of thunks does.
         let is_formula = (trace.is_failing || watch.is_aside())
+            && room > Room::None
             && self.fuel > self.run_budget() / 2
             && args.values().any(|it| matches!(it, Value::Number(_)));
         if (is_used && (is_formula || given.taint.has(telling)))
@@ -134,6 +135,7 @@ impl<'p> Machine<'p> {
             && (trace.scenario.is_some() || !self.is_rust() || self.may_do_work(def))
             && (trace.scenario.is_some()
                 || watch.seeks_request()
+                || watch.seeks_sender()
                 || watch.seeks_task(true)
                 || is_task());
         if room == Room::Ample {
@@ -150,7 +152,12 @@ impl<'p> Machine<'p> {
             );
             effects.set(Effects::REACHES_OUT | Effects::PAUSES, is_watched);
             effects.set(Effects::USES_ARGUMENT, is_watched && given.has_instance);
-            effects.set(Effects::RAISES | Effects::WRITES_GLOBAL, trace.is_failing);
+            effects.set(Effects::WRITES_GLOBAL, trace.is_failing);
+            // A setting that is not there raises, and the handler has its default.
+            effects.set(
+                Effects::RAISES,
+                trace.is_failing || (watch.is_aside() && watch.guards > 0),
+            );
             if watch.question.takes_everything || (!effects.is_empty() && has(effects)) {
                 return Entry::HasEffects;
             }
@@ -174,6 +181,7 @@ impl<'p> Machine<'p> {
         };
         state.trace.scenario.is_some()
             || self.watch.seeks_request()
+            || self.watch.seeks_sender()
             || (self.watch.focus.seeks_fan_out && self.watch.seeks_task(is_used_at_once()))
     }
 
@@ -184,13 +192,7 @@ impl<'p> Machine<'p> {
         else {
             return true;
         };
-        let returned = callee
-            .returns
-            .as_ref()
-            .and_then(|ty| ty.path.segments.last());
-        let is_future = callee.is_async
-            || call.is_awaited()
-            || returned.is_some_and(|ty| ty.contains("Future") || ty.contains("Stream"));
+        let is_future = callee.gives_future() || call.is_awaited();
         let is_async = self.frame().is_some_and(|frame| frame.function.is_async);
         !is_async
             || is_future

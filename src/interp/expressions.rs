@@ -238,6 +238,10 @@ impl<'p> Machine<'p> {
                     all.positional.extend(content.items.iter().cloned());
                 }
                 ArgKind::SpreadKeywords => {
+                    let is_callers =
+                        value.is_vague() && value.taint().has(Taint::PARAM) && !value.is_thunk();
+                    self.watch.learnt.spreads_argument |=
+                        is_callers && self.watch.route.last() == Some(&frame.scope);
                     let mut content = Content::default();
                     content.update(&self.force(value), &state.heap);
                     all.is_open |= content.open.is_some();

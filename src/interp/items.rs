@@ -29,7 +29,7 @@ impl<'p> Machine<'p> {
             }
             return value;
         }
-        if owner.is_thunk() && !key.taint().has(Taint::COUNTER) {
+        if owner.is_thunk() && !key.taint().has(Taint::COUNTER | Taint::FAILURE) {
             return self.suspend(
                 Work::Index(owner.clone(), key.clone()),
                 owner.taint() | key.taint(),

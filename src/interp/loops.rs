@@ -7,11 +7,14 @@ use super::iteration::{Source, count, some};
 use super::places::set_slot;
 use super::state::{Flow, Paths, State};
 use super::statements::Ends;
+use super::value::Kind;
 use super::value::{Args, Range, Taint, Value};
 use super::{Frame, Machine};
+use crate::frontend::ir::{Callee, Expr, Local};
 use crate::frontend::ir::{Loop, LoopKind};
 use crate::project::Span;
 use crate::retry::{Active, Next};
+use crate::semantic::walk;
 
 /// How far an ordinary loop is followed over items that can be seen, and on a condition.
 const MOST_ITEMS: f64 = 64.0;
@@ -371,6 +374,9 @@ impl<'p> Machine<'p> {
                 && self.listing.is_none())
         {
             self.widen(&mut next.state, before, size);
+            if self.watch.focus.seeks_fan_out && size.has(Taint::PARAM) {
+                open_gathered_lists(run.body, run.frame, size, &mut next.state);
+            }
         }
         if goes_on {
             run.pending.push(next);
@@ -420,6 +426,19 @@ impl<'p> Machine<'p> {
             }),
             Next::Stop => run.exits.push((state, is_endless.then_some(Flow::Stuck))),
             Next::Endless => run.exits.push((state, Some(Flow::Stuck))),
+        }
+    }
+}
+
+/// A list that a loop adds to may be as long as what the loop runs over, whether or not the round that ran did add.
+fn open_gathered_lists<'p>(body: &Loop, frame: &Frame<'p>, size: Taint, state: &mut State<'p>) {
+    for call in walk::calls(&body.body).filter(|call| matches!(call.name(), "push" | "append")) {
+        if let Callee::Method(Expr::Local(Local { up: 0, slot }), _) = call.callee
+            && let Value::Object(list) = state.heap.item(&frame.locals, slot.into())
+            && matches!(list.kind, Kind::List)
+        {
+            let open = &mut state.heap.write(&list).open;
+            *open = Some(open.unwrap_or_default() | size);
         }
     }
 }

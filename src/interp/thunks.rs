@@ -109,6 +109,14 @@ impl<'p> Machine<'p> {
             .is_some_and(|index| self.thunks[index].pending.is_some())
     }
 
+    /// A thunk's result if it has been worked out, or else the value itself.
+    pub fn as_far_as_known<'a>(&'a self, value: &'a Value<'p>) -> &'a Value<'p> {
+        let thunk = value.thunk().map(|index| &self.thunks[index]);
+        thunk
+            .filter(|it| it.pending.is_none())
+            .map_or(value, |it| &it.result)
+    }
+
     /// Whether a thunk would build an instance of one of the project's classes.
     pub(super) fn is_construction(&self, value: &Value<'p>) -> bool {
         let pending = value
@@ -383,6 +391,9 @@ impl<'p> Machine<'p> {
     ) -> (Value<'p>, Value<'p>) {
         if left.as_number().is_some() || right.as_number().is_some() {
             return (self.force(left), self.force(right));
+        }
+        if left.is_thunk() && right.is_thunk() && self.room(state) == super::budget::Room::None {
+            return (left, right);
         }
         (
             self.force_if_deciding(left, state),

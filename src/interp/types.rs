@@ -325,6 +325,10 @@ impl<'p> Machine<'p> {
                     None => Some(Hint::Type(*def)),
                 }
             }
+            // A lock that was imported under another name.
+            Symbol::External(path) if matches!(last_segment(path), "Mutex" | "RwLock") => {
+                self.declared_type(ty.args.first()?, scope)
+            }
             Symbol::External(path)
                 if path.contains('.')
                     && !path.starts_with("typing")

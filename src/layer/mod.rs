@@ -183,6 +183,8 @@ pub(crate) struct Behaviour {
     pub(crate) is_doubtful: bool,
     /// The code picks this failure out by its status, class or text, and not by a wide handler.
     pub(crate) is_named: bool,
+    /// The server's wait is read, and no run with one came to its end.
+    pub(crate) has_untried_wait: bool,
     /// The handler or match arm that takes the failure.
     pub(crate) handler: Option<Span>,
     /// The pause before each further try. A long or endless layer gives those up to where the trend is settled.

@@ -35,6 +35,8 @@ impl<'p> Machine<'p> {
             self.note_limit(true, state);
         }
         if !state.trace.is_failing {
+            self.watch.learnt.uploads_argument |=
+                name == "read" && self.watch.is_in_subject() && receiver.taint().has(Taint::PARAM);
             if self.watch.is_in_subject()
                 && call.dest.is_none()
                 && receiver.is_vague()

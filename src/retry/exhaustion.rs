@@ -29,6 +29,7 @@ impl<'p> Machine<'p> {
                     frame: active.frame,
                     found: None,
                     has_called,
+                    is_checked: false,
                 });
             }
         }
@@ -37,16 +38,21 @@ impl<'p> Machine<'p> {
     /// The fall-out that the running function is responsible for, while it is still open.
     pub(super) fn own_fall_out<'s>(&self, state: &'s mut State<'p>) -> Option<&'s mut FellOut> {
         let frame = self.frame()?.locals.id;
-        state
-            .trace
-            .fell_out
-            .as_mut()
-            .filter(|fell_out| fell_out.frame == frame && fell_out.found.is_none())
+        state.trace.fell_out.as_mut().filter(|fell_out| {
+            fell_out.frame == frame && fell_out.found.is_none() && !fell_out.is_checked
+        })
     }
 
     /// A test was decided by what the layer left behind.
     pub fn note_check(&mut self, state: &mut State<'p>) {
-        if self.own_fall_out(state).is_some() {
+        let Some(fell_out) = self.own_fall_out(state) else {
+            return;
+        };
+        // A pause is not the last one if a try is written out further on.
+        let seen = self.watch.run.observations.get(fell_out.observation);
+        if seen.is_some_and(|it| it.behaviour.last_pause.is_some()) {
+            fell_out.is_checked = true;
+        } else {
             state.trace.fell_out = None;
             state.trace.steps_left = state.trace.steps_left.map(|_| 0);
         }
@@ -157,7 +163,7 @@ impl<'p> Machine<'p> {
             else {
                 continue;
             };
-            if checked.contains(&state.trace.scenario) {
+            if fell_out.is_checked || checked.contains(&state.trace.scenario) {
                 continue;
             }
             let swallowed = fell_out.found.or(match flow {

@@ -121,7 +121,8 @@ impl<'p> Machine<'p> {
         if self.watch.pass.depth == Depth::Sounding && (spent > DEEP || is_beneath_layer) {
             scenarios.retain(|scenario| SOUNDINGS.contains(&scenario.failure.label()));
             self.watch.run.has_spared_failures = true;
-        } else if spent > COSTLY && self.watch.question.only.is_none() {
+        } else if (spent > COSTLY || self.watch.is_narrowed()) && self.watch.question.only.is_none()
+        {
             let mut kinds = Vec::new();
             scenarios.retain(|scenario| {
                 let kind = (
@@ -202,17 +203,20 @@ impl<'p> Machine<'p> {
         above.last().is_none_or(|call| call.frame.library.is_some())
     }
 
-    /// The same call again, or its twin in the same function, as when the last try is written out.
+    /// The same call again, or its twin, as when the last try is written out.
     fn is_same_request(&self, failing: &Group, other: &Group) -> bool {
         let def = |group: &Group| {
             self.program
                 .def_at(group.site.whole.file, group.site.whole.start)
         };
         let name = |group: &Group| self.program.source(group.site.name);
+        let is_sent_alike =
+            failing.address == other.address && failing.request.method == other.request.method;
         failing.site == other.site
             || (failing.request.provider == other.request.provider
                 && (self.watch.question.only.is_some()
-                    || (name(failing) == name(other) && def(failing) == def(other))))
+                    || (name(failing) == name(other)
+                        && (def(failing) == def(other) || is_sent_alike))))
     }
 
     /// The provider's failures, and the one that the question asks about.

@@ -7,7 +7,7 @@ use crate::interp::state::State;
 use crate::interp::value::Value;
 use crate::layer::{Form, Origin};
 use crate::project::Span;
-use crate::semantic::facts;
+use crate::semantic::{facts, walk};
 use crate::tables::libraries::LibraryKind;
 
 pub(super) const MOST_CLOSURES: usize = 12;
@@ -25,11 +25,11 @@ impl<'p> Machine<'p> {
 
     /// Keeps a nested function of the subject, in case nothing is seen to call it.
     pub fn note_closure(&mut self, closure: &Value<'p>, span: Span, state: &mut State<'p>) {
-        if !self.watch.is_on()
-            || !self.watch.subject.contains(span)
-            || state.trace.scenario.is_some()
-        {
+        if state.trace.scenario.is_some() {
             return;
+        }
+        if !self.watch.is_on() || !self.watch.subject.contains(span) {
+            return self.note_closure_of_caller(closure, state);
         }
         let has_layer = |function: &Function| facts::loops(function).next().is_some();
         if matches!(closure, Value::Closure(made) if has_layer(made.function)) {
@@ -58,6 +58,30 @@ impl<'p> Machine<'p> {
                     (last.1, last.2) = (closure.clone(), state.clone());
                 }
             }
+        }
+    }
+
+    /// Keeps a caller's closure that leads on to the subject, since whatever it is handed to will run it.
+    fn note_closure_of_caller(&mut self, closure: &Value<'p>, state: &State<'p>) {
+        let (watch, program) = (&self.watch, self.program);
+        let Value::Closure(made) = closure else {
+            return;
+        };
+        if watch.is_on()
+            || watch.is_aside()
+            || !watch.route.contains(&made.scope)
+            || watch.run.closures.len() >= MOST_CLOSURES
+        {
+            return;
+        }
+        let mut calls = walk::functions(made.function)
+            .into_iter()
+            .flat_map(|it| walk::calls(&it.body));
+        if calls.any(|call| watch.is_named_on_the_way(program, call.name())) {
+            self.watch
+                .run
+                .closures
+                .push((made.function.extent, closure.clone(), state.clone()));
         }
     }
 

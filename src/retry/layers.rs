@@ -335,7 +335,7 @@ impl<'p> Machine<'p> {
             && !std::mem::replace(&mut self.watch.run.has_gone_round, true)
             && self.fuel > 0
         {
-            self.fuel += RUN_BUDGET - self.run_budget();
+            self.fuel += RUN_BUDGET.saturating_sub(self.run_budget());
         }
     }
 
@@ -345,6 +345,15 @@ impl<'p> Machine<'p> {
         if is_subject {
             self.watch.learnt.is_touched = true;
             self.watch.place.depth += 1;
+        }
+        if is_subject
+            || self
+                .watch
+                .run
+                .closures
+                .iter()
+                .any(|(extent, ..)| *extent == function.extent)
+        {
             self.watch.run.ran.insert(function.extent);
         }
         is_subject

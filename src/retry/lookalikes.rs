@@ -40,6 +40,9 @@ pub struct Success {
     /// The repeat sent something from the answer, or something else.
     advances: bool,
     tests_progress: bool,
+    /// Going round after a success followed a pause, or a test of the answer.
+    rests: bool,
+    is_picky: bool,
 }
 
 impl<'p> Machine<'p> {
@@ -56,7 +59,7 @@ impl<'p> Machine<'p> {
         let is_generator = self
             .frame()
             .is_some_and(|frame| frame.function.is_generator);
-        if !(is_model || is_generator || facts.may_retry(body)) {
+        if !(is_model || is_generator || facts.may_retry()) {
             return false;
         }
         let counts_tries = || {
@@ -90,8 +93,14 @@ impl<'p> Machine<'p> {
         let header = self.program.code(body.header);
         // Numbering the items as attempts does not make them tries of one thing.
         let header = header
-            .split_once("enumerate(")
+            .split_once(" in ")
+            .filter(|_| header.contains("enumerate("))
             .map_or(header, |(_, items)| items);
+        // Nor does a limit on how many of them are tried.
+        let header = header
+            .split_once(".take(")
+            .filter(|(items, _)| items.ends_with(".iter()"))
+            .map_or(header, |(items, _)| items);
         [
             "attempt", "delay", "backoff", "retries", "tries", "wait", "sleep",
         ]
@@ -122,6 +131,11 @@ impl<'p> Machine<'p> {
                 .filter(|(exit, _)| exit.trace.scenario == state.trace.scenario)
             {
                 let reason = exit.trace.last_guess;
+                // The failure was shrugged off, and what goes round is a poor answer to a later request.
+                state.trace.is_doubtful |= state.trace.tally.answers > before.trace.tally.answers
+                    && [&*state, exit]
+                        .iter()
+                        .all(|it| it.trace.guesses.has(Taint::ANSWER));
                 if exit.trace.is_failing && exit.trace.tally.failures > before.trace.tally.failures
                 {
                     state.trace.is_doubtful |= state.trace.guesses.has(Taint::FAILURE)
@@ -182,6 +196,13 @@ impl<'p> Machine<'p> {
             }
         }
 
+        for (state, ()) in again
+            .iter()
+            .filter(|(state, ())| successes == 0 && has_answered(state))
+        {
+            success.rests |= state.trace.milestone > before.trace.milestone;
+            success.is_picky |= state.trace.last_guess.has(Taint::ANSWER);
+        }
         let all = again
             .iter()
             .map(|(state, ())| state)
@@ -294,12 +315,24 @@ impl<'p> Machine<'p> {
             .all(|it| it.method.as_deref() == Some("GET"))
             && !self.has_other_operation(active.origin.site);
         let asks_model = ends_on_success && requests.clone().any(|it| it.target.is_llm());
+        let is_write = ends_on_success
+            && self
+                .watch
+                .run
+                .groups
+                .iter()
+                .any(|it| it.serial > active.id && it.is_write);
+        let is_handed_in = self
+            .watch
+            .pass
+            .opaque
+            .as_ref()
+            .is_some_and(|call| call.is_handed_in);
         let is_plain_retry = asks_model
+            || is_write
             || ends_on_success
-                && requests.any(|it| {
-                    it.library.is_some()
-                        && (success.returns_answer || it.method.as_deref() == Some("POST"))
-                });
+                && success.returns_answer
+                && (is_handed_in || requests.any(|it| it.library.is_some()));
         let is_counted = self.watch.focus.likely_retries.contains(&active.header)
             && words.retry.is_in(self.program.code(active.header));
         let is_named_as_waiting = !is_plain_retry && (is_probe() || words.waiting.is_in(name));
@@ -314,6 +347,7 @@ impl<'p> Machine<'p> {
             sockets.any(|group| group.is_socket) && success.leaves && !success.keeps_answer;
         let is_waiting = active.kind().is_none()
             && !asks_model
+            && !is_write
             && (awaits_service || is_named_as_waiting || knocks)
             && !words.retry.is_in(name);
         let runs_command =
@@ -324,6 +358,9 @@ impl<'p> Machine<'p> {
             && words.queues.is_in(source)
             && !words.retry.is_in(source)
             && !self.holds_connection(active);
+        let facts = self.watch.loop_facts.get(&active.header).copied();
+        let pauses_on_failure = facts.is_some_and(|it| it.pauses_in_handler);
+        let is_endless = facts.is_none_or(|it| it.is_endless);
         let (verdict, why) = if self.watch.run.requeuing.contains(&active.origin.site) {
             (
                 Verdict::Retry,
@@ -331,7 +368,8 @@ impl<'p> Machine<'p> {
             )
         } else if is_waiting {
             (Verdict::No, "waits for something to be ready")
-        } else if (!is_plain_retry && (runs_command || is_worker)) || (!asks_model && awaits_person)
+        } else if (!is_plain_retry && (runs_command || is_worker))
+            || (!asks_model && awaits_person && !(is_plain_retry && only_reads))
         {
             (
                 Verdict::No,
@@ -352,7 +390,9 @@ impl<'p> Machine<'p> {
         } else if success.leaves_on_answer
             && !success.tests_progress
             && !success.advances
-            && (active.kind().is_some() || words.retry.is_in(source))
+            && (active.kind().is_some()
+                || (words.retry.is_in(source)
+                    && !facts.is_some_and(|it| it.yields && it.is_endless)))
         {
             (
                 Verdict::Retry,
@@ -365,6 +405,18 @@ impl<'p> Machine<'p> {
             (
                 Verdict::Retry,
                 "makes a few tries, and leaves on a good answer",
+            )
+        } else if success.leaves
+            && !success.advances
+            && !success.tests_progress
+            && !(success.rests || success.is_picky && only_reads && !pauses_on_failure)
+            && facts.is_some_and(|it| it.is_plain_retry())
+            && !is_endless
+        {
+            // A poll would pause between its looks.
+            (
+                Verdict::Retry,
+                "leaves once the work that follows the answer is done too",
             )
         } else if success.leaves && self.retries_among_other_work(active) {
             (
@@ -453,9 +505,14 @@ impl<'p> Machine<'p> {
         let source = self.program.code(running.origin.extent);
         let takes_item = |(queue, item): (&str, &str)| {
             let item = item.split(['(', ')']).nth(1).unwrap_or_default();
-            ["", "await "]
-                .iter()
-                .any(|wait| source.contains(&format!("{item} = {wait}{queue}.get(")))
+            let taking = source
+                .lines()
+                .find_map(|line| line.trim_start().strip_prefix(item)?.strip_prefix(" = "));
+            taking.is_some_and(|taking| {
+                crate::frontend::words::occurrences(taking, queue)
+                    .next()
+                    .is_some()
+            })
         };
         // A count may travel with the item.
         if self

@@ -98,10 +98,9 @@ pub struct Watch<'p> {
 pub struct Learnt {
     /// The loops that were given a verdict, and what kept any from being followed all the way.
     pub judged: Vec<Span>,
+    pub ruled_out: Vec<Span>,
     pub hindrances: Vec<(Span, Reason)>,
     pub reached: Vec<Span>,
-
-    /// No path could reach a loop, so some test before it must have been misjudged.
 
     /// Some request was made at all.
     pub has_answered: bool,
@@ -120,8 +119,8 @@ pub struct Learnt {
     pub has_met_request: bool,
     /// One of them retried a failure.
     pub has_gone_round: bool,
-    /// The search for its request has been made again for that reason.
-    pub is_worth_more: bool,
+    /// That showed only when one of its requests failed alone.
+    pub has_many_requests: bool,
     /// A default was believed, or an instance was made up.
     pub has_assumed: bool,
 
@@ -129,6 +128,12 @@ pub struct Learnt {
     pub has_met_guard: bool,
     /// A client was taken to be like those that the project builds, and a caller may show the real one.
     pub has_assumed_client: bool,
+    /// An instance was made up for a parameter of the entry.
+    pub has_assumed_argument: bool,
+    /// Options that a caller supplies are spread into a library's call.
+    pub spreads_argument: bool,
+    /// What was seen holds only if the entry's own callers show nothing else.
+    pub is_provisional: bool,
     /// The fields in which something of the subject's is kept for later.
     pub kept_in: Vec<String>,
     /// Something that a caller supplies is uploaded, and may be a file.
@@ -247,6 +252,16 @@ impl<'p> Watch<'p> {
         self.pass.opaque.is_some() || self.sole_request.is_some()
     }
 
+    /// Whether that is because following everything cost too much.
+    pub fn is_narrowed(&self) -> bool {
+        self.sole_request.is_some()
+            || self
+                .pass
+                .opaque
+                .as_ref()
+                .is_some_and(|it| it.is_over_budget)
+    }
+
     pub fn leads_to_stand_in(&self, definition: Span) -> bool {
         self.stand_in_route()
             .any(|function| definition.contains(function))
@@ -283,6 +298,11 @@ impl<'p> Watch<'p> {
         self.is_in_subject() || (self.is_on() && self.focus.seeks_everywhere)
     }
 
+    /// Whether the provider that answers decides how a header reads.
+    pub fn seeks_sender(&self) -> bool {
+        self.pass.forced_wait.is_some() && self.is_on() && self.run.groups.is_empty()
+    }
+
     /// Whether a call made here may be one of many that start at once.
     pub fn seeks_task(&self, is_awaited: bool) -> bool {
         self.focus.seeks_fan_out && self.is_on() && (self.place.fan_out.is_some() || !is_awaited)
@@ -291,12 +311,12 @@ impl<'p> Watch<'p> {
     /// Whether a method of this name may be the subject, or on the way to it.
     pub fn leads_by_name(&self, program: &crate::frontend::Program, name: &str) -> bool {
         !self.route.is_empty()
-            && (self
-                .route
-                .iter()
-                .chain([&self.definition])
-                .any(|def| program.def(*def).name == name)
-                || !self.policies.is_empty())
+            && (self.is_named_on_the_way(program, name) || !self.policies.is_empty())
+    }
+
+    fn is_named_on_the_way(&self, program: &crate::frontend::Program, name: &str) -> bool {
+        let mut way = self.route.iter().chain([&self.definition]);
+        way.any(|def| program.def(*def).name == name)
     }
 
     pub fn leads_to_subject(&self, def: DefId, span: Span) -> bool {

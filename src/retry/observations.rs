@@ -197,7 +197,7 @@ impl<'p> Machine<'p> {
             .any(|seen| seen.scenario == index && is_same(seen));
         if is_known
             || (if active.has_head_start {
-                !self.is_repeated_in(request, active)
+                progress.tries < 2.0 && !self.is_repeated_in(request, active)
             } else {
                 request.serial < active.id
             })
@@ -248,6 +248,7 @@ impl<'p> Machine<'p> {
             seconds: None,
             is_doubtful: progress.is_doubtful || scenario.has_any_wording,
             is_named: false,
+            has_untried_wait: false,
             handler: progress.first.handler,
             pauses: progress.pauses.clone(),
             last_pause,
@@ -295,7 +296,7 @@ impl<'p> Machine<'p> {
     fn is_repeated_in(&self, request: &Group, active: &Active<'p>) -> bool {
         self.program
             .code(active.origin.extent)
-            .contains(self.program.source(request.started_by))
+            .contains(self.program.source(request.started_by.name))
     }
 
     /// Where the operation was handed to the layer, if that is not where the layer stands.

@@ -47,6 +47,24 @@ pub struct OpaqueCall {
 }
 
 impl OpaqueCall {
+    /// The subject's own call that leads to a request which is too costly to follow.
+    pub(super) fn leading_to(request: &Group) -> Self {
+        Self {
+            site: request.started_by.whole,
+            layer: request.layer,
+            talks_to: Some(request.request.provider.clone()),
+            package: None,
+            is_guarded: true,
+            is_handed_in: false,
+            is_function: false,
+            route: Vec::new(),
+            has_status: false,
+            is_awaited: false,
+            is_over_budget: true,
+            is_likely_remote: true,
+            score: 100,
+        }
+    }
     /// Whether it is plainly work of the layer's, beside which a known request may be a side matter.
     pub fn is_operation(&self) -> bool {
         match self.talks_to.as_deref() {
@@ -129,6 +147,9 @@ impl<'p> Machine<'p> {
             hint,
         };
         if !self.watch.is_on() || Program::is_model(self.site.whole.file) {
+            // Whoever hands in the receiver may show that this is the way to the candidate.
+            self.watch.learnt.is_touched |= target.taint().has(Taint::PARAM)
+                && method.is_some_and(|name| self.program.def(self.watch.definition).name == name);
             return Paths::one(state, Value::Unknown(result));
         }
         let name = method
@@ -184,7 +205,8 @@ impl<'p> Machine<'p> {
         if self.watch.stands_in_at(self.site.whole) {
             return self.call_opaque(&unknown, Some(name), args, state);
         }
-        if self.watch.is_in_subject() && state.trace.scenario.is_none() {
+        let is_pause = self.is_result_dropped() && !may_have(self.program, def, Effects::SENDS);
+        if self.watch.is_in_subject() && state.trace.scenario.is_none() && !is_pause {
             self.watch.run.has_spared_failures = true;
             let first = self
                 .calls_beneath_layer()
@@ -233,7 +255,8 @@ impl<'p> Machine<'p> {
             let unseen = Value::unknown(length.taint());
             self.pause(if is_duration { length } else { &unseen }, false, state);
         } else if state.trace.is_failing
-            && self.is_result_dropped()
+            && (self.is_result_dropped()
+                || self.current_call.is_some_and(|(call, _)| call.is_awaited()))
             && vocabulary().resting.is_in(last_segment(callee))
         {
             self.pause(&Value::unknown(Taint::NONE), false, state);
@@ -418,6 +441,16 @@ impl<'p> Machine<'p> {
                 + if call.has_status { 100 } else { 0 }
         };
         let mut likeliest: Vec<_> = calls.filter(|call| weight(call) > 2).collect();
+        if likeliest.is_empty()
+            && layer.is_some_and(|site| self.watch.focus.plain_retries.contains(&site))
+            && is_meant
+        {
+            // The loop is there for something, however little shows what.
+            likeliest.extend(
+                all.iter()
+                    .filter(|call| call.layer == layer && call.is_guarded && weight(call) > 2),
+            );
+        }
         likeliest.sort_by_key(|call| std::cmp::Reverse(weight(call)));
         // The first may be a side matter whose failure is swallowed, so its equals get their turn.
         let best = likeliest.first().map_or(0, weight);
@@ -458,8 +491,7 @@ impl<'p> Machine<'p> {
         state: State<'p>,
     ) -> Paths<'p> {
         let (provider, reaches) = match chosen.talks_to.as_deref() {
-            Some("local") => ("local", Target::Local),
-            Some("remote" | "socket") => ("remote", Target::Remote),
+            Some("socket") => ("remote", Target::Remote),
             Some(provider) => (provider, self.program.tables.providers.target(provider)),
             None => ("http", Target::Unknown),
         };
@@ -475,6 +507,7 @@ impl<'p> Machine<'p> {
                 && (provider != "remote" || chosen.package.is_none()),
             is_probe,
             is_socket: chosen.talks_to.as_deref() == Some("socket"),
+            address: Some(self.program.code(chosen.site).to_owned()),
             ..self.group(request)
         };
         args.positional.push(Value::unknown(target.taint()));

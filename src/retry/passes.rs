@@ -10,8 +10,10 @@ use super::kept::MOST_CLOSURES;
 use super::layers::Observation;
 use super::lookalikes::Verdict;
 use super::opaque::OpaqueCall;
+use super::requests::Group;
 use super::requests::Scenario;
 use crate::interp::Machine;
+use crate::interp::budget::RUN_BUDGET;
 use crate::layer::{Facts, Form, HeaderFault, Layer, ServerWait};
 use crate::project::Span;
 
@@ -82,29 +84,13 @@ type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
 impl<'p> Machine<'p> {
     pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
         (self.watch.pass, self.watch.sole_request) = (Pass::default(), None);
-        self.run_deepening(start);
-        let requests = self
-            .watch
-            .run
-            .groups
-            .iter()
-            .filter(|it| it.layer.is_some() && !it.is_side);
-        let likeliest = requests.min_by_key(|it| {
-            (
-                !it.request.target.is_llm(),
-                it.request.method.as_deref() != Some("POST"),
-                it.route.len(),
-            )
-        });
-        if let Some(request) = likeliest.filter(|_| self.fuel == 0 && !self.has_retried()) {
-            // The next rung of the ladder: one request speaks for all.
-            self.watch
-                .learnt
-                .hindrances
-                .extend(request.layer.map(|site| (site, Reason::UntriedRequests)));
-            self.watch.sole_request = Some((request.site.whole, request.route.clone()));
-            self.budget.is_exhausted = false;
+        let has_full_budget = self.run_budget() == RUN_BUDGET;
+        if !self.watch.learnt.has_many_requests {
             self.run_deepening(start);
+        }
+        let mut leading_call = None;
+        if self.watch.learnt.has_many_requests || (self.fuel == 0 && self.has_neglected_request()) {
+            leading_call = self.run_sole_request(start);
         }
         if self.fuel == 0 && !self.has_retried() {
             self.watch.sole_request = None;
@@ -158,6 +144,10 @@ impl<'p> Machine<'p> {
                 call.is_operation() || call.layer.is_none_or(|site| !self.watch.run.entered[&site])
             })
             .collect();
+        let stand_ins = leading_call
+            .filter(|_| !self.has_retried())
+            .into_iter()
+            .chain(stand_ins);
         let (mut settled, mut local) = (Vec::new(), Vec::new());
         study.facts.layers = self.finish(start);
         self.watch.sole_request = None;
@@ -170,7 +160,7 @@ impl<'p> Machine<'p> {
                     self.note(|_| {
                         Note::Verdict(site, "repeats something local, such as a file or a lock")
                     });
-                    self.watch.learnt.judged.push(site);
+                    self.watch.learnt.ruled_out.push(site);
                     local.push((site, true));
                 }
                 continue;
@@ -230,10 +220,7 @@ impl<'p> Machine<'p> {
             study.needs_callers |= study.is_helper && self.watch.focus.is_meant;
             study.needs_callers |=
                 is_handed_in && layer.is_some_and(|site| !self.watch.is_ruled_out(site));
-            if is_over_budget
-                && self.has_retried()
-                && !std::mem::replace(&mut self.watch.learnt.is_worth_more, true)
-            {
+            if is_over_budget && self.has_retried() && !has_full_budget {
                 // It is a layer, so its request is worth a longer search.
                 (self.watch.learnt.has_gone_round, self.budget.is_exhausted) = (true, false);
                 return self.study(start, may_recurse);
@@ -283,6 +270,59 @@ impl<'p> Machine<'p> {
         study.is_switched_off =
             study.facts.layers.is_empty() && self.watch.run.observations.iter().any(is_named);
         study
+    }
+
+    /// The request that the subject's layers are most likely there for. Those that prepare it lie deeper.
+    fn likeliest_request(&self) -> Option<&Group> {
+        let requests = self
+            .watch
+            .run
+            .groups
+            .iter()
+            .filter(|it| it.layer.is_some() && !it.is_side);
+        requests.min_by_key(|it| (!it.request.target.is_llm(), it.route.len(), !it.is_write))
+    }
+
+    fn has_neglected_request(&self) -> bool {
+        let run = &self.watch.run;
+        let retried = run
+            .observations
+            .iter()
+            .filter(|it| it.behaviour.is_retried());
+        let mut keys =
+            retried.map(|it| run.groups[run.scenarios[usize::from(it.scenario)].group].key);
+        self.likeliest_request()
+            .is_some_and(|it| keys.all(|key| key != it.key))
+    }
+
+    /// A rung of the ladder: of the requests that success leads to, the likeliest speaks for all. Gives the
+    /// subject's call that leads to it, which is the rung below.
+    fn run_sole_request(&mut self, start: Start<'_, 'p>) -> Option<OpaqueCall> {
+        let earlier = self.has_retried().then(|| {
+            (
+                std::mem::take(&mut self.watch.run),
+                self.watch.verdicts.clone(),
+            )
+        });
+        (self.watch.pass.depth, self.budget.is_exhausted) = (Depth::Scouting, false);
+        self.run_from(start);
+        let request = self.likeliest_request();
+        let call = request.map(OpaqueCall::leading_to);
+        self.watch.sole_request = request.map(|it| (it.site.whole, it.route.clone()));
+        if let Some(layer) = call.as_ref().and_then(|it| it.layer) {
+            self.watch
+                .learnt
+                .hindrances
+                .push((layer, Reason::UntriedRequests));
+            self.budget.is_exhausted = false;
+            self.run_deepening(start);
+        }
+        self.watch.learnt.has_many_requests = self.has_retried();
+        if let Some(earlier) = earlier.filter(|_| !self.has_retried()) {
+            (self.watch.run, self.watch.verdicts) = earlier;
+            self.watch.sole_request = None;
+        }
+        call
     }
 
     /// Runs with ever more failures, for as long as the subject may hold a layer.
@@ -459,10 +499,13 @@ impl<'p> Machine<'p> {
             self.note(|_| Note::Exhausted);
         }
         let (run, learnt) = (&self.watch.run, &mut self.watch.learnt);
-        learnt
-            .judged
-            .extend(run.observations.iter().map(|seen| seen.origin.site));
-        learnt.judged.extend(
+        // The failures that a layer retries are the ones that take long.
+        let finished = run
+            .observations
+            .iter()
+            .filter(|seen| self.fuel > 0 || seen.behaviour.is_retried());
+        learnt.judged.extend(finished.map(|seen| seen.origin.site));
+        learnt.ruled_out.extend(
             self.watch
                 .verdicts
                 .iter()
@@ -477,6 +520,11 @@ impl<'p> Machine<'p> {
         learnt
             .hindrances
             .extend(run.entered.keys().map(|site| (*site, reason)));
+        // A recursion has no place of its own until it has been followed round.
+        let is_cut_short = self.fuel == 0 && run.has_gone_round && run.entered.is_empty();
+        learnt
+            .hindrances
+            .extend(is_cut_short.then(|| (self.program.header_around(self.watch.subject), reason)));
     }
 
     /// Runs the candidate with no failure, for the policies that it builds.

@@ -79,6 +79,7 @@ impl<'p> Machine<'p> {
         let is_decorated = |call: &&crate::interp::Activation| {
             call.caller != call.site && function.extent.contains(call.caller.whole)
         };
+        let is_indirect_handler = is_indirect && args.taint(&state.heap).has(Taint::FAILURE);
         let site = between
             .first()
             .filter(|call| is_indirect || is_decorated(call))
@@ -96,8 +97,11 @@ impl<'p> Machine<'p> {
                     .filter(|it| it.kind == ParamKind::Plain)
                     .count()
             && first + 1 < self.stack.len();
-        state.trace.is_escapable = state.trace.has_guessed;
+        // A function that is handed the failure makes its tests before the next request, out of this round's sight.
+        state.trace.is_escapable = state.trace.has_guessed
+            || (is_indirect_handler && self.stack[first].tally.failures == 0 && first == 0);
         state.trace.is_doubtful = state.trace.guesses.has(Taint::FAILURE);
+        self.note_retry(&active);
         let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
         *state = after;
         (!matches!(next, Next::Again { .. }))

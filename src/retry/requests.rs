@@ -20,14 +20,16 @@ use crate::tables::providers::Target;
 pub struct Group {
     pub key: u64,
     pub request: Request,
+    /// Its address, or the text of a call that stands in for it, where that can be seen.
+    pub address: Option<String>,
     pub site: Site,
     pub serial: u32,
     /// The subject's loop that it is made in.
     pub layer: Option<Span>,
     /// The definitions that were running when it was made.
     pub route: Vec<DefId>,
-    /// The name of the subject's own call that led to it.
-    pub started_by: Span,
+    /// The subject's own call that led to it.
+    pub started_by: Site,
     /// The model of the library that the user called.
     pub model: Option<FileId>,
     /// It only asks whether a server is up.
@@ -38,6 +40,7 @@ pub struct Group {
     pub is_side: bool,
     /// It is made by one of several implementations, and the others may do otherwise.
     pub is_guessed: bool,
+    pub is_write: bool,
     /// It only reads, and nothing looks at what it gives.
     pub is_discarded: bool,
     /// Its client was built out of sight, or belongs to a library that no table describes.
@@ -206,6 +209,9 @@ impl<'p> Machine<'p> {
             has_hidden_inner: is_unseen && !is_plain,
             is_probe,
             model,
+            address: url
+                .map(str::to_owned)
+                .or_else(|| Some(program.code(self.site.whole).to_owned())),
             ..self.group(request)
         };
         let sent = Sent {
@@ -286,17 +292,17 @@ impl<'p> Machine<'p> {
             .operations
             .extend(self.stack.iter().map(|call| call.frame.function.extent));
         let is_statement = !self.is_rust() && self.is_statement_in_project();
-        let is_write = vocabulary()
-            .effects
-            .is_in(self.program.source(self.site.name))
-            || request
-                .method
-                .as_deref()
-                .is_some_and(|method| !matches!(method, "GET" | "HEAD"));
+        let (words, name) = (vocabulary(), self.program.source(self.site.name));
+        let is_write = request
+            .method
+            .as_deref()
+            .is_some_and(|method| !matches!(method, "GET" | "HEAD"))
+            && !words.searching.is_in(name);
         let serial = self.next_serial();
         let callers = self.stack.iter().map(|call| call.caller);
         Group {
-            is_discarded: is_statement && !is_write,
+            is_write,
+            is_discarded: is_statement && !is_write && !words.effects.is_in(name),
             is_side: !request.target.is_llm()
                 && self.watch.is_in_subject()
                 && self
@@ -309,12 +315,12 @@ impl<'p> Machine<'p> {
             serial,
             layer: self.watch.layer_site(),
             model: None,
+            address: None,
             route: self.stack.iter().map(|call| call.frame.scope).collect(),
             started_by: callers
                 .chain([self.site])
                 .rfind(|call| self.watch.subject.contains(call.whole))
-                .unwrap_or(self.site)
-                .name,
+                .unwrap_or(self.site),
             is_probe: false,
             is_socket: false,
             is_guessed: self.watch.dispatches > 0 || self.instances.subclass.is_some(),

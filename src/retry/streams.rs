@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::passes::Extra;
 use super::trace::Event;
 use crate::frontend::Program;
+use crate::frontend::ir::{Callee, Expr, Local};
 use crate::interp::Machine;
 use crate::interp::state::State;
 use crate::interp::value::{Args, Taint, Unknown, Value};
@@ -122,6 +123,20 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// Whether the call being made is on something that a function beneath the layer made for itself.
+    fn is_called_on_own_local(&self) -> bool {
+        let is_beneath = self
+            .watch
+            .subject_loop()
+            .is_some_and(|running| running.depth < self.stack.len());
+        let (Some((call, _)), Some(frame)) =
+            (self.current_call.filter(|_| is_beneath), self.frame())
+        else {
+            return false;
+        };
+        matches!(call.callee, Callee::Method(Expr::Local(Local { up: 0, slot }), _) if usize::from(slot) >= frame.function.params.len())
+    }
+
     /// `sim.is_malformed`.
     pub fn is_malformed(&mut self, text: &Value<'p>, state: &mut State<'p>) -> bool {
         if !state.heap.taint(text).has(Taint::ANSWER) || state.trace.is_failing {
@@ -146,7 +161,9 @@ impl<'p> Machine<'p> {
         if method.is_none() && is_dropped && target.taint().has(Taint::PARAM) {
             return true;
         }
-        vocabulary().emit.is_in(name) && !(name.starts_with("write") && self.has_opened_anew())
+        vocabulary().emit.is_in(name)
+            && !(name.starts_with("write")
+                && (self.has_opened_anew() || self.is_called_on_own_local()))
     }
 
     /// Code that raises on what an answer says has found the answer bad.
@@ -165,7 +182,9 @@ impl<'p> Machine<'p> {
                 .iter()
                 .any(|word| self.program.code(self.site.whole).contains(word))
         };
-        if CHUNK.iter().any(|chunk| taint.has(*chunk)) && !state.trace.is_failing && !is_count() {
+        // Before the first chunk there are only the status and the headers to pass on.
+        let is_chunk = state.trace.has_chunk && CHUNK.iter().any(|chunk| taint.has(*chunk));
+        if is_chunk && !state.trace.is_failing && !is_count() {
             self.record(Event::Emitted(self.site.whole), state);
         } else if self.watch.is_in_subject()
             && !state.trace.is_failing

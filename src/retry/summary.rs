@@ -54,10 +54,11 @@ impl<'p> Machine<'p> {
                         .any(|it| it.layer == group.layer && !it.is_side));
             // What a session sends while it is open is not what opens it.
             let is_in_session = first.role == Role::Reconnect
-                && run
-                    .groups
-                    .iter()
-                    .any(|it| it.layer == group.layer && it.serial < group.serial);
+                && run.groups.iter().any(|it| {
+                    it.layer == group.layer
+                        && it.serial < group.serial
+                        && it.route.len() <= group.route.len()
+                });
             if self.watch.question.bare_calls
                 || !(is_preliminary || is_beside_another || is_in_session)
             {
@@ -71,12 +72,12 @@ impl<'p> Machine<'p> {
         }
         for (origin, why) in &run.clues.stated {
             // A transport that refuses one request is at fault, whatever it does with others.
+            let origin = origin.clone().or_else(|| self.policy_origin());
             let is_unsent = origin
                 .as_ref()
                 .and_then(Origin::library)
                 .is_some_and(|it| it.kind == crate::tables::libraries::LibraryKind::Transport)
                 && self.is_rust();
-            let origin = origin.clone().or_else(|| self.policy_origin());
             if let Some(origin) = origin.filter(|origin| {
                 is_unsent || layers.iter().all(|layer| layer.origin.site != origin.site)
             }) {
@@ -165,19 +166,25 @@ impl<'p> Machine<'p> {
             let is_blind = is_only(&|behaviour| {
                 is_status(behaviour, &[409]) && behaviour.attempts == Count::Unbounded
             });
-            let has_one_request = self.watch.run.groups.iter().all(|other| {
-                other.key == group.key || !first.origin.extent.contains(other.site.whole)
-            });
+            let mut others = self
+                .watch
+                .run
+                .groups
+                .iter()
+                .filter(|other| other.key != group.key);
+            let has_one_request = others.all(|other| other.layer != group.layer);
             (is_blind && has_one_request && request.library.is_some()).then_some(Role::Retry)?
         } else if is_only(&|behaviour| {
             behaviour.failure == Failure::BadAnswer
                 || is_status(behaviour, &[404, 409])
                 || (is_status(behaviour, &[400])
                     && (behaviour.is_doubtful || !behaviour.has_pause()))
-        }) || (is_only(&|behaviour| behaviour.failure.class() == Some(Class::Auth))
-            && retried.iter().all(|seen| {
-                seen.progress.first.is_repaired || seen.behaviour.attempts == Count::Exactly(2)
-            }))
+        }) || (!retried.is_empty()
+            && retried.iter().all(|seen| is_taken_for_poor_answer(seen)))
+            || (is_only(&|behaviour| behaviour.failure.class() == Some(Class::Auth))
+                && retried.iter().all(|seen| {
+                    seen.progress.first.is_repaired || seen.behaviour.attempts == Count::Exactly(2)
+                }))
         {
             Role::Reask
         } else {
@@ -315,12 +322,12 @@ impl<'p> Machine<'p> {
             || (self.is_counted_call(seen) && is_named)
             || (pauses
                 && (is_named
-                    || self
-                        .watch
-                        .pass
-                        .opaque
-                        .as_ref()
-                        .is_some_and(|call| call.is_function && call.is_handed_in)))
+                    || self.watch.pass.opaque.as_ref().is_some_and(|call| {
+                        let is_plain = self.watch.focus.plain_retries.contains(&seen.origin.site)
+                            && !seen.repeats_on_success;
+                        (call.is_function && call.is_handed_in)
+                            || (is_plain && call.is_awaited && !self.is_rust())
+                    })))
     }
 
     /// The loop's header counts tries, and what it tries is awaited or is named like a request.
@@ -382,6 +389,16 @@ fn is_side_matter(seen: &Observation, target: Target, is_named: bool) -> bool {
             .is_some_and(|test| is_unmeant || is_as_good(test))
 }
 
+/// A handler beneath the layer took the failure, and the layer asks again at once, as after any poor answer.
+fn is_taken_for_poor_answer(seen: &Observation) -> bool {
+    let first = &seen.progress.first;
+    seen.repeats_on_success
+        && seen.progress.has_guessed
+        && first.handler.is_none()
+        && (first.interceptor.is_some() || !first.inner.is_empty())
+        && !seen.behaviour.has_pause()
+}
+
 /// A provider's real rate limit names a wait, so a layer that retries it only then does retry it.
 fn take_rate_limit_with_wait(behaviours: &mut [Behaviour]) {
     let find = |wait| {
@@ -421,9 +438,19 @@ fn refined(one: &Observation, all: &[&Observation]) -> Behaviour {
     // Nothing picks out a missing page, so it shows what the widest handler does.
     let is_like = |status| on(status).is_some_and(|other| treatment(other) == treatment(one));
     // Unless it is the one thing that is picked out.
-    let is_among_the_rest =
-        behaviour.failure.is_transient() && is_like(400) && is_like(401) && is_like(500);
+    let is_among_the_rest = behaviour.failure.is_transient()
+        && is_like(400)
+        && is_like(500)
+        && (is_like(401) || is_like(409));
     behaviour.is_named = !is_like(404) && !is_among_the_rest;
+    // The run that gives the server's wait may have been cut short, so what comes of reading it is not known.
+    if one.progress.first.reads_wait
+        && all
+            .iter()
+            .all(|it| it.behaviour.server_wait == ServerWait::Absent)
+    {
+        behaviour.has_untried_wait = true;
+    }
     let is_own_repair = one.progress.first.is_repaired
         && on(500)
             .is_none_or(|other| !other.behaviour.is_retried() || !other.progress.first.is_repaired);

@@ -16,7 +16,7 @@ impl<'p> Machine<'p> {
         let (mut has_model, mut has_messages) = (false, false);
         state.heap.walk("", &args.at(5), 3, &mut |key, _| {
             has_model |= key == "model";
-            has_messages |= key == "messages";
+            has_messages |= matches!(key, "messages" | "input");
         });
         let has_form = (has_model && has_messages)
             || url.is_some_and(|url| url.ends_with("/chat/completions"));

@@ -146,6 +146,8 @@ pub struct FellOut {
     pub found: Option<Swallowed>,
     /// Something has been called since, which may be what reports the failure.
     pub has_called: bool,
+    /// A test has been decided since, perhaps by what the layer left behind.
+    pub is_checked: bool,
 }
 
 /// A list that paths share the older part of. Each entry has a serial, the newest first.

@@ -34,6 +34,7 @@ pub struct Vocabulary {
     pub model_paths: Words,
     pub emit: Words,
     pub effects: Words,
+    pub searching: Words,
     pub reset_parsers: Words,
     pub pausing: Words,
     pub sending: Words,

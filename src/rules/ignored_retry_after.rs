@@ -72,6 +72,7 @@ fn may_heed(variant: &Behaviour, plain: &Behaviour) -> bool {
     let is_changed = variant.server_wait == ServerWait::Short
         && variant.pause_lengths() != plain.pause_lengths();
     is_changed
+        || variant.has_untried_wait
         || variant.sleeps_server_wait()
         || variant.has_hidden_inner
         || variant.neighbours().any(|other| other.obeys_server_wait)

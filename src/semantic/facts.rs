@@ -1,15 +1,22 @@
 //! What the IR of a loop or a function shows of its shape, whatever its names are.
 
+use std::cell::LazyCell;
+
 use super::outside::Methods;
 use super::walk::{self, statements};
 use crate::frontend::ir::{
     Callee, Expr, Function, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt, StmtKind, Wrapper,
 };
+use crate::frontend::outline::Lowered;
 use crate::project::{Language, Span};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LoopFacts {
     pub(crate) sleeps: bool,
+    pub(crate) pauses_in_handler: bool,
+    pub(crate) counts_in_handler: bool,
+    pub(crate) is_endless: bool,
+    pub(crate) yields: bool,
     /// The code that a handler guards, or the arm beside one for an error, ends by leaving it.
     pub(crate) leaves_on_success: bool,
     /// It has a handler, or an arm for an error, that can lead to another round.
@@ -31,6 +38,7 @@ impl LoopFacts {
         let mut facts = Self {
             takes_input: takes_input(it, Methods::of(language)),
             can_leave: matches!(it.kind, LoopKind::While(_)),
+            is_endless: matches!(it.kind, LoopKind::Forever),
             ..Self::default()
         };
         let (mut calls, mut branches) = (false, facts.can_leave);
@@ -49,6 +57,14 @@ impl LoopFacts {
                 _ => Vec::new(),
             };
             facts.sleeps |= stmt.as_call().is_some_and(|call| call.name() == "sleep");
+            facts.pauses_in_handler |= handlers
+                .iter()
+                .flat_map(|body| walk::calls(body))
+                .any(|call| call.name() == "sleep");
+            facts.counts_in_handler |= handlers
+                .iter()
+                .flat_map(|body| statements(body))
+                .any(counts);
             facts.leaves_on_success |= match &stmt.kind {
                 StmtKind::Try(attempt) => statements(&attempt.body)
                     .chain(statements(&attempt.otherwise))
@@ -63,6 +79,7 @@ impl LoopFacts {
             };
             facts.survives_failure |= handlers.iter().any(|body| !always_leaves(body, it));
             calls |= matches!(stmt.kind, StmtKind::Call(_) | StmtKind::Await { .. });
+            facts.yields |= matches!(stmt.kind, StmtKind::Yield(_));
             // A context may swallow a failure.
             branches |= matches!(
                 stmt.kind,
@@ -76,6 +93,12 @@ impl LoopFacts {
                 StmtKind::Return(_) | StmtKind::Break(_) | StmtKind::Yield(_)
             );
         }
+        let closures = walk::closures(&it.body)
+            .into_iter()
+            .flat_map(walk::functions);
+        facts.sleeps |= closures
+            .flat_map(|it| walk::calls(&it.body))
+            .any(|call| call.name() == "sleep");
         facts.tests_result = calls && branches;
         if let LoopKind::For { item, .. } = it.kind {
             facts.only_counts = statements(&it.body).all(|stmt| !handles_as_data(stmt, item));
@@ -87,12 +110,12 @@ impl LoopFacts {
     }
 
     /// Whether a failure can lead back to its head, and success out of it. An endless loop need not be left.
-    pub(crate) fn may_retry(self, it: &Loop) -> bool {
+    pub(crate) fn may_retry(self) -> bool {
         let sees_failure =
             self.survives_failure || (self.tests_result && (!self.indexes || self.sleeps));
-        let is_endless = matches!(it.kind, LoopKind::Forever);
         !self.takes_input
-            && ((sees_failure && self.can_leave) || (is_endless && (sees_failure || self.sleeps)))
+            && ((sees_failure && self.can_leave)
+                || (self.is_endless && (sees_failure || self.sleeps)))
     }
 
     /// Whether its shape alone says that it is a retry: it handles a failure, goes round, and leaves on success.
@@ -100,7 +123,7 @@ impl LoopFacts {
         self.survives_failure
             && self.leaves_on_success
             && !self.takes_input
-            && (self.sleeps || self.only_counts)
+            && (self.sleeps || self.only_counts || self.counts_in_handler)
     }
 
     /// Whether it waits for one event after another, and has no test of its own by which they run out.
@@ -127,7 +150,7 @@ pub(crate) fn loops(function: &Function) -> impl Iterator<Item = (&Loop, Span)> 
     })
 }
 
-/// Whether a loop sets a local by the call that set it before the loop, and so may hold only the later tries of a request.
+/// Whether a loop sets a local by a call, as was done before the loop, and so may hold only the later tries of a request.
 pub(crate) fn repeats_earlier_call(outermost: &Function, language: Language) -> bool {
     walk::functions(outermost).into_iter().any(|function| {
         // Each local that a call's result goes to, with the name called and the place.
@@ -150,15 +173,19 @@ pub(crate) fn repeats_earlier_call(outermost: &Function, language: Language) -> 
                 return false;
             };
             let mut inside = results.iter().filter(|(_, span)| stmt.span.contains(*span));
-            inside.any(|(result @ (slot, _), span)| {
+            let is_each_round = |span: &Span| it.body.iter().any(|stmt| stmt.span == *span);
+            let facts = LazyCell::new(|| LoopFacts::of(it, language));
+            inside.any(|((slot, name), span)| {
                 // The loop looks at the earlier result before it replaces it.
                 let mut ahead = statements(std::slice::from_ref(stmt)).filter(|it| {
                     it.span.start < span.start || matches!(it.kind, StmtKind::Loop(_))
                 });
-                results
+                let mut earlier = results
                     .iter()
-                    .any(|(other, span)| other == result && span.end <= stmt.span.start)
-                    && LoopFacts::of(it, language).may_retry(it)
+                    .filter(|((other, _), span)| other == slot && span.end <= stmt.span.start);
+                earlier.any(|((_, other), _)| {
+                    other == name || (is_each_round(span) && (facts.sleeps || facts.only_counts))
+                }) && facts.may_retry()
                     && ahead.any(|it| {
                         let mut is_read = false;
                         it.each_operand(&mut |operand| {
@@ -168,6 +195,23 @@ pub(crate) fn repeats_earlier_call(outermost: &Function, language: Language) -> 
                     })
             })
         })
+    })
+}
+
+/// Whether some code calls this name in a block that has a handler.
+pub(crate) fn guards_calls_of(code: &Lowered, name: &str) -> bool {
+    let (Lowered::Function(code) | Lowered::Initializer(code)) = code else {
+        return false;
+    };
+    let mut all = walk::functions(code)
+        .into_iter()
+        .flat_map(|it| statements(&it.body));
+    all.any(|stmt| {
+        let StmtKind::Try(attempt) = &stmt.kind else {
+            return false;
+        };
+        let is_nearby = attempt.body.len() <= 4 && !attempt.handlers.is_empty();
+        is_nearby && walk::calls(&attempt.body).any(|call| call.name() == name)
     })
 }
 
@@ -188,6 +232,13 @@ pub(crate) fn ends_function(block: &[Stmt]) -> bool {
     block
         .last()
         .is_some_and(|last| matches!(last.kind, StmtKind::Return(_) | StmtKind::Raise { .. }))
+}
+
+impl Function {
+    pub(crate) fn gives_future(&self) -> bool {
+        let returned = self.returns.as_ref().and_then(|ty| ty.path.segments.last());
+        self.is_async || returned.is_some_and(|ty| ty.contains("Future") || ty.contains("Stream"))
+    }
 }
 
 impl Stmt {
@@ -231,6 +282,14 @@ fn takes_input(it: &Loop, methods: &Methods) -> bool {
     waits.next() == Some(true)
 }
 
+/// Whether a statement moves a local by a number that is written out.
+fn counts(stmt: &Stmt) -> bool {
+    let StmtKind::Assign(_, Expr::Binary(_, count, step, _)) = &stmt.kind else {
+        return false;
+    };
+    matches!(**step, Expr::Number(..)) && stmt.destination().is_some_and(|slot| count.is_slot(slot))
+}
+
 fn takes_error(pattern: &Pattern) -> bool {
     match pattern {
         Pattern::Wrapped(Wrapper::Err, _) => true,
@@ -252,6 +311,19 @@ fn always_leaves(block: &[Stmt], from: &Loop) -> bool {
         && statements(block).all(|stmt| !matches!(stmt.kind, StmtKind::Continue(_)))
 }
 
+/// Whether a closure reads a local of the function that is `up` levels around it.
+fn captures(closure: &Function, up: u8, slot: Slot) -> bool {
+    let mut found = false;
+    walk::each_expr(&closure.body, &mut |expr| {
+        found |= match expr {
+            Expr::Local(local) => *local == Local { up, slot },
+            Expr::Closure(inner) => captures(inner, up + 1, slot),
+            _ => false,
+        }
+    });
+    found
+}
+
 /// Whether a statement looks inside a loop's item, stores it, or passes it to a call whose result is wanted.
 fn handles_as_data(stmt: &Stmt, item: Slot) -> bool {
     let is_item = |expr: &Expr| expr.is_slot(item);
@@ -259,8 +331,8 @@ fn handles_as_data(stmt: &Stmt, item: Slot) -> bool {
     stmt.each_operand(&mut |operand| {
         is_read |= operand.has(|part| match part {
             Expr::Attr(owner, _) | Expr::Index(owner, ..) => is_item(owner),
-            // What a closure does with it cannot be seen here.
-            _ => matches!(part, Expr::Closure(_)),
+            Expr::Closure(function) => captures(function, 1, item),
+            _ => false,
         });
     });
     is_read

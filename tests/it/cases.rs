@@ -21,6 +21,8 @@ pub(crate) struct Case {
     pub(crate) requests: Vec<(String, Value)>,
     /// How many retry layers the closing line must count.
     pub(crate) layers: Option<usize>,
+    /// The kinds of rewrite that are known to change what is said of it.
+    pub(crate) varies_with: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -243,6 +245,8 @@ pub(crate) fn parse(source: &str, markdown: &str) -> Vec<Case> {
             }
         } else if let Some(rules) = line.strip_prefix("rules:") {
             case.rules = items(rules).map(str::to_owned).collect();
+        } else if let Some(kinds) = line.strip_prefix("varies with:") {
+            case.varies_with = items(kinds).map(str::to_owned).collect();
         } else if let Some(layers) = line.strip_prefix("layers:") {
             let layers = layers.trim().parse();
             case.layers = Some(layers.unwrap_or_else(|error| panic!("{source}:{number}: {error}")));

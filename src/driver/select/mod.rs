@@ -189,7 +189,7 @@ fn may_go_round(program: &Program, scope: DefId, it: &Loop) -> bool {
             Effects::REACHES_OUT | Effects::USES_ARGUMENT,
         )
     };
-    (facts.may_retry(it) || is_driven)
+    (facts.may_retry() || is_driven)
         && (is_driver
             || may_send(&it.body)
             || matches!(&it.kind, LoopKind::While(test) if may_send(&test.setup)))

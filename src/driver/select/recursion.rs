@@ -15,9 +15,6 @@ use crate::project::Language;
 use crate::retry::vocabulary::vocabulary;
 use memchr::memmem;
 
-/// How many functions may lie on the way round.
-const MOST_BETWEEN: usize = 4;
-
 static DEF: Keyword = Keyword::new(|| Finder::new("def"));
 static FN: Keyword = Keyword::new(|| Finder::new("fn"));
 static STATUS_CODE: Keyword = Keyword::new(|| Finder::new("status_code"));
@@ -162,7 +159,7 @@ impl<'a> Function<'a> {
         }
         let (receiver, callee) = callee.rsplit_once('.').unwrap_or(("", callee));
         let defs = program.outline(def.file).defs.iter().zip(0..);
-        let functions: Vec<_> = defs
+        let mut functions: Vec<_> = defs
             .filter(|(other, index)| other.kind == DefKind::Function && *index != def.index)
             .map(|(other, index)| (&*other.name, program.span(DefId { index, ..def })))
             .collect();
@@ -170,18 +167,18 @@ impl<'a> Function<'a> {
         if receiver.starts_with("self") && functions.iter().all(|(name, _)| *name != callee) {
             return true;
         }
+        let is_call = |source: &str, at: usize| {
+            !source[..at].ends_with("def ")
+                && !source[at + self.name.len()..].starts_with(['=', ':', '.'])
+        };
         let mut names = FxHashSet::from_iter([callee]);
-        (0..MOST_BETWEEN).any(|_| {
-            let reached = functions.iter().filter(|(name, _)| names.contains(name));
-            let sources: Vec<_> = reached.map(|(_, span)| program.source(*span)).collect();
-            names.extend(sources.iter().flat_map(|source| identifiers(source)));
-            let is_call = |source: &str, at: usize| {
-                !source[..at].ends_with("def ")
-                    && !source[at + self.name.len()..].starts_with(['=', ':', '.'])
-            };
-            sources
-                .iter()
-                .any(|source| occurrences(source, self.name).any(|at| is_call(source, at)))
-        })
+        while let Some(next) = functions.iter().position(|(name, _)| names.contains(name)) {
+            let source = program.source(functions.swap_remove(next).1);
+            if occurrences(source, self.name).any(|at| is_call(source, at)) {
+                return true;
+            }
+            names.extend(identifiers(source));
+        }
+        false
     }
 }

@@ -156,12 +156,16 @@ impl Index {
         if is_library || matches!(nearest, Some(Module::File(_))) {
             return nearest;
         }
-        // A stray `__init__.py` does not stop a script's folder, or `src`, from being a root.
+        // A stray `__init__.py` does not stop a script's folder, `src`, or the parent of the file's own package from being a root.
         let is_script = program.outline(from).python.has_main_block
             && !Names::in_file(program, from).has_relative_import;
         let stray = [
             is_script.then_some(own),
-            package.filter(|&package| self.folders[package].name == "src"),
+            package.filter(|&package| {
+                let imported = self.folders[package].folders.get(name);
+                self.folders[package].name == "src"
+                    || self.ancestors(own).any(|it| Some(&it) == imported)
+            }),
         ];
         stray
             .into_iter()

@@ -37,7 +37,11 @@ impl Providers {
     pub(crate) fn target(&self, provider: &str) -> Target {
         self.entry(provider)
             .and_then(|entry| self.merged(entry).target)
-            .unwrap_or(Target::Unknown)
+            .unwrap_or(match provider {
+                "remote" | "socket" => Target::Remote,
+                "local" => Target::Local,
+                _ => Target::Unknown,
+            })
     }
 
     /// The failures that a retry layer is run against, the ordinary 429 first.

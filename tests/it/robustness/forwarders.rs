@@ -12,6 +12,9 @@ use super::tokens::{Kind, Token, tokens};
 use crate::cases::{Case, File};
 
 pub(super) fn added(case: &mut Case, random: &mut Rng) {
+    if case.varies_with.iter().any(|kind| kind == "forwarders") {
+        return;
+    }
     for (number, file) in sources(case).enumerate() {
         let mut forwarders = Forwarders {
             random,

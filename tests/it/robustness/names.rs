@@ -41,6 +41,9 @@ pub(super) fn meaningless(case: &mut Case, random: &mut Rng) {
 
 /// Puts a word of the vocabulary before each name, so that `fetch` may become `poll_fetch`.
 pub(super) fn misleading(case: &mut Case, random: &mut Rng) {
+    if case.varies_with.iter().any(|kind| kind == "names") {
+        return;
+    }
     let is_name = |word: &&String| word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     let words: Vec<_> = WORDS.iter().filter(is_name).collect();
     let find: Finder = |all, is_rust| [own_names(all, is_rust), own_types(all)].concat();

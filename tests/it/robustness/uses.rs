@@ -27,6 +27,9 @@ def persistent(times):
             return function(*args)
         return call
     return apply
+";
+const PYTHON_SERVICE: &str = "import random, time
+import openai
 
 class Service:
     def __init__(self, client):
@@ -106,7 +109,7 @@ fn a_thousand_faulty_uses_of_a_rust_helper_give_a_thousand_findings() {
 
 #[test]
 fn one_faulty_python_caller_is_found_wherever_it_sorts() {
-    assert_found_anywhere(("service.py", PYTHON_HELPERS), |n, is_faulty| {
+    assert_found_anywhere(("service.py", PYTHON_SERVICE), |n, is_faulty| {
         let text = format!(
             "import openai\nfrom service import Service\n\ndef task(text):\n    \
              return Service(openai.OpenAI({})).ask(text)\n",
@@ -138,7 +141,7 @@ fn one_faulty_rust_caller_is_found_wherever_it_sorts() {
 fn a_named_file_gets_the_finding_that_its_constant_causes() {
     let caller = "import openai\nfrom limits import SDK_RETRIES\nfrom service import Service\n\n\
                   def task(text):\n    return Service(openai.OpenAI(max_retries=SDK_RETRIES)).ask(text)\n";
-    let sandbox = Sandbox::new(&[("service.py", PYTHON_HELPERS), ("caller.py", caller)]);
+    let sandbox = Sandbox::new(&[("service.py", PYTHON_SERVICE), ("caller.py", caller)]);
     for (retries, findings) in [(0, 0), (2, 1)] {
         sandbox.write("limits.py", format!("SDK_RETRIES = {retries}\n"));
         assert_eq!(
