@@ -1,6 +1,6 @@
 //! Visits every place that some facts point at, so that they can follow an edit.
 
-use crate::layer::{Behaviour, Defect, Facts, Hazard, Origin, Request, Swallowed, Use};
+use crate::layer::{Behaviour, Defect, Facts, Hazard, Origin, Request, Swallowed, Use, ZeroCount};
 use crate::project::Span;
 
 type Visit<'a> = &'a mut dyn FnMut(&mut Span);
@@ -18,6 +18,14 @@ impl Facts {
         for fan_out in &mut self.fan_outs {
             visit(&mut fan_out.site);
             in_request(&mut fan_out.request, visit);
+        }
+        for count in &mut self.zero_counts {
+            match count {
+                ZeroCount::Replaced { site, .. } => visit(site),
+                ZeroCount::SendsNothing { layer, given_in } => {
+                    given_in.iter_mut().chain([layer]).for_each(&mut *visit)
+                }
+            }
         }
     }
 }
@@ -39,7 +47,15 @@ fn in_use(usage: &mut Use, visit: Visit) {
     usage
         .behaviours
         .iter_mut()
+        .chain(usage.trials.each_behaviour())
         .for_each(|it| in_behaviour(it, visit));
+    let searches = usage.trials.decoys.iter_mut().map(|it| &mut it.search);
+    let exits = usage
+        .trials
+        .lost_retry
+        .iter_mut()
+        .flat_map(|it| &mut it.exit);
+    searches.chain(exits).for_each(&mut *visit);
     match &mut usage.defect {
         Some(
             Defect::Intercepted(span) | Defect::LeavesFirst(span) | Defect::SleepNotAwaited(span),

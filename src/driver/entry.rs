@@ -219,6 +219,7 @@ impl<'p> Machine<'p> {
     /// Nothing is known of them, except that a timeout which every caller speaks of is not left at its default.
     fn entry_arguments(&mut self, def: DefId, callee: &Value<'p>) -> Args<'p> {
         let mut args = Args::unknown();
+        args.keywords = self.zero_arguments();
         let Value::Closure(closure) = callee else {
             return args;
         };

@@ -17,7 +17,7 @@ use crate::frontend::Program;
 use crate::frontend::outline::DefId;
 use crate::interp::state::State;
 use crate::interp::{Machine, Shared};
-use crate::layer::{Facts, HeaderFault, Role};
+use crate::layer::{Facts, HeaderFault, Role, ZeroCount};
 use crate::project::Span;
 use crate::retry::record::{Context, Gap, Note, Reason};
 use crate::retry::{Learnt, Study};
@@ -41,6 +41,7 @@ pub(super) struct Examination<'a> {
     has_met_request: bool,
     /// An assumed value may have kept a path from the request.
     may_have_erred: bool,
+    zero_counts: Vec<ZeroCount>,
 }
 
 /// How the runs of one context are set up.
@@ -81,6 +82,7 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
         hindrances: FxHashMap::default(),
         has_met_request: false,
         may_have_erred: false,
+        zero_counts: Vec::new(),
     };
     let mut facts = if reasons.may_hold_layer() {
         exam.layers()
@@ -90,6 +92,17 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
     if reasons.reads_header {
         facts.header_faults = exam.header_faults();
     }
+    if reasons.replaces_count {
+        let setup = Setup {
+            doubts: true,
+            ..Setup::default()
+        };
+        exam.run(Context::Alone, &setup, |machine| {
+            machine.study_fallbacks();
+            Study::default()
+        });
+    }
+    facts.zero_counts = std::mem::take(&mut exam.zero_counts);
     let gaps = exam.gaps(&facts);
     let mut read = Vec::from_iter(exam.read);
     read.sort_unstable();
@@ -231,6 +244,7 @@ impl<'a> Examination<'a> {
         }
         let learnt = std::mem::take(&mut machine.watch.learnt);
         self.shared = std::mem::take(&mut machine.shared);
+        self.zero_counts.extend(machine.take_zero_counts(context));
         self.read.extend(machine.read.drain());
         self.searched.extend(machine.searched.drain());
         self.notes.extend(

@@ -115,7 +115,7 @@ pub(super) fn combine(alone: Study, from_users: Study) -> Facts {
     Facts {
         layers,
         fan_outs,
-        header_faults: Vec::new(),
+        ..Facts::default()
     }
 }
 

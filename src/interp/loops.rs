@@ -295,7 +295,12 @@ impl<'p> Machine<'p> {
                 run.exits.push((state.clone(), None));
             }
             match truth {
-                Some(false) => run.exits.push((state, None)),
+                Some(false) => {
+                    if index == 0.0 {
+                        self.note_skipped_loop(&run.active, &state);
+                    }
+                    run.exits.push((state, None));
+                }
                 _ => entering.push(state),
             }
         }

@@ -77,6 +77,9 @@ impl<'p> Machine<'p> {
             (self.fuel, self.steps) = (self.fuel - 1, self.steps + 1);
             if frame.library.is_none() {
                 self.charge(&state);
+                if self.tries_fallbacks() {
+                    self.note_fallbacks(stmt, &state, frame);
+                }
             }
             let known = ends.left.len();
             self.run(stmt, state, frame, ends);

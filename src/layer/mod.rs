@@ -3,8 +3,10 @@
 mod queries;
 mod shared;
 pub(crate) mod subject;
+mod trials;
 
 pub(crate) use queries::{compare, rank, worst};
+pub(crate) use trials::{Decoy, Instead, LostRetry, Trials, ZeroCount};
 
 use std::sync::Arc;
 
@@ -21,6 +23,7 @@ pub(crate) struct Facts {
     pub(crate) layers: Vec<Layer>,
     pub(crate) header_faults: Vec<HeaderFault>,
     pub(crate) fan_outs: Vec<FanOut>,
+    pub(crate) zero_counts: Vec<ZeroCount>,
 }
 
 /// A construct that runs the same operation again because it failed.
@@ -88,6 +91,7 @@ pub(crate) struct Use {
     pub(crate) entry: (String, Span),
     pub(crate) request: Request,
     pub(crate) behaviours: Vec<Behaviour>,
+    pub(crate) trials: Trials,
     /// Why the layer cannot fire for a failure that it is meant for.
     pub(crate) defect: Option<Defect>,
     /// It runs on a framework's own defaults, so how it pauses and what it retries are not the user's choices.

@@ -68,6 +68,15 @@ impl<'a> Subject<'a> {
         handler.filter(|_| self.is_transport())
     }
 
+    /// Whether another layer retries the same request beneath this one.
+    pub(crate) fn is_over(self, other: Subject) -> bool {
+        let site = other.layer.origin.site;
+        let mut beneath = self.plain().flat_map(|it| &it.inner);
+        self.usage.request.site == other.usage.request.site
+            && self.layer.origin.site != site
+            && beneath.any(|inner| inner.origin.site == site)
+    }
+
     /// What happens on each failure when the server names no wait.
     pub(crate) fn plain(self) -> impl Iterator<Item = &'a Behaviour> + Clone {
         let behaviours = self.usage.behaviours.iter();

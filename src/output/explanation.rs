@@ -266,6 +266,10 @@ fn reasons(reasons: Reasons) -> String {
         (reasons.fans_out, "starts a task for each item"),
         (reasons.reads_header, "reads a wait header"),
         (reasons.makes_request, "calls a client"),
+        (
+            reasons.replaces_count,
+            "has a fallback for a count of retries",
+        ),
     ];
     words::list(
         all.into_iter()

@@ -34,6 +34,7 @@ impl<'p> Machine<'p> {
         result: Option<bool>,
         state: &State<'p>,
     ) {
+        self.note_exact_class(value, class, state);
         let Some(running) = self
             .watch
             .subject_loop()

@@ -398,6 +398,7 @@ impl<'p> Machine<'p> {
         if !taint.has(Taint::FAILURE) {
             return;
         }
+        self.note_fragments(phrase, taint, state);
         let phrase = phrase.to_ascii_lowercase();
         let is_status = phrase
             .trim()

@@ -77,7 +77,9 @@ impl<'p> Machine<'p> {
             && !group.request.target.is_llm();
         if let Some(index) = state.trace.scenario {
             let scenario = self.watch.run.scenarios[usize::from(index)].clone();
-            if self.is_same_request(&self.watch.run.groups[scenario.group], &group) {
+            if self.is_same_request(&self.watch.run.groups[scenario.group], &group)
+                && !self.recovers(&mut state)
+            {
                 let outcome = self.fail(scenario, timeout, sent, &mut state);
                 return vec![(state, outcome)];
             }
@@ -140,6 +142,7 @@ impl<'p> Machine<'p> {
                 is_new
             });
         }
+        let scenarios = self.trials_for(&group).unwrap_or(scenarios);
         // Every request is made to fail, for as long as the run can afford to follow its failures.
         let is_near = spent <= DEEP
             || self.calls_beneath_layer().count() <= 1

@@ -400,6 +400,8 @@ impl<'p> Machine<'p> {
         }
         if is_subject {
             self.note_returned_generator(exits);
+            self.note_endings(frame, exits);
+            self.note_requests_made(frame, exits);
         }
         self.watch.place.depth -= u32::from(is_subject);
         if self.watch.run.observations.is_empty() && self.watch.place.depth > 0 {

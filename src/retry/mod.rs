@@ -24,6 +24,7 @@ mod observations;
 mod opaque;
 mod passes;
 pub mod record;
+mod recovery;
 mod recursion;
 mod replies;
 mod requests;
@@ -35,8 +36,10 @@ mod summary;
 mod targets;
 mod trace;
 mod trends;
+pub mod trials;
 mod unknown_clients;
 pub mod vocabulary;
+pub mod zero_counts;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -91,6 +94,7 @@ pub struct Watch<'p> {
     pub learnt: Learnt,
     /// How many calls that chose among several implementations are running.
     pub dispatches: u32,
+    zeros: zero_counts::Zeros<'p>,
 }
 
 /// What the runs so far have shown of the subject, which decides what is run next.
@@ -221,6 +225,7 @@ impl<'p> Watch<'p> {
             focus: Focus::default(),
             learnt: Learnt::default(),
             dispatches: 0,
+            zeros: zero_counts::Zeros::default(),
         }
     }
 
@@ -363,6 +368,7 @@ impl<'p> Machine<'p> {
         self.watch.is_on()
             && self.watch.place.fan_out.is_none()
             && self.watch.inline == 0
+            && !self.has_twist(&trials::Twist::Recovery, state)
             && !self
                 .scenario(state)
                 .is_some_and(|scenario| is_read_later(&scenario.failure))

@@ -35,7 +35,7 @@ impl<'p> Machine<'p> {
     pub(super) fn end_layer(&mut self, active: &Active<'p>, role: Role, exits: &mut Exits<'p>) {
         let mut failed: Vec<_> = exits
             .extract_if(.., |(state, _)| {
-                state.trace.tally.failures > active.tally.failures
+                state.trace.tally.failures > active.tally.failures && !state.trace.has_recovered
             })
             .collect();
         while let Some(scenario) = failed.first().map(|(state, _)| state.trace.scenario) {

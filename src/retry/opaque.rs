@@ -537,7 +537,7 @@ impl<'p> Machine<'p> {
             };
             paths.done.push((state, value));
         }
-        paths
+        self.interrupt(paths)
     }
 }
 

@@ -30,6 +30,7 @@ pub struct Pass {
     pub(super) wanted: FxHashSet<(u64, Extra)>,
     pub is_for_extras: bool,
     pub(super) depth: Depth,
+    pub(super) agenda: super::trials::Agenda,
 
     /// Every wait header reads like this, wherever it comes from.
     pub forced_wait: Option<ServerWait>,
@@ -79,7 +80,7 @@ impl Study {
     }
 }
 
-type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
+pub(super) type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
 
 impl<'p> Machine<'p> {
     pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
@@ -97,6 +98,7 @@ impl<'p> Machine<'p> {
             // The next rung of the ladder: the candidate's own calls stand in for what lies behind them.
             self.run_deepening(start);
         }
+        self.study_skipped_loops(start);
         let run = &mut self.watch.run;
         let mut study = Study {
             entered: run
@@ -407,7 +409,9 @@ impl<'p> Machine<'p> {
                 run.observations.push(seen);
             }
         }
-        self.summarise()
+        let mut layers = self.summarise();
+        self.run_trials(start, &mut layers);
+        layers
     }
 
     /// How the subject's reads of wait headers break, or `None` if this entry reaches none.
@@ -447,7 +451,7 @@ impl<'p> Machine<'p> {
     }
 
     /// Runs from the entry, then runs the subject's nested functions that it never called.
-    fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
+    pub(super) fn run_from(&mut self, start: Start<'_, 'p>) -> Vec<Flow<'p>> {
         self.watch.run = Run::default();
         self.watch.verdicts.clear();
         let is_first = self.watch.pass.opaque.is_none() && !self.watch.pass.is_for_extras;

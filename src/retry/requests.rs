@@ -54,6 +54,7 @@ pub struct Scenario {
     pub wait: ServerWait,
     /// The failure's text may hold whatever phrase the code looks for.
     pub has_any_wording: bool,
+    pub twist: Option<super::trials::Twist>,
 }
 
 /// What tells one request from another.
@@ -104,10 +105,10 @@ impl<'p> Machine<'p> {
             .into_iter()
             .map(|(state, outcome)| (state, self.reply(&outcome)))
             .collect();
-        Paths {
+        self.interrupt(Paths {
             done,
             left: Vec::new(),
-        }
+        })
     }
 
     fn describe(&mut self, args: &Args<'p>, state: &State<'p>) -> (Group, Sent) {
@@ -371,6 +372,7 @@ impl Scenario {
             failure,
             wait: ServerWait::Absent,
             has_any_wording: false,
+            twist: None,
         }
     }
 

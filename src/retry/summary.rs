@@ -352,6 +352,7 @@ impl<'p> Machine<'p> {
             ),
             request,
             behaviours: Vec::new(),
+            trials: Default::default(),
             defect: None,
             reads: Default::default(),
             is_by_default: self.watch.run.default_layers.contains(&origin.site),

@@ -39,6 +39,8 @@ pub struct Trace {
     pub last_sent: Option<Rc<Sent>>,
     /// The stream has given its one chunk.
     pub has_chunk: bool,
+    /// The request that failed has since been answered.
+    pub has_recovered: bool,
     /// A pause has been weighed against the time left.
     pub looks_ahead: bool,
     /// A hash of the branches taken since the failure.

@@ -22,6 +22,11 @@ pub(super) struct Example {
     pub(super) good: &'static str,
 }
 
+impl Example {
+    /// For a language that cannot have the fault.
+    pub(super) const NONE: Self = Self { bad: "", good: "" };
+}
+
 /// `heading` is the Markdown mark of the rule's own heading, such as `##`.
 pub(super) fn render(rule: &Rule, tables: &Tables, heading: &str) -> String {
     let docs = &rule.docs;
@@ -37,7 +42,9 @@ pub(super) fn render(rule: &Rule, tables: &Tables, heading: &str) -> String {
     blocks.push(format!("{heading}# Examples"));
     for (language, example) in [("python", &docs.python), ("rust", &docs.rust)] {
         for (verdict, code) in [("Reported", example.bad), ("Better", example.good)] {
-            blocks.push(format!("{verdict}:\n\n```{language}\n{}\n```", code.trim()));
+            if !code.is_empty() {
+                blocks.push(format!("{verdict}:\n\n```{language}\n{}\n```", code.trim()));
+            }
         }
     }
     blocks.push(format!("{heading}# Known limits\n\n{}\n", docs.limits));

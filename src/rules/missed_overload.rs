@@ -54,14 +54,10 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
 }
 
 fn is_retried_above(subject: Subject, survey: &Survey) -> bool {
-    let is_over_it = |other: &Subject| {
-        let mut beneath = other.plain().flat_map(|b| &b.inner);
-        other.usage.request.site == subject.usage.request.site
-            && beneath.any(|inner| inner.origin.site == subject.layer.origin.site)
-    };
     let mut others = survey.subjects.iter();
-    others
-        .any(|other| is_over_it(other) && other.retried().any(|b| b.failure.status() == OVERLOADED))
+    others.any(|other| {
+        other.is_over(subject) && other.retried().any(|b| b.failure.status() == OVERLOADED)
+    })
 }
 
 const DOCS: Docs = Docs {

@@ -10,7 +10,7 @@ pub(super) static RULE: Rule = Rule {
     severity: Severity::Warning,
     is_default: true,
     summary: "An attempt has no timeout, so it can hang instead of being retried",
-    check: Check::Layer(&[], check),
+    check: Check::Request(check),
     docs: DOCS,
 };
 

@@ -26,17 +26,22 @@ mod blocking_sleep;
 mod budget_exceeded;
 mod constant_backoff;
 mod consumed_body;
+mod discarded_retry;
+mod fragile_error_match;
 mod fragile_header_parse;
 mod futile_workaround;
 mod ignored_retry_after;
 mod ineffective_retry;
+mod mishandled_zero_retries;
 mod missed_overload;
+mod missed_transient;
 mod missing_backoff;
 mod missing_deadline;
 mod missing_jitter;
 mod missing_timeout;
 mod nested_retry;
 mod repeated_side_effect;
+mod retry_on_cancellation;
 mod retry_on_daily_quota;
 mod retry_on_permanent_error;
 mod retry_on_spend_cap;
@@ -59,6 +64,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &stream_replay::RULE,
     &consumed_body::RULE,
     &backoff_overflow::RULE,
+    &discarded_retry::RULE,
     &missing_jitter::RULE,
     &retry_on_permanent_error::RULE,
     &ignored_retry_after::RULE,
@@ -71,6 +77,9 @@ pub(crate) static RULES: &[&Rule] = &[
     &missing_timeout::RULE,
     &blocking_sleep::RULE,
     &unbounded_fanout::RULE,
+    &retry_on_cancellation::RULE,
+    &fragile_error_match::RULE,
+    &mishandled_zero_retries::RULE,
     &budget_exceeded::RULE,
     &unused_suppression::RULE,
     &constant_backoff::RULE,
@@ -78,6 +87,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &repeated_side_effect::RULE,
     &futile_workaround::RULE,
     &retry_on_daily_quota::RULE,
+    &missed_transient::RULE,
 ];
 
 pub(crate) struct Rule {
@@ -100,6 +110,9 @@ impl Rule {
 enum Check {
     /// Judges each use of each layer that the rule applies to.
     Layer(&'static [Also], fn(Subject, &Survey) -> Option<Report>),
+    /// The same, for a fault that lies in the request or in what it raises. Of several layers over that request,
+    /// only the innermost gets the finding.
+    Request(fn(Subject, &Survey) -> Option<Report>),
     /// Finds and places its own findings, the worst first.
     Project(fn(&Survey) -> Vec<Finding>),
     /// Raised by a later stage, which sees the other findings.
@@ -149,6 +162,7 @@ impl<'a> Survey<'a> {
     fn run(&self, rule: &Rule) -> Vec<Finding> {
         let (also, check) = match rule.check {
             Check::Layer(also, check) => (also, check),
+            Check::Request(check) => (&[][..], check),
             Check::Project(check) => return check(self),
             Check::Elsewhere => return Vec::new(),
         };
@@ -157,6 +171,10 @@ impl<'a> Survey<'a> {
             .filter(|subject| scope::applies(also, *subject))
             .filter_map(|subject| Some((subject, check(subject, self)?)))
             .collect();
+        if let Check::Request(_) = rule.check {
+            let faulty: Vec<Subject> = reports.iter().map(|(subject, _)| *subject).collect();
+            reports.retain(|(subject, _)| faulty.iter().all(|inner| !subject.is_over(*inner)));
+        }
         reports.sort_by_cached_key(|(subject, report)| {
             let most = subject.retried().map(|b| rank(b.requests)).max();
             Reverse((report.requests.map(rank), most))
@@ -165,6 +183,14 @@ impl<'a> Survey<'a> {
             .into_iter()
             .map(|(subject, report)| report.place(rule, subject))
             .collect()
+    }
+
+    /// The uses of other layers that the same request goes through.
+    fn over_same_request(&self, subject: Subject<'a>) -> impl Iterator<Item = Subject<'a>> {
+        self.subjects.iter().copied().filter(move |other| {
+            other.usage.request.site == subject.usage.request.site
+                && other.layer.origin.site != subject.layer.origin.site
+        })
     }
 
     fn uses_of(&self, layer: &Layer) -> &[Subject<'a>] {

@@ -23,25 +23,7 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         .collect();
     let behaviour = worst(shared.iter().copied())?;
 
-    let factor = |other: &Neighbour| {
-        let name = words::other_layer(&other.origin);
-        match other.attempts {
-            Count::Exactly(_) | Count::About(_) => {
-                format!("{} in {name}", words::count(other.attempts))
-            }
-            Count::Unbounded | Count::Unknown => {
-                format!("{} in {name}", words::tries(other.attempts))
-            }
-        }
-    };
-    let mut factors = vec![format!("{} here", words::tries(behaviour.attempts))];
-    factors.extend(behaviour.neighbours().map(factor));
-    let total = match behaviour.requests {
-        Count::Unknown => "requests multiply".to_owned(),
-        requests => format!("one call can send {} requests", words::count(requests)),
-    };
-    let message = format!("{total}: {}", factors.join(" × "));
-
+    let message = arithmetic(behaviour);
     let other = behaviour.neighbours().next()?;
     let (help, note) = advice(subject, &shared, other);
     let mut report = Report::on(behaviour, message, help).note(note);
@@ -55,6 +37,43 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
     }
     let report = report.related(subject.usage.request.site, "the request");
     Some(report.requests(behaviour.requests).at_use())
+}
+
+/// "one call can send 15 requests: 5 tries here × 3 in the OpenAI SDK". It claims a product only where there is one.
+fn arithmetic(behaviour: &Behaviour) -> String {
+    let factor = |other: &Neighbour| {
+        let name = words::other_layer(&other.origin);
+        match other.attempts.number() {
+            Some(_) => format!("{} in {name}", words::count(other.attempts)),
+            None => format!("{} in {name}", words::tries(other.attempts)),
+        }
+    };
+    let own = format!("{} here", words::tries(behaviour.attempts));
+    let others: Vec<_> = behaviour.neighbours().map(factor).collect();
+    let total = match behaviour.requests {
+        Count::Unknown => "requests multiply".to_owned(),
+        requests => format!("one call can send {} requests", words::count(requests)),
+    };
+    let mut counts =
+        (behaviour.neighbours().map(|other| other.attempts)).chain([behaviour.attempts]);
+    let product = counts.try_fold(1, |product: u64, count| {
+        Some(product.saturating_mul(count.number()?))
+    });
+    let factors = format!("{own} × {}", others.join(" × "));
+    match behaviour.requests.number().zip(product) {
+        // A deadline or a shared count cuts some of the later tries short.
+        Some((requests, product)) if requests < product => {
+            format!("{total}: {own}, with up to {}", words::list(others))
+        }
+        // A try also falls back to another request, or sends this one again by hand.
+        Some((requests, product)) if requests > product => {
+            format!(
+                "{total}: {factors}, and {} more besides",
+                requests - product
+            )
+        }
+        _ => format!("{total}: {factors}"),
+    }
 }
 
 fn multiplies(behaviour: &Behaviour) -> bool {

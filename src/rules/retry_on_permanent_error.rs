@@ -33,7 +33,14 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
             "caught here with the rest",
         )
     };
-    Some(Report::on(behaviour, message, help).related(behaviour.handler, place))
+    Some(
+        Report::on(behaviour, message, help)
+            .related(behaviour.handler, place)
+            .related(
+                subject.usage.request.site,
+                format!("can fail with {statuses}"),
+            ),
+    )
 }
 
 /// A status that is singled out and sent again at once, unlike any transient failure, has had

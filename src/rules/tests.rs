@@ -59,6 +59,27 @@ fn nested_advice_keeps_a_failure_that_only_this_layer_retries() {
 }
 
 #[test]
+fn the_numbers_of_a_nested_retry_add_up() {
+    let message = |requests| {
+        let behaviour = Behaviour {
+            requests: Count::Exactly(requests),
+            ..over_sdk(status(429), 4)
+        };
+        run("nested-retry", &[&layer(LOOP, vec![behaviour])])
+            .remove(0)
+            .message
+    };
+    assert_eq!(
+        message(16),
+        "one call can send 16 requests: 4 tries here × 3 in the OpenAI SDK, and 4 more besides"
+    );
+    assert_eq!(
+        message(9),
+        "one call can send 9 requests: 4 tries here, with up to 3 in the OpenAI SDK"
+    );
+}
+
+#[test]
 fn layers_that_share_a_budget_do_not_nest() {
     let behaviour = Behaviour {
         requests: Count::Exactly(5),
@@ -266,6 +287,7 @@ fn layer(site: u32, behaviours: Vec<Behaviour>) -> Facts {
         entry: ("ask".to_owned(), span(site)),
         request,
         behaviours,
+        trials: Default::default(),
         defect: None,
         reads: Default::default(),
         is_by_default: false,

@@ -21,6 +21,7 @@ use crate::frontend::words::occurrences;
 use crate::frontend::{Program, may_import};
 use crate::project::{FileId, Language, SourceFile, Span};
 use crate::retry::vocabulary::Words;
+use crate::retry::zero_counts::counts_before_or;
 use crate::semantic::effects::{Effects, block_may_have};
 use crate::semantic::facts::{self, LoopFacts};
 use crate::semantic::walk;
@@ -39,6 +40,7 @@ pub struct Reasons {
     pub fans_out: bool,
     pub reads_header: bool,
     pub makes_request: bool,
+    pub replaces_count: bool,
 }
 
 impl Reasons {
@@ -91,6 +93,7 @@ pub fn cues(file: &SourceFile, may_mention: &dyn Fn(&str) -> bool, tables: &Tabl
     // Indentation shows where a Python statement ends, so most files need no outline.
     if language == Language::Python {
         cues.extend(retry_loops(text, language));
+        cues.extend(counts_before_or(text));
         if may_have_recursion(text, may_mention) {
             cues.extend(recursions(text, language).map(|function| function.start));
         }
@@ -252,6 +255,8 @@ fn judge(program: &Program, def: DefId, words: &LibraryWords) -> Reasons {
         fans_out: fans_out(code, language),
         reads_header: HEADERS.iter().any(|word| lower_case.contains(word)),
         makes_request: words.calls.iter().any(has_word),
+        replaces_count: language == Language::Python
+            && counts_before_or(program.code_of(def)).next().is_some(),
     }
 }
 

@@ -4,6 +4,7 @@ use crate::frontend::ir::{Expr, NumberKind};
 use crate::interp::Machine;
 use crate::interp::state::{Flow, Paths, State};
 use crate::interp::value::{Args, Content, HOLE, Kind, Number, Taint, Value};
+use crate::retry::trials::Twist;
 
 impl<'p> Machine<'p> {
     pub(super) fn intrinsic(
@@ -50,6 +51,8 @@ impl<'p> Machine<'p> {
             "is_generator" => Value::Bool(function.is_some_and(|function| function.is_generator)),
             "is_a" => Value::Bool(self.is_named(&first, args.at(1).as_text().unwrap_or_default())),
             "is_malformed" => Value::Bool(self.is_malformed(&first, &mut state)),
+            "is_cut" => Value::Bool(self.is_cut(&first, &mut state)),
+            "may_stall" => Value::Bool(!self.has_twist(&Twist::CutBody, &state)),
             "remaining" => match &first {
                 Value::Deferred(generator) => self.yielded(generator, &state),
                 _ => first,
@@ -137,6 +140,7 @@ impl<'p> Machine<'p> {
             });
         };
         self.note_phrase("", taint, state);
+        self.note_fragments(pattern.as_str(), taint, state);
         pattern.captures(text).map_or(Value::None, |groups| {
             self.list(
                 groups

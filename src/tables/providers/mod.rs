@@ -7,6 +7,8 @@ mod provider;
 mod relayed;
 #[cfg(feature = "cli")]
 mod samples;
+#[cfg(feature = "cli")]
+mod trials;
 
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};

@@ -78,6 +78,21 @@ impl Providers {
         Arc::new(provider.build(label, status, example, false))
     }
 
+    /// An ordinary failure with another message.
+    pub(super) fn worded_sample(
+        &self,
+        provider: &str,
+        status: u16,
+        message: String,
+    ) -> Arc<Sample> {
+        let provider = self.get_or_http(provider);
+        let example = Example {
+            message: Some(message),
+            ..provider.ordinary_example(status)
+        };
+        Arc::new(provider.build(label(status, None), status, example, false))
+    }
+
     /// Every spend-cap code of the provider, the rare ones too.
     pub(crate) fn spend_cap_codes(&self, provider: &str) -> Vec<&str> {
         distinct(
