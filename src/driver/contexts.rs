@@ -62,7 +62,7 @@ impl Examination<'_> {
             );
         }
         if wants_callers {
-            self.from_callers(&learnt.kept_in, setup, &mut gathered);
+            self.run_callers(&learnt.kept_in, setup, &mut gathered);
         }
         if gathered.is_spent() {
             for layer in layers.iter().chain(&gathered.study.facts.layers) {
@@ -122,7 +122,7 @@ impl Examination<'_> {
     }
 
     /// Goes up from caller to caller, for as long as one only passes on what its own callers give it.
-    fn from_callers(&mut self, kept_in: &[String], mut setup: Setup, gathered: &mut Gathered) {
+    fn run_callers(&mut self, kept_in: &[String], mut setup: Setup, gathered: &mut Gathered) {
         let mut fields = kept_in.to_vec();
         let mut level = self.callers(self.subject).to_vec();
         let (mut tried, mut searched_fields) = (FxHashSet::from_iter([self.subject]), 0);

@@ -409,7 +409,8 @@ impl<'p> Machine<'p> {
         } else if success.leaves
             && !success.advances
             && !success.tests_progress
-            && !(success.rests || success.is_picky && only_reads && !pauses_on_failure)
+            && !success.rests
+            && (!success.is_picky || !only_reads || pauses_on_failure)
             && facts.is_some_and(|it| it.is_plain_retry())
             && !is_endless
         {

@@ -183,8 +183,8 @@ impl<'p> Machine<'p> {
         }
         if state.trace.scenario.is_none()
             && !target.taint().is_from_response()
-            && !(Methods::of(self.language).has(name)
-                && !self.current_call.is_some_and(|(call, _)| call.is_awaited()))
+            && (!Methods::of(self.language).has(name)
+                || self.current_call.is_some_and(|(call, _)| call.is_awaited()))
             && !vocabulary().harmless.iter().any(|known| known == name)
         {
             result.call = self

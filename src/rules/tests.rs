@@ -336,6 +336,7 @@ fn tries(failure: Failure, attempts: u64) -> Behaviour {
         requests: Count::Exactly(attempts),
         seconds: None,
         is_doubtful: false,
+        has_untried_wait: false,
         is_named: false,
         handler: None,
         pauses: Vec::new(),
