@@ -4,7 +4,7 @@
 usage: score.py BINARY measured  DIR             request counts of programs that were really run
        score.py BINARY responses FILE            classifier verdicts
        score.py BINARY reports   DIR             bugs that people reported, before and after the fix
-       score.py BINARY corpus    LABELS TREES    published packages (unpack TREES with fetch.py)
+       score.py BINARY corpus    LABELS TREES    labelled packages or applications (unpack TREES with fetch.py)
 
 Prints every miss, then one line of totals. Exits 0 when the target is met.
 """
@@ -21,6 +21,14 @@ from pathlib import Path
 from typing import Any
 
 MIN_PRECISION, MIN_RECALL = 0.97, 0.90
+# The labels do not cover these rules, so their findings are listed and not scored.
+UNLABELLED_RULES = {
+    "discarded-retry",
+    "fragile-error-match",
+    "mishandled-zero-retries",
+    "missed-transient",
+    "retry-on-cancellation",
+}
 
 Json = dict[str, Any]
 
@@ -136,7 +144,7 @@ def corpus(binary: str, labels: Path, trees: Path) -> bool:
         for f in reported:
             around = [site for site in sites if within(f, site)]
             where = f"{f['rule']} {file.stem}/{f['path']}:{f['line']}"
-            if not around:
+            if not around or f["rule"] in UNLABELLED_RULES:
                 unscored += 1
                 print(f"unlabelled  {where}")
             elif not any(f["rule"] in site["must"] + site["may"] for site in around):
