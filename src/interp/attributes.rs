@@ -63,7 +63,7 @@ impl<'p> Machine<'p> {
         name: &str,
         found: &Value<'p>,
     ) -> Option<Value<'p>> {
-        let is_unseen = matches!(found, Value::Unknown(Unknown { hint: None, taint, .. }) if taint.without(Taint::PARAM | Taint::ASSUMED | Taint::CEILING) == Taint::NONE);
+        let is_unseen = matches!(found, Value::Unknown(Unknown { hint: None | Some(Hint::Outside(_)), taint, .. }) if taint.without(Taint::PARAM | Taint::ASSUMED | Taint::CEILING) == Taint::NONE);
         let ty = self
             .type_of(owner)
             .filter(|ty| is_unseen && self.is_rust() && !Program::is_model(ty.file))?;

@@ -1,7 +1,7 @@
 //! Tells a retry from a poll, an item loop or a worker, mostly by what it does when the request succeeds.
 
 use super::layers::Active;
-use crate::frontend::ir::Loop;
+use crate::frontend::ir::{Loop, StmtKind};
 use crate::frontend::words::identifiers;
 use crate::interp::Machine;
 use crate::interp::iteration::Source;
@@ -11,6 +11,7 @@ use crate::interp::value::{Kind, Taint, Value};
 use crate::retry::record::Note;
 use crate::retry::vocabulary::vocabulary;
 use crate::semantic::facts::LoopFacts;
+use crate::semantic::walk;
 use crate::tables::libraries::LibraryKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,13 +185,18 @@ impl<'p> Machine<'p> {
                 success.returns_answer |= matches!(flow, Some(Flow::Return(value, _)) if state.heap.taint(value).has(Taint::ANSWER));
 
                 let locals = state.heap.read(&self.stack[active.depth - 1].frame.locals);
-                let mut named = locals
-                    .items
-                    .iter()
-                    .zip(&active.function.slots)
-                    .filter(|(_, name)| !name.is_empty());
-                success.keeps_answer |= success.returns_answer
-                    || named.any(|(value, _)| state.heap.taint(value).has(Taint::ANSWER));
+                let holders = (0..)
+                    .zip(locals.items.iter().zip(&active.function.slots))
+                    .filter(|(_, (value, name))| {
+                        !name.is_empty() && state.heap.taint(value).has(Taint::ANSWER)
+                    });
+                for (slot, _) in holders {
+                    success.keeps_answer = true;
+                    success.returns_answer |= walk::statements(&active.function.body).any(|stmt| {
+                        matches!(&stmt.kind, StmtKind::Return(Some(value)) if value.is_slot(slot))
+                    });
+                }
+                success.keeps_answer |= success.returns_answer;
                 success.leaves_on_answer |= state.trace.last_guess.has(Taint::ANSWER);
                 success.tests_progress |= state.trace.guesses.has(Taint::PROGRESS);
             }

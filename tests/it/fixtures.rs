@@ -49,7 +49,13 @@ fn every_rule_has_two_pairs_of_examples_and_a_case_that_fires() {
         .collect();
     for rule in rules {
         let own = examples.iter().filter(|case| case.name.starts_with(rule));
-        assert_eq!(own.count(), 4, "{rule}");
+        // Rust cancels a future by dropping it, which no retry can catch.
+        let languages = if rule == "retry-on-cancellation" {
+            1
+        } else {
+            2
+        };
+        assert_eq!(own.count(), 2 * languages, "{rule}");
         assert!(fixtures.contains(&format!("expect: {rule}")), "{rule}");
     }
 }
