@@ -89,7 +89,9 @@ impl<'p> Machine<'p> {
             let Given::Instead(instead) = first.gives else {
                 return None;
             };
-            let is_lost = is_same(&run.groups[scenario.group].request, &usage.request)
+            // An operation may have no result, and then a first try that succeeds leaves in the same way.
+            let is_as_usual = after(None).any(|it| (it.exit, it.gives) == (first.exit, first.gives));
+            let is_lost = !is_as_usual && is_same(&run.groups[scenario.group].request, &usage.request)
                 && !run.unfinished.contains(&Some(index))
                 && after(Some(index)).all(|ending| matches!(ending.gives, Given::Instead(_)))
                 && (has_result
