@@ -10,11 +10,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from measure import HERE, Case, Run
+from measure import HERE, HIGHEST_DRAW, Case, Run
 
 TABLES = HERE.parent / "rules" / "libraries"
 LIST_PINS = "import importlib.metadata as m; [print(f'{it.name}=={it.version}') for it in m.distributions()]"
-# For rounding, and for the highest draw falling just short of its range's end.
+# For rounding.
 SLACK_SECONDS = 0.3
 
 Count = int | str | None
@@ -68,7 +68,9 @@ def differences(binary: Path, project: Path, runs: list[Run], *, allow_unknown: 
             times = [math.inf if path["seconds"] == "unbounded" else path["seconds"] for path in own]
             if allow_unknown and None in times:
                 continue
-            if None in times or not run.seconds - SLACK_SECONDS <= max(times) <= run.seconds + run.lag + SLACK_SECONDS:
+            # The highest draw falls just short of its range's end.
+            longest = run.seconds / HIGHEST_DRAW + run.lag
+            if None in times or not run.seconds - SLACK_SECONDS <= max(times) <= longest + SLACK_SECONDS:
                 problems.append(f"{run} can take {run.seconds:.2f} s, predicted {times}")
     return problems
 

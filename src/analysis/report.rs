@@ -12,7 +12,7 @@ use crate::config::Checks;
 use crate::finding::Finding;
 use crate::frontend::Program;
 use crate::layer::subject::{Subject, subjects};
-use crate::layer::{Count, Facts, Role};
+use crate::layer::{Count, Facts, Request, Role};
 use crate::project::{FileId, Problem, Span};
 use crate::retry::record::{Gap, Reason};
 use crate::{rules, suppression};
@@ -50,8 +50,8 @@ impl Analysis {
     }
 
     /// The call paths that run through the paths given, worst first.
-    pub(crate) fn call_paths(&self) -> Vec<CallPath<'_>> {
-        let mut paths = budget::call_paths(&self.facts());
+    pub(crate) fn call_paths(&self, is_chosen: &dyn Fn(&Request) -> bool) -> Vec<CallPath<'_>> {
+        let mut paths = budget::call_paths(&self.facts(), is_chosen);
         paths.retain(|path| {
             let (request, behaviour) = (&path.usage.request, path.behaviour);
             let neighbours = behaviour.inner.iter().chain(&behaviour.outer);

@@ -11,7 +11,9 @@ pub(crate) use steps::{Length, Step};
 
 use crate::finding::Finding;
 use crate::layer::subject::{Subject, subjects};
-use crate::layer::{Behaviour, Count, Facts, Layer, Role, ServerWait, Use, compare, rank, worst};
+use crate::layer::{
+    Behaviour, Count, Facts, Layer, Request, Role, ServerWait, Use, compare, rank, worst,
+};
 use crate::project::Span;
 use crate::tables::providers::Target;
 
@@ -23,10 +25,16 @@ pub(crate) struct CallPath<'a> {
     pub(crate) behaviour: &'a Behaviour,
 }
 
-/// Worst first.
-pub(crate) fn call_paths<'a>(facts: &[&'a Facts]) -> Vec<CallPath<'a>> {
+/// Worst first. One request may be sent to several providers, so they are chosen before its worst path is.
+pub(crate) fn call_paths<'a>(
+    facts: &[&'a Facts],
+    is_chosen: &dyn Fn(&Request) -> bool,
+) -> Vec<CallPath<'a>> {
     let mut by_request: BTreeMap<Span, Vec<Candidate>> = BTreeMap::new();
-    for candidate in subjects(facts).into_iter().filter_map(Candidate::new) {
+    let chosen = subjects(facts)
+        .into_iter()
+        .filter(|it| is_chosen(&it.usage.request));
+    for candidate in chosen.filter_map(Candidate::new) {
         let request = candidate.path.usage.request.site;
         by_request.entry(request).or_default().push(candidate);
     }

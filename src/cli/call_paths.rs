@@ -73,9 +73,9 @@ impl Selection {
                         .any(|it| tables.providers.target(it).is_llm());
             may_meet && provider.as_deref().is_none_or(|it| names.contains(&it))
         };
-        let paths = analysis.call_paths().into_iter();
-        let paths = paths
-            .filter(|path| is_wanted(&path.usage.request))
+        let paths = analysis
+            .call_paths(&is_wanted)
+            .into_iter()
             .filter_map(adjust);
         let budgets = paths.map(|path| Budget {
             path,

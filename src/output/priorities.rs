@@ -15,7 +15,7 @@ const SHOWN: usize = 3;
 pub(super) fn render(results: &Results) -> String {
     let mut worst = Vec::new();
     for (analysis, report) in results.projects {
-        let mut paths = analysis.call_paths();
+        let mut paths = analysis.call_paths(&|_| true);
         // A count that cannot be seen is no reason to go first.
         paths.sort_by_key(|path| path.behaviour.requests == Count::Unknown);
         // One helper with many uses takes one place.

@@ -2,6 +2,7 @@
 
 use super::passes::Depth;
 use super::requests::{Group, Outcome, Scenario, Sent};
+use super::summary::is_choice;
 use super::trace::Event;
 use crate::driver::FailureChoice;
 use crate::frontend::outline::DefId;
@@ -123,9 +124,8 @@ impl<'p> Machine<'p> {
         if self.watch.pass.depth == Depth::Sounding && (spent > DEEP || is_beneath_layer) {
             scenarios.retain(|scenario| SOUNDINGS.contains(&scenario.failure.label()));
             self.watch.run.has_spared_failures = true;
-        } else if (spent > COSTLY || self.watch.is_narrowed()) && self.watch.question.only.is_none()
-        {
-            let mut kinds = Vec::new();
+        } else if spent > COSTLY || self.watch.is_narrowed() {
+            let (only, mut kinds) = (self.watch.question.only.as_ref(), Vec::new());
             scenarios.retain(|scenario| {
                 let kind = (
                     scenario.failure.class(),
@@ -139,7 +139,7 @@ impl<'p> Machine<'p> {
                 let is_new = !kinds.contains(&kind)
                     && !matches!(scenario.failure.status(), Some(408 | 409 | 504));
                 kinds.push(kind);
-                is_new
+                is_new || only.is_some_and(|only| is_choice(&scenario.failure, only))
             });
         }
         let scenarios = self.trials_for(&group).unwrap_or(scenarios);

@@ -90,8 +90,10 @@ impl<'p> Machine<'p> {
                 return None;
             };
             // An operation may have no result, and then a first try that succeeds leaves in the same way.
-            let is_as_usual = after(None).any(|it| (it.exit, it.gives) == (first.exit, first.gives));
-            let is_lost = !is_as_usual && is_same(&run.groups[scenario.group].request, &usage.request)
+            let is_as_usual =
+                after(None).any(|it| (it.exit, it.gives) == (first.exit, first.gives));
+            let is_lost = !is_as_usual
+                && is_same(&run.groups[scenario.group].request, &usage.request)
                 && !run.unfinished.contains(&Some(index))
                 && after(Some(index)).all(|ending| matches!(ending.gives, Given::Instead(_)))
                 && (has_result

@@ -463,7 +463,7 @@ fn refined(one: &Observation, all: &[&Observation]) -> Behaviour {
     behaviour
 }
 
-fn is_choice(failure: &Failure, choice: &FailureChoice) -> bool {
+pub(super) fn is_choice(failure: &Failure, choice: &FailureChoice) -> bool {
     match choice {
         FailureChoice::Status(status, None) => failure.label() == status.to_string(),
         FailureChoice::Status(status, Some(code)) => failure.label() == format!("{status}:{code}"),

@@ -20,7 +20,7 @@ fn check(survey: &Survey) -> Vec<Finding> {
     if context.max_requests.is_none() && context.max_seconds.is_none() {
         return Vec::new();
     }
-    call_paths(survey.facts)
+    call_paths(survey.facts, &|_| true)
         .into_iter()
         .map(|path| Subject {
             layer: path.layer,

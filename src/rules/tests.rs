@@ -174,7 +174,7 @@ fn a_path_starts_at_the_outermost_layer() {
     let mut bare = layer(CLIENT, vec![tries(status(500), 9)]);
     bare.layers[0].role = Role::Bare;
 
-    let paths = call_paths(&[&inner, &bare, &outer, &outer]);
+    let paths = call_paths(&[&inner, &bare, &outer, &outer], &|_| true);
     assert_eq!(
         paths
             .iter()
@@ -182,7 +182,7 @@ fn a_path_starts_at_the_outermost_layer() {
             .collect::<Vec<_>>(),
         [span(40)]
     );
-    assert_eq!(call_paths(&[&bare]).len(), 1);
+    assert_eq!(call_paths(&[&bare], &|_| true).len(), 1);
 }
 
 #[test]
@@ -198,7 +198,7 @@ fn a_helper_applied_twice_keeps_its_outer_uses() {
         )
     };
     let facts = [&once, &twice(200, 2), &twice(300, 3)];
-    let uses: Vec<_> = call_paths(&facts)
+    let uses: Vec<_> = call_paths(&facts, &|_| true)
         .iter()
         .map(|p| p.usage.applied_at)
         .collect();
@@ -224,7 +224,7 @@ fn unbounded_comes_before_unknown_and_unknown_before_any_number() {
         &sending(2, Count::Unknown),
         &sending(3, Count::Unbounded),
     ];
-    let requests: Vec<_> = call_paths(&facts)
+    let requests: Vec<_> = call_paths(&facts, &|_| true)
         .iter()
         .map(|p| p.behaviour.requests)
         .collect();

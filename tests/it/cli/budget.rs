@@ -138,3 +138,52 @@ fn pauses_are_shown_apart_from_timeouts() {
         "{text}"
     );
 }
+
+#[test]
+fn a_provider_is_found_in_a_transport_that_any_client_may_use() {
+    let app = "import httpx, openai
+
+class Insistent(httpx.BaseTransport):
+    def __init__(self):
+        self.inner = httpx.HTTPTransport()
+
+    def handle_request(self, request):
+        for _ in range(5):
+            response = self.inner.handle_request(request)
+            if response.status_code != 429:
+                break
+        return response
+
+client = openai.OpenAI(max_retries=0, http_client=httpx.Client(transport=Insistent()))
+
+def ask():
+    return client.responses.create(input='hi')
+";
+    let run = Sandbox::new(&[("app.py", app)]).run("budget --provider openai --format json");
+    assert_eq!(run.json()["paths"][0]["requests"], 5);
+}
+
+#[test]
+fn one_failure_is_followed_to_a_request_that_is_costly_to_reach() {
+    let options: String = (0..120)
+        .map(|n| {
+            format!(
+                "    if os.environ.get('OPTION_{n}'):\n        extras['{n}'] = len(text) + {n}\n"
+            )
+        })
+        .collect();
+    let app = format!(
+        "import openai, os, tenacity
+
+@tenacity.retry(stop=tenacity.stop_after_attempt(4))
+def ask(text):
+    return send(text)
+
+def send(text):
+    extras = {{}}
+{options}    return openai.OpenAI(max_retries=0).responses.create(input=text)
+"
+    );
+    let run = Sandbox::new(&[("app.py", &app)]).run("budget --on 500 --format json");
+    assert_eq!(run.json()["paths"][0]["requests"], 4);
+}
