@@ -208,6 +208,9 @@ impl<'p> Heap<'p> {
         match value {
             _ if *visits == 0 => {}
             Value::Wrapped(_, inner) => self.walk_within(key, inner, depth, visits, visit),
+            Value::Borrowed(owner, index) => {
+                self.walk_within(key, &self.item(owner, *index), depth, visits, visit)
+            }
             Value::Either(options) => options
                 .iter()
                 .for_each(|option| self.walk_within(key, option, depth, visits, visit)),
