@@ -64,7 +64,8 @@ fn in_use(usage: &mut Use, visit: Visit) {
             Defect::RunsLater
             | Defect::NeverRaised(_)
             | Defect::StatusNotRaised
-            | Defect::Stated(_),
+            | Defect::Stated(_)
+            | Defect::Refuses(_),
         )
         | None => {}
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::layer::{Count, Facts, Layer, Timeout, Use};
+use crate::layer::{Count, Defect, Facts, Layer, Timeout, Use};
 use crate::project::Span;
 use crate::retry::Study;
 use crate::tables::providers::Target;
@@ -50,11 +50,10 @@ pub(super) fn has_hidden_setting(layer: &Layer) -> bool {
     })
 }
 
-fn runs_later(layer: &Layer) -> bool {
-    layer
-        .uses
-        .iter()
-        .any(|usage| usage.defect == Some(crate::layer::Defect::RunsLater))
+/// Whether a use is at fault before any request is sent.
+fn fails_unsent(layer: &Layer) -> bool {
+    let mut defects = layer.uses.iter().flat_map(|usage| &usage.defect);
+    defects.any(|defect| matches!(defect, Defect::RunsLater | Defect::Refuses(_)))
 }
 
 /// Keeps, for each layer, the uses that show the most.
@@ -100,7 +99,7 @@ pub(super) fn combine(alone: Study, from_users: Study) -> Facts {
             .all(|it| it.request.library.is_none() && known.contains(&place(layer, it)));
         // A use that says nothing of what is called adds nothing to one that does.
         let is_vaguer = (insight(layer) < SOME_INSIGHT
-            && !runs_later(layer)
+            && !fails_unsent(layer)
             && best[&layer.origin.site] >= SOME_INSIGHT)
             || is_followed_elsewhere;
         match layers

@@ -290,6 +290,8 @@ pub(crate) enum Defect {
     SleepNotAwaited(Span),
     /// The library's model says why, in words that follow "this retry never fires: ".
     Stated(String),
+    /// A transport turns one request away unsent, for a reason that its model states.
+    Refuses(String),
 }
 
 /// A wait header that is read in a way that a valid response breaks.

@@ -81,7 +81,12 @@ impl<'p> Machine<'p> {
             if let Some(origin) = origin.filter(|origin| {
                 is_unsent || layers.iter().all(|layer| layer.origin.site != origin.site)
             }) {
-                layers.push(self.defective(&origin, origin.site, Defect::Stated(why.clone())));
+                let defect = if is_unsent {
+                    Defect::Refuses
+                } else {
+                    Defect::Stated
+                };
+                layers.push(self.defective(&origin, origin.site, defect(why.clone())));
             }
         }
         layers

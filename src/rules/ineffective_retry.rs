@@ -29,7 +29,7 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
             let report = Report::new("goes round at once", message, subject.in_language("put `await` before the sleep", "put `.await` after the sleep"));
             return Some(report.related(*sleep, "dropped before it starts"));
         }
-        _ if works_on_another_request(subject, survey) => return None,
+        _ if !matches!(defect, Defect::Refuses(_)) && works_on_another_request(subject, survey) => return None,
         Defect::RunsLater => (
             "the function returns before its request is sent".to_owned(),
             "retry a function that sends the request and waits for the response before it returns",
@@ -69,7 +69,7 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
             "test the status before it is made an error, or match on the error in place of `?`",
             (*site, "leaves the loop on 429 and 5xx"),
         ),
-        Defect::Stated(text) => {
+        Defect::Stated(text) | Defect::Refuses(text) => {
             let (why, cure) = text.split_once("; ").unwrap_or((text, "mend that, or remove the policy"));
             (why.to_owned(), cure, (request, "the request"))
         }
