@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use http::HeaderMap;
-use regex_lite::{Captures, Regex};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use crate::tables::Provider;
 use crate::tables::providers::Text;
@@ -70,7 +70,10 @@ impl<'a> Redactor<'a> {
             })
             .filter(|(name, _)| !name.as_str().contains("limit"))
             .filter_map(|(_, value)| value.to_str().ok())
-            .flat_map(|value| WORD.find_iter(value).map(|word| word.as_str()))
+            .flat_map(|value| {
+                WORD.find_iter(value.as_bytes())
+                    .map(|word| &value[word.range()])
+            })
             .filter(|word| word.len() >= MIN_SECRET_LENGTH);
         Self {
             key_prefixes: &provider.key_prefixes,
@@ -82,7 +85,9 @@ impl<'a> Redactor<'a> {
     pub(super) fn message(&self, text: &str) -> String {
         let text = hide(&without_labelled(text), &BASE64, is_base64);
         shortened(hide(&text, &WORD, |word| {
-            self.is_key(word) || UUID.is_match(word) || word.split(['-', '_']).any(looks_random)
+            self.is_key(word)
+                || UUID.is_match(word.as_bytes())
+                || word.split(['-', '_']).any(looks_random)
         }))
     }
 
@@ -113,24 +118,22 @@ fn without_labelled(text: &str) -> String {
     }
     let line = read.replace(is_unprintable, " ") + end;
     LABELLED.iter().fold(line, |text, labelled| {
-        let hidden = |found: &Captures<'_>| {
-            let at = if found[0].ends_with('@') { "@" } else { "" };
-            format!("{}{HIDDEN}{at}", &found[1])
-        };
-        labelled.replace_all(&text, hidden).into_owned()
+        replace_all(&text, labelled, |found| {
+            let at = if found[0].ends_with(b"@") { "@" } else { "" };
+            format!("{}{HIDDEN}{at}", String::from_utf8_lossy(&found[1]))
+        })
     })
 }
 
 fn hide(text: &str, candidates: &Regex, is_secret: impl Fn(&str) -> bool) -> String {
-    let shown = |found: &Captures<'_>| {
-        if is_secret(&found[0]) {
-            HIDDEN
-        } else {
-            &found[0]
-        }
-        .to_owned()
-    };
-    candidates.replace_all(text, shown).into_owned()
+    replace_all(text, candidates, |found| {
+        let found = String::from_utf8_lossy(&found[0]);
+        if is_secret(&found) { HIDDEN } else { &found }.to_owned()
+    })
+}
+
+fn replace_all(text: &str, pattern: &Regex, with: impl Fn(&Captures<'_>) -> String) -> String {
+    String::from_utf8_lossy(&pattern.replace_all(text.as_bytes(), with)).into_owned()
 }
 
 fn shortened(mut text: String) -> String {
@@ -140,8 +143,12 @@ fn shortened(mut text: String) -> String {
     text
 }
 
+/// Words are ASCII, so that a key is found where Chinese text runs into it.
 fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns are valid")
+    RegexBuilder::new(text)
+        .unicode(false)
+        .build()
+        .expect("the patterns are valid")
 }
 
 fn looks_random(run: &str) -> bool {
