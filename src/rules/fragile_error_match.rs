@@ -57,7 +57,8 @@ or put `\\b` on both sides of the digits.",
     limits: "\
 The text that is searched must hold the response's body, as an SDK's errors do. A number in
 the URL of a `requests`, `httpx` or `reqwest` error is not tried. A part of a word is
-reported only if one of a few common messages holds it.",
+reported only if one of a few common messages holds it. Only the first eight such pieces that
+one request's errors are searched for are tried.",
     python: Example {
         bad: r#"
 import random
