@@ -142,22 +142,8 @@ impl Examination<'_> {
                     return;
                 }
                 let mut visit = self.run_caller(caller, &mut setup);
-                // Its own callers may put a deadline on an endless layer.
-                let mut behaviours = visit
-                    .study
-                    .facts
-                    .layers
-                    .iter()
-                    .flat_map(|it| &it.uses)
-                    .flat_map(|it| &it.behaviours);
-                let is_endless = behaviours.any(|it| it.attempts == Count::Unbounded);
-                // Or hand in a client of the project's own type that has a timeout, where one was made up.
-                let mut uses = visit.study.facts.layers.iter().flat_map(|it| &it.uses);
-                let is_untimed = visit.learnt.has_assumed_argument
-                    && uses.any(|it| it.request.timeout == Timeout::Missing);
                 visit.learnt.is_provisional =
-                    (is_endless || is_untimed || visit.learnt.spreads_argument)
-                        && !self.callers(caller).is_empty();
+                    may_be_overruled(&visit) && !self.callers(caller).is_empty();
                 let passes_on = self.passes_on(caller, &visit);
                 self.shared
                     .inputs
@@ -273,6 +259,16 @@ impl Gathered {
         }
         self.study.extend(study);
     }
+}
+
+/// Whether a caller's own callers may add what it lacks: a deadline, a client that has a timeout, or options.
+fn may_be_overruled(Visit { study, learnt, .. }: &Visit) -> bool {
+    let uses = || study.facts.layers.iter().flat_map(|it| &it.uses);
+    let mut behaviours = uses().flat_map(|it| &it.behaviours);
+    let is_endless = behaviours.any(|it| it.attempts == Count::Unbounded);
+    let is_untimed =
+        learnt.has_assumed_argument && uses().any(|it| it.request.timeout == Timeout::Missing);
+    is_endless || is_untimed || learnt.spreads_argument
 }
 
 /// A hash of all that the rules can tell apart, wherever the request and its client stand.

@@ -1,6 +1,7 @@
 //! Tells a retry from a poll, an item loop or a worker, mostly by what it does when the request succeeds.
 
 use super::layers::Active;
+use super::requests::Group;
 use crate::frontend::ir::{Loop, StmtKind};
 use crate::frontend::words::identifiers;
 use crate::interp::Machine;
@@ -192,7 +193,7 @@ impl<'p> Machine<'p> {
                     });
                 for (slot, _) in holders {
                     success.keeps_answer = true;
-                    success.returns_answer |= walk::statements(&active.function.body).any(|stmt| {
+                    success.returns_answer = success.returns_answer || walk::statements(&active.function.body).any(|stmt| {
                         matches!(&stmt.kind, StmtKind::Return(Some(value)) if value.is_slot(slot))
                     });
                 }
@@ -272,12 +273,7 @@ impl<'p> Machine<'p> {
         // A success that is never seen to end a round stays on its connection, or was lost sight of.
         let is_lost = success.is_tried
             && active.kind().is_none()
-            && self
-                .watch
-                .run
-                .groups
-                .iter()
-                .any(|group| group.serial > active.id);
+            && self.requests_in(active).next().is_some();
         if !success.is_seen && is_lost {
             return match () {
                 _ if has_session => Verdict::Reconnect,
@@ -298,36 +294,16 @@ impl<'p> Machine<'p> {
         let source = self.program.code(active.origin.extent);
         // A request whose answer is thrown away only asks whether something is there.
         let is_probe = || {
-            words.waiting.is_in(source)
-                && self
-                    .watch
-                    .run
-                    .groups
-                    .iter()
-                    .any(|group| group.serial > active.id && group.is_discarded)
+            words.waiting.is_in(source) && self.requests_in(active).any(|group| group.is_discarded)
         };
         let awaits_service = words.coming_up.is_in(source) && !words.retry.is_in(source);
         // A loop that hands back the first answer of a request that the tables know is a retry, whatever it is called.
-        let mut requests = self
-            .watch
-            .run
-            .groups
-            .iter()
-            .filter(|group| group.serial > active.id)
-            .map(|group| &group.request);
+        let requests = || self.requests_in(active).map(|group| &group.request);
         let ends_on_success = success.leaves && !success.repeats;
-        let only_reads = requests
-            .clone()
-            .all(|it| it.method.as_deref() == Some("GET"))
+        let only_reads = requests().all(|it| it.method.as_deref() == Some("GET"))
             && !self.has_other_operation(active.origin.site);
-        let asks_model = ends_on_success && requests.clone().any(|it| it.target.is_llm());
-        let is_write = ends_on_success
-            && self
-                .watch
-                .run
-                .groups
-                .iter()
-                .any(|it| it.serial > active.id && it.is_write);
+        let asks_model = ends_on_success && requests().any(|it| it.target.is_llm());
+        let is_write = ends_on_success && self.requests_in(active).any(|it| it.is_write);
         let is_handed_in = self
             .watch
             .pass
@@ -338,19 +314,14 @@ impl<'p> Machine<'p> {
             || is_write
             || ends_on_success
                 && success.returns_answer
-                && (is_handed_in || requests.any(|it| it.library.is_some()));
+                && (is_handed_in || requests().any(|it| it.library.is_some()));
         let is_counted = self.watch.focus.likely_retries.contains(&active.header)
             && words.retry.is_in(self.program.code(active.header));
         let is_named_as_waiting = !is_plain_retry && (is_probe() || words.waiting.is_in(name));
         // A socket that is opened only to be dropped asks whether something listens.
-        let mut sockets = self
-            .watch
-            .run
-            .groups
-            .iter()
-            .filter(|group| group.serial > active.id);
-        let knocks =
-            sockets.any(|group| group.is_socket) && success.leaves && !success.keeps_answer;
+        let knocks = self.requests_in(active).any(|group| group.is_socket)
+            && success.leaves
+            && !success.keeps_answer;
         let is_waiting = active.kind().is_none()
             && !asks_model
             && !is_write
@@ -448,14 +419,19 @@ impl<'p> Machine<'p> {
         verdict
     }
 
+    /// The requests that were first met after the loop began.
+    fn requests_in(&self, active: &Active<'p>) -> impl Iterator<Item = &Group> {
+        let (groups, start) = (self.watch.run.groups.iter(), active.id);
+        groups.filter(move |group| group.serial > start)
+    }
+
     /// Whether a loop that goes on after some answers is plainly there to try a failed request again, too.
     fn retries_among_other_work(&self, active: &Active<'p>) -> bool {
         let (words, success) = (vocabulary(), &active.success);
         let [header, source] =
             [active.origin.site, active.origin.extent].map(|span| self.program.code(span));
-        let asks_model = self.watch.run.groups.iter().any(|group| {
-            group.serial > active.id
-                && group.request.target.is_llm()
+        let asks_model = self.requests_in(active).any(|group| {
+            group.request.target.is_llm()
                 && !self.program.code(group.site.whole).contains("retrieve")
         });
         let is_until_answered = header.starts_with("while")
@@ -473,9 +449,9 @@ impl<'p> Machine<'p> {
             return true;
         }
         // A counted write that is sent again after a poor answer, as it is after a failure.
-        let posts = self.watch.run.groups.iter().any(|group| {
-            group.serial > active.id && group.request.method.as_deref() == Some("POST")
-        });
+        let posts = self
+            .requests_in(active)
+            .any(|group| group.request.method.as_deref() == Some("POST"));
 
         // A poll would pause between its looks.
         let is_poll = success.tests_progress
@@ -537,12 +513,7 @@ impl<'p> Machine<'p> {
     fn holds_connection(&self, active: &Active<'p>) -> bool {
         let source = self.program.code(active.origin.extent);
         let is_open_ended = !source.starts_with("for") && !source.starts_with("async for");
-        let requests = self
-            .watch
-            .run
-            .groups
-            .iter()
-            .filter(|group| group.serial > active.id);
+        let requests = self.requests_in(active);
         let mut names = requests
             .map(|group| self.program.source(group.site.name))
             .chain([&*active.function.name]);
