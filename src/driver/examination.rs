@@ -120,7 +120,7 @@ pub(super) fn examine(program: &Program, subject: DefId, question: &Question) ->
 
 impl<'a> Examination<'a> {
     fn layers(&mut self) -> Facts {
-        let (mut facts, learnt) = self.explore(Setup::default());
+        let (mut facts, mut learnt) = self.explore(Setup::default());
         let is_meant = self.focus.is_meant;
         let is_lost = self
             .focus
@@ -141,10 +141,11 @@ impl<'a> Examination<'a> {
             && self.may_have_erred
             && !is_over_budget;
         if lacks_request {
-            let (doubted, _) = self.explore(Setup {
+            let (doubted, more) = self.explore(Setup {
                 doubts: true,
                 ..Setup::default()
             });
+            learnt.reached.extend(more.reached);
             take_better(&mut facts, doubted);
         }
         for goal in self.focus.loops.clone() {

@@ -415,12 +415,17 @@ impl Program {
     }
 
     /// Orders definitions by what they are, wherever they stand.
-    pub(crate) fn fingerprint(&self, id: DefId) -> (&str, &str, usize) {
-        let owner = self
-            .def(id)
-            .parent
-            .map(|index| &*self.def(DefId { index, ..id }).name);
-        let def = self.def(id);
-        (owner.unwrap_or_default(), &def.name, self.code_of(id).len())
+    pub(crate) fn sort_by_content(&self, defs: &mut [DefId]) {
+        let names = |&id: &DefId| {
+            let def = self.def(id);
+            let owner = def
+                .parent
+                .map(|index| &*self.def(DefId { index, ..id }).name);
+            (owner.unwrap_or_default(), &*def.name)
+        };
+        defs.sort_by_cached_key(names);
+        for namesakes in defs.chunk_by_mut(|a, b| names(a) == names(b)) {
+            namesakes.sort_by_key(|&id| self.code_of(id).len());
+        }
     }
 }

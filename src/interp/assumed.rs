@@ -50,7 +50,9 @@ impl<'p> Machine<'p> {
                     .flatten()
             })
             .or_else(|| {
-                (self.is_rust() && !is_model)
+                (self.is_rust()
+                    && !is_model
+                    && (self.is_promising() || self.watch.question.bare_calls))
                     .then(|| self.as_constructed(ty, None))
                     .flatten()
             })

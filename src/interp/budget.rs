@@ -79,7 +79,12 @@ impl<'p> Machine<'p> {
 
     /// Whether a value is worth working out only to see which way a test of it goes.
     pub(super) fn may_explore(&self, state: &State<'p>) -> bool {
-        self.watch.is_aside() || self.aside_steps < self.share(state) / 2
+        self.watch.is_aside() || (self.is_promising() && self.aside_steps < self.share(state) / 2)
+    }
+
+    /// Until then, values that only decide a test or fill an instance are left unknown, so that every way is taken.
+    pub(super) fn is_promising(&self) -> bool {
+        self.watch.focus.is_meant || self.is_surely_layer()
     }
 
     /// Starts a call's share, unless the call runs within another's.

@@ -153,21 +153,22 @@ impl<'p> Machine<'p> {
     pub fn libraries_by_shape(&self, names: &[&str]) -> Vec<(&'p Library, usize)> {
         let (program, file) = (self.program, self.file());
         let libraries = &program.tables.libraries;
-        if Program::is_model(file) || names.len() < 2 {
+        let ([_, .., last], false) = (names, Program::is_model(file)) else {
             return Vec::new();
-        }
-        let modules = libraries
-            .call_words(self.language)
-            .filter(|(_, word)| Some(word) == names.last());
+        };
+        let modules = libraries.senders(self.language, last).iter();
         let fits = |library: &'p Library| {
-            let calls = library
+            let matching = |call: &String| {
+                let mut ours = names.iter().rev();
+                let fits = call.rsplit('.').all(|part| ours.next() == Some(&part));
+                fits.then(|| names.len() - ours.len())
+            };
+            let length = library
                 .calls
                 .iter()
-                .map(|call| call.split('.').collect::<Vec<_>>());
-            let length = calls
-                .filter(|call| call.len() > 1 && names.ends_with(call))
-                .map(|call| call.len())
-                .max()?;
+                .filter_map(matching)
+                .max()
+                .filter(|it| *it > 1)?;
             // A messaging service has `messages.create` too.
             let is_named = || {
                 library
@@ -178,7 +179,7 @@ impl<'p> Machine<'p> {
             (length > 2 || is_named()).then_some((library, length))
         };
         let mut found: Vec<_> = modules
-            .filter_map(|(module, _)| fits(libraries.by_module(self.language, module)?))
+            .filter_map(|module| fits(libraries.by_module(self.language, module)?))
             .collect();
         found.sort_by_key(|(library, length)| std::cmp::Reverse((*length, library.calls.len())));
         found

@@ -58,7 +58,7 @@ impl<'p> Machine<'p> {
             self.site = decorator.into();
         }
         let (is_supplied, plain_functions) = self.supplied(closure, &args);
-        let locals = self.allocate(Kind::Frame(closure.parent.clone()), Content::default());
+        let locals = self.allocate_frame(closure);
         let frame = Rc::new(Frame {
             function,
             scope: closure.scope,

@@ -14,7 +14,6 @@ use crate::frontend::outline::{DefId, DefKind, Lowered, Symbol};
 
 #[derive(Default)]
 pub struct Globals<'p> {
-    resolved: FxHashMap<*const Path, (Rc<Symbol>, usize)>,
     values: FxHashMap<DefId, Value<'p>>,
     /// A map from variables to what has been assigned to them, so that each path has its own.
     assigned: Option<Rc<Object<'p>>>,
@@ -27,7 +26,7 @@ impl<'p> Machine<'p> {
             let (symbol, used) = program.resolve(scope, path);
             (Rc::new(symbol), used)
         };
-        self.globals
+        self.shared
             .resolved
             .entry(path)
             .or_insert_with(resolve)
@@ -133,6 +132,7 @@ impl<'p> Machine<'p> {
                 kind: Kind::Map,
                 site: self.site,
                 is_shared: true,
+                is_private: false,
                 base: Default::default(),
             })
         });

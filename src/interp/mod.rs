@@ -49,15 +49,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::driver::Question;
 use crate::frontend::Program;
-use crate::frontend::ir::{Call, Function};
-use crate::frontend::outline::{DefId, Lowered};
+use crate::frontend::ir::{Call, Function, Path};
+use crate::frontend::outline::{DefId, Lowered, Symbol};
 use crate::project::{FileId, Language, Span};
 use crate::retry::record::Note;
 use crate::retry::{Tally, Watch};
 use crate::tables::libraries::LibraryKind;
 use generators::Consumer;
-use state::{Flow, State};
-use value::{Content, Kind, Object, Site, Value};
+use state::{Flow, Heap, State};
+use value::{Closure, Content, Kind, Object, Site, Value};
 
 /// How deep the machine may recurse outside calls: through values that hold or define themselves.
 const DEEPEST_NESTING: u8 = 48;
@@ -102,6 +102,9 @@ pub struct Machine<'p> {
     nestings: Cell<u32>,
     /// Objects whose base was set after they were made, and which may therefore hold themselves.
     frozen: Vec<Weak<Object<'p>>>,
+    empty: Rc<Content<'p>>,
+    /// The heap that the last thunk was given, which the next can often share.
+    captured: Heap<'p>,
     globals: globals::Globals<'p>,
     types: types::Types<'p>,
     thunks: Vec<thunks::Thunk<'p>>,
@@ -117,6 +120,7 @@ pub struct Machine<'p> {
 /// What the runs of one candidate pass on to each other.
 #[derive(Default)]
 pub struct Shared {
+    resolved: FxHashMap<*const Path, (Rc<Symbol>, usize)>,
     /// The definition whose construction of a type shows most.
     best_builders: FxHashMap<instances::Built, Option<DefId>>,
     /// What the candidate has been run with, and whether the callers of whoever gave it that may show more.
@@ -194,6 +198,8 @@ impl<'p> Machine<'p> {
             nesting: Rc::default(),
             nestings: Cell::new(0),
             frozen: Vec::new(),
+            empty: Rc::default(),
+            captured: Heap::default(),
             globals: globals::Globals::default(),
             types: types::Types::default(),
             instances: instances::Instances::default(),
@@ -246,7 +252,20 @@ impl<'p> Machine<'p> {
             kind,
             site: self.site,
             is_shared: self.watch.is_aside(),
+            is_private: false,
             base,
+        })
+    }
+
+    fn allocate_frame(&mut self, closure: &Closure<'p>) -> Rc<Object<'p>> {
+        Rc::new(Object {
+            id: self.next_serial(),
+            kind: Kind::Frame(closure.parent.clone()),
+            site: self.site,
+            is_shared: self.watch.is_aside(),
+            // Rust's `&mut` leads to a frame too.
+            is_private: !closure.function.has_closures && !self.is_rust(),
+            base: RefCell::new(Rc::clone(&self.empty)),
         })
     }
 
@@ -351,9 +370,8 @@ impl<'p> Machine<'p> {
 
 impl Drop for Machine<'_> {
     fn drop(&mut self) {
-        let empty = Rc::new(Content::default());
         for object in self.frozen.iter().filter_map(Weak::upgrade) {
-            *object.base.borrow_mut() = Rc::clone(&empty);
+            *object.base.borrow_mut() = Rc::clone(&self.empty);
         }
     }
 }

@@ -42,10 +42,10 @@ impl<'p> Machine<'p> {
             matches!(it.kind, Kind::Map | Kind::List) && writers.iter().any(is_written)
         });
         let outer = self.watch.route.len();
-        self.watch.route.extend(&writers);
-        for used in writers.into_iter().chain([variable]) {
+        self.watch.route.extend(writers.iter());
+        for used in writers.iter().copied().chain([variable]) {
             self.note_search(&program.def(used).name);
-            for user in callers::users_on_import(program, used) {
+            for &user in callers::users_on_import(program, used).iter() {
                 let code = match self.lowered(user) {
                     _ if self.fuel == 0 => break,
                     // The variable's own statements have run, and another variable only reads it.

@@ -164,6 +164,17 @@ impl<'p> Heap<'p> {
         pairs.filter(|(_, a, b)| !a.zip(*b).is_some_and(|(a, b)| Rc::ptr_eq(a, b)))
     }
 
+    /// Becomes what values can reach of `heap`. A copy of all of it would make the next write to a local copy its frame.
+    pub fn capture(&mut self, heap: &Self) -> Self {
+        let reachable = || heap.0.iter().filter(|(object, _)| !object.is_private);
+        let identity =
+            |(object, content): &(Rc<_>, Rc<_>)| (Rc::as_ptr(object), Rc::as_ptr(content));
+        if !reachable().map(identity).eq(self.0.iter().map(identity)) {
+            self.0 = Rc::new(reachable().cloned().collect());
+        }
+        self.clone()
+    }
+
     pub fn has_changed(&self, object: &Object<'p>) -> bool {
         self.find(object).is_ok()
     }

@@ -54,7 +54,7 @@ impl<'p> Machine<'p> {
         let pending = Pending {
             work,
             writes: Vec::new(),
-            heap: state.heap.clone(),
+            heap: self.captured.capture(&state.heap),
             site: self.site,
             call: self.current_call,
         };
@@ -99,7 +99,7 @@ impl<'p> Machine<'p> {
             return false;
         };
         pending.writes.push(write());
-        pending.heap = state.heap.clone();
+        pending.heap = self.captured.capture(&state.heap);
         true
     }
 

@@ -142,6 +142,8 @@ pub struct Object<'p> {
     pub site: Site,
     /// It was made aside, so paths that have never met can reach it.
     pub is_shared: bool,
+    /// It is a frame that no value can lead to.
+    pub is_private: bool,
     /// The content on every path that has not changed it.
     pub base: RefCell<Rc<Content<'p>>>,
 }

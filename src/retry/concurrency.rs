@@ -52,6 +52,9 @@ impl<'p> Machine<'p> {
 
     /// `sim.spawn`. In a loop over items it starts one task for each.
     pub fn spawn(&mut self, future: &Value<'p>, state: State<'p>) -> Paths<'p> {
+        if self.is_spawn_detached(&state) {
+            return Paths::one(state, Value::unknown(Taint::NONE));
+        }
         let is_paced = |source: &str| {
             ["wait(", "join_next", "len()", "len(", "sleep("]
                 .iter()
@@ -74,6 +77,25 @@ impl<'p> Machine<'p> {
                 machine.run_task(future, state)
             }
         })
+    }
+
+    /// Whether a helper beneath a layer starts a task that nothing holds, so that neither its failure nor its pause comes back.
+    fn is_spawn_detached(&self, state: &State<'p>) -> bool {
+        let models = self
+            .stack
+            .iter()
+            .rev()
+            .take_while(|call| call.frame.library.is_some());
+        // A group of tasks holds those that its methods start.
+        let is_in_group = self
+            .stack
+            .last()
+            .is_some_and(|call| call.receiver.is_some());
+        (self.watch.is_in_subject() || state.trace.scenario.is_some())
+            && self.watch.place.fan_out.is_none()
+            && !self.watch.subject.contains(self.site.whole)
+            && !is_in_group
+            && models.last().is_some_and(|call| call.is_dropped)
     }
 
     /// The code that starts a task goes on even if the task never ends.

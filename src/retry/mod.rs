@@ -190,6 +190,8 @@ struct Run<'p> {
     has_gone_round: bool,
     /// Some request was tried with only a few of its failures.
     has_spared_failures: bool,
+    /// Some call that may send was not entered.
+    has_spared_calls: bool,
     /// The scenarios that had a path cut short for lack of fuel.
     unfinished: FxHashSet<Option<u16>>,
     equivalents: equivalence::Equivalents,

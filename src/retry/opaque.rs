@@ -207,7 +207,7 @@ impl<'p> Machine<'p> {
         }
         let is_pause = self.is_result_dropped() && !may_have(self.program, def, Effects::SENDS);
         if self.watch.is_in_subject() && state.trace.scenario.is_none() && !is_pause {
-            self.watch.run.has_spared_failures = true;
+            self.watch.run.has_spared_calls = true;
             let first = self
                 .calls_beneath_layer()
                 .find(|call| !call.frame.function.name.is_empty());

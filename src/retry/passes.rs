@@ -342,7 +342,11 @@ impl<'p> Machine<'p> {
             self.run_from(start);
             self.watch.learnt.has_gone_round =
                 self.has_retried() || (self.watch.run.has_gone_round && self.fuel == 0);
-            if !self.watch.run.has_spared_failures || !self.watch.learnt.has_gone_round {
+            let run = &self.watch.run;
+            // With the request chosen, a thorough run would search no further.
+            let is_whole =
+                !run.has_spared_failures && (!run.has_spared_calls || self.watch.is_narrowed());
+            if is_whole || !self.watch.learnt.has_gone_round {
                 return;
             }
             self.budget.is_exhausted = false;

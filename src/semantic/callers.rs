@@ -67,30 +67,36 @@ pub(crate) fn builders(program: &Program, ty: DefId, variant: Option<&Name>) -> 
 
 /// The decorated definitions and top-level statements that use a definition when their module is imported.
 /// A name that other things share counts only in the files that name its type.
-pub(crate) fn users_on_import(program: &Program, def: DefId) -> Vec<DefId> {
-    let (name, owner) = (&program.def(def).name, program.owner(def));
-    let files = match owner {
-        Some(owner) => program.using_files_near(name, owner.file, &[owner]),
-        None => program.using_files(program.language(def.file), name),
-    };
-    let uses = files.iter().flat_map(|file| file.uses(program, name));
-    in_order(
-        program,
-        uses.filter_map(|place| place.user_on_import(program))
-            .filter(|user| *user != def),
-    )
+pub(crate) fn users_on_import(program: &Program, def: DefId) -> Arc<[DefId]> {
+    program.semantic.users_on_import.get(def, || {
+        let (name, owner) = (&program.def(def).name, program.owner(def));
+        let files = match owner {
+            Some(owner) => program.using_files_near(name, owner.file, &[owner]),
+            None => program.using_files(program.language(def.file), name),
+        };
+        let uses = files.iter().flat_map(|file| file.uses(program, name));
+        in_order(
+            program,
+            uses.filter_map(|place| place.user_on_import(program))
+                .filter(|user| *user != def),
+        )
+        .into()
+    })
 }
 
 /// The functions of a variable's own file that name it.
-pub(crate) fn neighbours_naming(program: &Program, variable: DefId) -> Vec<DefId> {
-    let places = program
-        .mentions_in([variable.file], &program.def(variable).name)
-        .into_iter();
-    let users = places.filter_map(|(file, offset)| program.user_at(file, offset));
-    in_order(
-        program,
-        users.filter(|user| program.def(*user).kind == DefKind::Function),
-    )
+pub(crate) fn neighbours_naming(program: &Program, variable: DefId) -> Arc<[DefId]> {
+    program.semantic.neighbours.get(variable, || {
+        let places = program
+            .mentions_in([variable.file], &program.def(variable).name)
+            .into_iter();
+        let users = places.filter_map(|(file, offset)| program.user_at(file, offset));
+        in_order(
+            program,
+            users.filter(|user| program.def(*user).kind == DefKind::Function),
+        )
+        .into()
+    })
 }
 
 /// A class's subclasses at any depth, or a trait's implementors. A class comes before its own subclasses.
@@ -111,8 +117,13 @@ pub(crate) fn subtypes(program: &Program, ty: DefId) -> Arc<[DefId]> {
 
 /// The methods of this name in any of the project's types.
 pub(crate) fn methods_named(program: &Program, language: Language, name: &str) -> Vec<DefId> {
-    let defs = program.functions_named(language, name).into_iter();
-    in_order(program, defs.filter(|def| program.owner(*def).is_some()))
+    program
+        .semantic
+        .methods
+        .get((language, Name::new(name)), || {
+            let defs = program.functions_named(language, name).into_iter();
+            in_order(program, defs.filter(|def| program.owner(*def).is_some()))
+        })
 }
 
 fn users(
@@ -138,11 +149,7 @@ fn users(
                 .is_none_or(|ty| !family.contains(&ty))
         };
         Methods::of(language).is_common(name)
-            || program
-                .tables
-                .libraries
-                .call_words(language)
-                .any(|(_, word)| word == name)
+            || !program.tables.libraries.senders(language, name).is_empty()
             || program.def(def).name != name
             || methods_named(program, language, name)
                 .iter()
@@ -222,8 +229,6 @@ fn in_order(program: &Program, defs: impl IntoIterator<Item = DefId>) -> Vec<Def
     let mut defs = Vec::from_iter(defs);
     defs.sort_unstable();
     defs.dedup();
-    if defs.len() > 1 {
-        defs.sort_by_cached_key(|def| program.fingerprint(*def));
-    }
+    program.sort_by_content(&mut defs);
     defs
 }

@@ -301,11 +301,8 @@ impl<'p> Reader<'p> {
             return self.use_value(receiver);
         }
         self.own.effects |= Effects::UNRESOLVED;
-        let mut sending = self.program.tables.libraries.call_words(self.language);
-        if name != "get"
-            && !self.own.effects.contains(Effects::SENDS)
-            && sending.any(|(_, word)| word == name)
-        {
+        let senders = self.program.tables.libraries.senders(self.language, name);
+        if name != "get" && !senders.is_empty() {
             self.own.effects |= Effects::SENDS;
         }
     }

@@ -11,8 +11,10 @@ pub(crate) mod walk;
 
 use std::sync::Arc;
 
+use crate::frontend::ir::Name;
 use crate::frontend::memo::Memo;
 use crate::frontend::outline::DefId;
+use crate::project::Language;
 
 /// What has been worked out so far for one program.
 #[derive(Default)]
@@ -20,6 +22,9 @@ pub(crate) struct Cache {
     own_effects: Memo<DefId, Arc<effects::OwnEffects>>,
     effects: Memo<(DefId, effects::Effects), bool>,
     callers: Memo<DefId, Arc<[DefId]>>,
+    users_on_import: Memo<DefId, Arc<[DefId]>>,
+    neighbours: Memo<DefId, Arc<[DefId]>>,
+    methods: Memo<(Language, Name), Vec<DefId>>,
     subtypes: Memo<DefId, Arc<[DefId]>>,
-    builders: Memo<(DefId, Option<crate::frontend::ir::Name>), Arc<[DefId]>>,
+    builders: Memo<(DefId, Option<Name>), Arc<[DefId]>>,
 }

@@ -78,6 +78,12 @@ impl Compact {
 
     fn mark(&mut self, text: &str, at: usize) -> Result<usize, SyntaxError> {
         let byte = text.as_bytes()[at];
+        let is_display = byte == b'{'
+            && !self.bytes.last().is_some_and(|it| scan::is_name_byte(*it))
+            || byte == b'[' && self.bytes.trim_ascii_end().ends_with(b"=");
+        if is_display && let Some(end) = self.fold(text, at) {
+            return Ok(end);
+        }
         match byte {
             b'(' | b'[' | b'{' => self.open(byte, at)?,
             b')' | b']' | b'}' => _ = self.brackets.pop(),
@@ -124,12 +130,27 @@ impl Compact {
     fn arguments(&mut self, text: &str, mut at: usize) -> usize {
         let (offset, mut start) = (self.bytes.len(), None);
         let mut next = Some(at);
-        while let Some((argument, following)) = next.and_then(|at| fold::argument(text, at)) {
+        while let Some((argument, following)) =
+            next.and_then(|at| fold::whole_argument(text, at, self.levels()))
+        {
             start.get_or_insert(argument.start as usize);
             (at, next) = (argument.end as usize, following);
             self.folded.push((offset, argument));
         }
         start.map_or(at, |start| self.name(start..at))
+    }
+
+    /// Shows the plain value at `at` as one name, if it has parts.
+    fn fold(&mut self, text: &str, at: usize) -> Option<usize> {
+        let value = (!self.is_pattern).then(|| fold::value(text, at, self.levels()))?;
+        let value = value.filter(|it| !it.children.is_empty())?;
+        let end = value.end as usize;
+        self.folded.push((self.bytes.len(), value));
+        Some(self.name(at..end))
+    }
+
+    fn levels(&self) -> usize {
+        fold::MOST_LEVELS.min(MAX_BRACKETS - self.brackets.len())
     }
 
     /// An annotation is read from the file, so the parser needs only its extent.
@@ -154,14 +175,16 @@ impl Compact {
             ("def", None) => self.awaits_parameters = true,
             _ => {}
         }
-        let is_path = !self.is_pattern && !self.bytes.trim_ascii_end().ends_with(b".");
-        if is_path
-            && text[end..].starts_with('.')
-            && let Some(path) = fold::path(text, at).filter(|path| !path.children.is_empty())
+        let before = self.bytes.trim_ascii_end();
+        let is_declared =
+            self.awaits_parameters || before.ends_with(b"class") || before.ends_with(b"type");
+        let is_value =
+            !is_declared && !before.ends_with(b".") && (word != "match" || rest.starts_with('.'));
+        if is_value
+            && text[end..].starts_with(['.', '(', '['])
+            && let Some(end) = self.fold(text, at)
         {
-            let end = path.end as usize;
-            self.folded.push((self.bytes.len(), path));
-            return self.name(at..end);
+            return end;
         }
         match word {
             // The grammar takes these names for the keywords of other statements.

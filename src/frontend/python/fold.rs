@@ -1,5 +1,5 @@
-//! Finds the stretches of code that are too plain to need the parser: dotted names, arguments that
-//! are one name or literal, and annotations. They are about two fifths of all tokens.
+//! Finds the stretches of code that are too plain to need the parser: annotations, and the names, calls,
+//! subscripts and displays that hold no operator.
 //!
 //! Whatever is in doubt is left to the parser.
 
@@ -12,29 +12,38 @@ use super::syntax::{Kind, Node};
 const MOST_SEGMENTS: usize = 8;
 const LONGEST_ANNOTATION: usize = 200;
 
-/// The name or the dotted name at `at`.
-pub(super) fn path(text: &str, at: usize) -> Option<Node> {
-    let mut path = name(text, at)?;
-    for _ in 1..MOST_SEGMENTS {
-        let end = path.end as usize;
-        let has_dot = text[end..].starts_with('.');
-        let Some(attribute) = has_dot.then(|| name(text, end + 1)).flatten() else {
-            break;
-        };
-        path = pair(Kind::Attribute, path, attribute);
-    }
-    Some(path)
+/// The parser takes the outer levels of deeper brackets. A level that is not plain is read once for each above it.
+pub(super) const MOST_LEVELS: usize = 6;
+
+/// The plain value at `at`, as far as it goes within `levels` of brackets.
+pub(super) fn value(text: &str, at: usize, levels: usize) -> Option<Node> {
+    let word = word_at(text, at);
+    let kind = match (word, text.as_bytes().get(at)?) {
+        (_, b'"' | b'\'') => {
+            return Some(leaf(
+                Kind::String,
+                at..scan::string_end(text.as_bytes(), at)?,
+            ));
+        }
+        (_, b'[') => return brackets(text, at, levels, Kind::List, value),
+        (_, b'{') => return brackets(text, at, levels, Kind::Dictionary, entry),
+        ("None", _) => Kind::None,
+        ("True", _) => Kind::True,
+        ("False", _) => Kind::False,
+        _ if !word.is_empty() && word.bytes().all(|it| it.is_ascii_digit()) => Kind::Integer,
+        _ => return chain(text, at, levels),
+    };
+    Some(leaf(kind, at..at + word.len()))
 }
 
 /// The plain argument after `at`, and where the one after it would start.
-pub(super) fn argument(text: &str, at: usize) -> Option<(Node, Option<usize>)> {
-    let mut argument = atom(text, skip_space(text, at))?;
-    let mut after = skip_space(text, argument.end as usize);
-    if argument.kind == Kind::Identifier && text[after..].starts_with('=') {
-        let value = atom(text, skip_space(text, after + 1))?;
-        after = skip_space(text, value.end as usize);
-        argument = pair(Kind::Keyword, argument, value);
-    }
+pub(super) fn whole_argument(
+    text: &str,
+    at: usize,
+    levels: usize,
+) -> Option<(Node, Option<usize>)> {
+    let argument = argument(text, skip_space(text, at), levels)?;
+    let after = skip_space(text, argument.end as usize);
     match text.as_bytes().get(after)? {
         b',' => Some((argument, Some(after + 1))),
         b')' => Some((argument, None)),
@@ -66,22 +75,93 @@ pub(super) fn is_keyword(word: &str) -> bool {
     is_keyword
 }
 
-fn atom(text: &str, at: usize) -> Option<Node> {
-    if text[at..].starts_with(['"', '\'']) {
-        return Some(leaf(
-            Kind::String,
-            at..scan::string_end(text.as_bytes(), at)?,
-        ));
+/// A name with the attributes, calls and subscripts that follow it.
+fn chain(text: &str, at: usize, levels: usize) -> Option<Node> {
+    let mut chain = name(text, at)?;
+    for _ in 1..MOST_SEGMENTS {
+        let end = chain.end as usize;
+        let link = match text.as_bytes().get(end) {
+            Some(b'.') => name(text, end + 1).map(|it| (Kind::Attribute, it.end, it)),
+            Some(b'(') => brackets(text, end, levels, Kind::Arguments, argument)
+                .map(|it| (Kind::Call, it.end, it)),
+            Some(b'[') => levels.checked_sub(1).and_then(|levels| {
+                let index = value(text, end + 1, levels)?;
+                let is_closed = text[index.end as usize..].starts_with(']');
+                is_closed.then_some((Kind::Subscript, index.end + 1, index))
+            }),
+            _ => None,
+        };
+        let Some((kind, end, link)) = link else {
+            break;
+        };
+        chain = Node {
+            end,
+            ..pair(kind, chain, link)
+        };
     }
-    let word = word_at(text, at);
-    let kind = match word {
-        "None" => Kind::None,
-        "True" => Kind::True,
-        "False" => Kind::False,
-        _ if !word.is_empty() && word.bytes().all(|it| it.is_ascii_digit()) => Kind::Integer,
-        _ => return path(text, at),
+    Some(chain)
+}
+
+/// The bracket that opens at `open`, if `item` can read all that it holds.
+fn brackets(
+    text: &str,
+    open: usize,
+    levels: usize,
+    kind: Kind,
+    item: fn(&str, usize, usize) -> Option<Node>,
+) -> Option<Node> {
+    let close = match text.as_bytes()[open] {
+        b'(' => ')',
+        b'[' => ']',
+        _ => '}',
     };
-    Some(leaf(kind, at..at + word.len()))
+    let (levels, mut children) = (levels.checked_sub(1)?, Vec::new());
+    let mut at = skip_space(text, open + 1);
+    while !text[at..].starts_with(close) {
+        let child = item(text, at, levels)?;
+        at = skip_space(text, child.end as usize);
+        children.push(child);
+        if !text[at..].starts_with(close) {
+            text[at..].strip_prefix(',')?;
+            at = skip_space(text, at + 1);
+        }
+    }
+    Some(Node {
+        children,
+        ..leaf(kind, open..at + 1)
+    })
+}
+
+fn argument(text: &str, at: usize, levels: usize) -> Option<Node> {
+    if text[at..].starts_with("**") {
+        let keywords = value(text, at + 2, levels)?;
+        let splat = leaf(Kind::DoubleSplat, at..keywords.end as usize);
+        return Some(Node {
+            children: vec![keywords],
+            ..splat
+        });
+    }
+    let first = value(text, at, levels)?;
+    let after = skip_space(text, first.end as usize);
+    if first.kind != Kind::Identifier || !text[after..].starts_with('=') {
+        return Some(first);
+    }
+    Some(pair(
+        Kind::Keyword,
+        first,
+        value(text, skip_space(text, after + 1), levels)?,
+    ))
+}
+
+fn entry(text: &str, at: usize, levels: usize) -> Option<Node> {
+    let key = value(text, at, levels)?;
+    let colon = key.end as usize;
+    text[colon..].strip_prefix(':')?;
+    Some(pair(
+        Kind::Pair,
+        key,
+        value(text, skip_space(text, colon + 1), levels)?,
+    ))
 }
 
 fn name(text: &str, at: usize) -> Option<Node> {
@@ -95,8 +175,9 @@ fn word_at(text: &str, at: usize) -> &str {
     &text[at..at + bytes.take_while(|&byte| scan::is_name_byte(byte)).count()]
 }
 
+/// It is used only inside brackets, where line breaks and comments count as space.
 fn skip_space(text: &str, at: usize) -> usize {
-    text.len() - text[at..].trim_ascii_start().len()
+    text.len() - scan::trim_start(&text[at..]).len()
 }
 
 fn leaf(kind: Kind, range: Range<usize>) -> Node {

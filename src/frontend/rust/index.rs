@@ -25,6 +25,9 @@ pub(in crate::frontend) struct Index {
     pub(super) child_files: Memo<(FileId, usize), Option<FileId>>,
     pub(super) resolved: Memo<(DefId, Vec<Name>), (Symbol, usize)>,
     pub(super) members: Memo<(Symbol, PackageId), Arc<[DefId]>>,
+    /// By `impl` block.
+    pub(super) owners: Memo<DefId, Option<DefId>>,
+    pub(super) constructors: Memo<DefId, Vec<DefId>>,
     pub(super) shared_types: Memo<DefId, bool>,
     pub(super) renamed_keys: Memo<Name, Option<Name>>,
     pub(super) implementors: Memo<DefId, Vec<DefId>>,

@@ -48,9 +48,11 @@ pub(super) fn owner(program: &Program, def: DefId) -> Option<DefId> {
     let holder = program.holder(def)?;
     match program.detail(holder).role {
         Role::Module => None,
-        Role::Impl => [impl_type, impl_trait]
-            .iter()
-            .find_map(|part| as_def(&part(program, holder)?)),
+        Role::Impl => program.rust_index().owners.get(holder, || {
+            [impl_type, impl_trait]
+                .iter()
+                .find_map(|part| as_def(&part(program, holder)?))
+        }),
         _ => Some(holder),
     }
 }

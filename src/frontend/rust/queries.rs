@@ -49,12 +49,19 @@ impl Program {
 
     /// The functions of a type that take no `self` and return the type, the most usual first.
     pub(crate) fn constructors(&self, ty: DefId) -> Vec<DefId> {
+        self.rust_index()
+            .constructors
+            .get(ty, || self.find_constructors(ty))
+    }
+
+    fn find_constructors(&self, ty: DefId) -> Vec<DefId> {
         let usual = |def: &DefId| {
             ["new", "default", "from_env"]
                 .iter()
                 .position(|name| self.def(*def).name == *name)
         };
         let mut found = self.members(ty);
+        found.retain(|def| Self::is_model(ty.file) || !headers::takes_self(self.after_name(*def)));
         found.retain(|def| {
             let signature = self
                 .code_of(*def)

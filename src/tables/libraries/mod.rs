@@ -23,6 +23,7 @@ pub(crate) struct Libraries {
     added: Vec<Library>,
     /// By language.
     layer_words: [OnceLock<Vec<LayerWord>>; 2],
+    senders: [OnceLock<FxHashMap<String, Vec<String>>>; 2],
 }
 
 /// A word that sets up a layer of the libraries with these import names.
@@ -85,6 +86,21 @@ impl Libraries {
     pub(crate) fn call_words(&self, language: Language) -> impl Iterator<Item = (&str, &str)> {
         self.pairs(language, |it| &it.calls, |it| it.calls)
             .map(|(module, call)| (module, last_segment(call)))
+    }
+
+    /// The import names of the libraries that send a request with a call of this name.
+    pub(crate) fn senders(&self, language: Language, name: &str) -> &[String] {
+        let senders = self.senders[language as usize].get_or_init(|| {
+            let mut senders = FxHashMap::<_, Vec<_>>::default();
+            for (module, word) in self.call_words(language) {
+                senders
+                    .entry(word.to_owned())
+                    .or_default()
+                    .push(module.to_owned());
+            }
+            senders
+        });
+        senders.get(name).map_or(&[], Vec::as_slice)
     }
 
     fn pairs(

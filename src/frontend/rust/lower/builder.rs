@@ -11,6 +11,10 @@ use crate::project::{FileId, Span};
 pub(super) struct Builder<'a> {
     pub(super) extent: Span,
     pub(super) text: &'a str,
+    /// In characters, as tokens count.
+    pub(super) line_starts: Vec<usize>,
+    /// Each character of several bytes, with how many more bytes than characters there are up to its end.
+    pub(super) wide_characters: Vec<(usize, usize)>,
     pub(super) frame: Frame,
     /// Each type parameter in scope, with its first bound.
     pub(super) generics: Vec<(Name, Option<TypeRef>)>,
@@ -60,7 +64,17 @@ pub(super) enum Dest {
 
 impl<'a> Builder<'a> {
     pub(super) fn new(file: FileId, start: u32, text: &'a str) -> Self {
+        let (mut line_starts, mut wide_characters) = (vec![0], Vec::new());
+        for (index, (at, character)) in text.char_indices().enumerate() {
+            match character {
+                '\n' => line_starts.push(index + 1),
+                '\u{80}'.. => wide_characters.push((index, at + character.len_utf8() - index - 1)),
+                _ => {}
+            }
+        }
         Self {
+            line_starts,
+            wide_characters,
             extent: Span {
                 file,
                 start,

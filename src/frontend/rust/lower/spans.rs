@@ -18,13 +18,29 @@ impl Builder<'_> {
     }
 
     pub(super) fn between(&self, first: TokenSpan, last: TokenSpan) -> Span {
-        let start = self.extent.start + first.byte_range().start as u32;
-        let end = self.extent.start + last.byte_range().end as u32;
+        let start = self.extent.start + self.offset(first.start());
+        let end = self.extent.start + self.offset(last.end());
         Span {
             file: self.extent.file,
             start,
             end: end.max(start),
         }
+    }
+
+    /// A token's own `byte_range` keeps a tree of every offset that it has been asked for.
+    fn offset(&self, place: proc_macro2::LineColumn) -> u32 {
+        let line = self
+            .line_starts
+            .get(place.line.saturating_sub(1))
+            .map_or(0, |at| *at);
+        let character = line + place.column;
+        let wide = self
+            .wide_characters
+            .partition_point(|(index, _)| *index < character);
+        (character
+            + self.wide_characters[..wide]
+                .last()
+                .map_or(0, |(_, extra)| *extra)) as u32
     }
 
     /// From the start of `whole` to the last text before `token`.
