@@ -126,7 +126,7 @@ impl<'a> Examination<'a> {
             .focus
             .plain_retries
             .iter()
-            .any(|site| !self.judged.contains(site));
+            .any(|site| !self.judged.contains(site) || learnt.has_met_guard);
         let may_be_layer = !facts.layers.is_empty()
             || is_lost
             || (self.reasons.uses_library && learnt.has_met_layer)
@@ -165,6 +165,13 @@ impl<'a> Examination<'a> {
                 });
                 take_better(&mut facts, directed);
             }
+        }
+        if facts.layers.is_empty() && !self.focus.one_offs.is_empty() {
+            facts.layers = self
+                .run(Context::Alone, &Setup::default(), Machine::study_one_offs)
+                .study
+                .facts
+                .layers;
         }
         if facts.layers.is_empty()
             && (self.reasons.uses_library || self.program.implemented_trait(self.subject).is_some())
@@ -354,8 +361,11 @@ impl<'a> Examination<'a> {
             (found.layers.is_empty() && self.hindrances.contains_key(&header)).then_some(&header);
         sites.extend(
             self.focus
-                .plain_retries
+                .likely_retries
                 .iter()
+                .filter(|it| {
+                    self.focus.plain_retries.contains(it) || self.hindrances.contains_key(it)
+                })
                 .chain(recursion)
                 .filter(is_lost)
                 .map(|site| (*site, Some(Reason::Unreached))),

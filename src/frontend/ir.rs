@@ -403,8 +403,8 @@ pub(crate) enum Expr {
     List(Vec<Arg>),
     /// A key of `None` spreads another map.
     Map(Vec<(Option<Expr>, Expr)>),
-    /// `from..to`; `from..=to` is `from..to + 1`.
-    Range(Box<Expr>, Option<Box<Expr>>),
+    /// `from..to`, or `from..=to` if the flag is set.
+    Range(Box<Expr>, Option<Box<Expr>>, bool),
     /// `Some(x)`, `Ok(x)`, `Err(x)`. Named without a call, they are closures that build this.
     Wrap(Wrapper, Box<Expr>),
     /// A struct or struct-variant literal, with its `..rest`.

@@ -21,6 +21,7 @@ impl<'p> Machine<'p> {
     ) -> Option<Ordering> {
         let taint = a.taint | b.taint;
         self.note_comparison(taint);
+        self.note_other_status(a, b, state);
         // A status is the same on every try, so only a count or the clock can close a gap.
         if !taint.has(Taint::CYCLIC)
             && (!taint.has(Taint::FAILURE) || taint.has(Taint::COUNTER | Taint::CLOCK))

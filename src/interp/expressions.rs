@@ -137,12 +137,19 @@ impl<'p> Machine<'p> {
                 }
                 self.object(Kind::Map, content)
             }
-            Expr::Range(from, to) => {
+            Expr::Range(from, to, is_closed) => {
                 let from = self.eval(from, state, frame);
                 let end = to
                     .as_ref()
                     .map_or(Value::None, |to| self.eval(to, state, frame));
-                range(&self.force(from), self.force(end), 1.0)
+                let end = match self.force(end) {
+                    // Only whole numbers are stepped through. A range of fractions is drawn from.
+                    Value::Number(last) if *is_closed && last.is_integer() => {
+                        Value::Number(last.map(last.kind, |last| last + 1.0))
+                    }
+                    end => end,
+                };
+                range(&self.force(from), end, 1.0)
             }
             Expr::Wrap(wrapper, inner) => Value::wrap(*wrapper, self.eval(inner, state, frame)),
             Expr::Record(record) => self.build_record(record, state, frame),

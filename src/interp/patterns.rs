@@ -74,6 +74,8 @@ impl<'p> Machine<'p> {
             let impossible = unmatched.extract_if(.., |(state, ())| state.trace.is_failing);
             ends.left
                 .extend(impossible.map(|(state, ())| (state, Flow::Panic)));
+            // Nor is what is left over from arms that may each have matched.
+            unmatched.retain(|_| taint.is_none());
         }
         ends.done.append(&mut unmatched);
     }

@@ -10,6 +10,8 @@ use super::{Frame, Machine};
 use crate::frontend::Program;
 use crate::project::Span;
 
+use crate::semantic::walk;
+
 /// The paths that come out of statements.
 pub type Ends<'p> = Paths<'p, ()>;
 
@@ -328,7 +330,17 @@ impl<'p> Machine<'p> {
                 self.run_match(&value, arms, state, frame, ends);
             }
             StmtKind::Choose(blocks) => {
-                state.trace.guess(Taint::NONE);
+                // What cuts a pause short, such as a shutdown, may never come.
+                let is_raced =
+                    |block: &[Stmt]| walk::calls(block).any(|call| call.name() == "against_timer");
+                let is_failing = state.trace.is_failing;
+                let blocks: Vec<_> = blocks
+                    .iter()
+                    .filter(|block| !(is_failing && is_raced(block) && ends_with_exit(block)))
+                    .collect();
+                if blocks.len() > 1 {
+                    state.trace.guess(Taint::NONE);
+                }
                 for block in blocks {
                     self.run_block(block, state.clone(), frame, ends);
                 }
@@ -444,6 +456,11 @@ impl<'p> Machine<'p> {
         }
         paths
     }
+}
+
+fn ends_with_exit(block: &[Stmt]) -> bool {
+    walk::statements(block)
+        .any(|stmt| matches!(stmt.kind, StmtKind::Return(_) | StmtKind::Break(_)))
 }
 
 fn result_is(function: &Value, result: &crate::frontend::ir::Function) -> bool {

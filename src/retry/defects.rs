@@ -12,6 +12,8 @@ use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
 
+use super::{Study, record::Note};
+
 #[derive(Default)]
 pub struct DefectClues {
     /// Each class that a layer tests a failure against, and whether any failure was one.
@@ -132,6 +134,25 @@ impl<'p> Machine<'p> {
                 .is_none()
                 .then_some(Defect::StatusNotRaised),
         }
+    }
+
+    /// The loops that are meant as retries, and that every try leaves.
+    pub fn study_one_offs(&mut self) -> Study {
+        let mut study = Study::default();
+        for &(site, extent) in &self.watch.focus.one_offs {
+            let origin = Origin {
+                site,
+                extent,
+                form: Form::Loop,
+            };
+            let why = "the first try returns or raises whatever happens, so there is no second";
+            self.note(|_| Note::Verdict(site, "is left by every try"));
+            study
+                .facts
+                .layers
+                .push(self.defective(&origin, site, Defect::Stated(why.to_owned())));
+        }
+        study
     }
 
     /// `sim.defect`.

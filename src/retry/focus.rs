@@ -15,6 +15,8 @@ pub struct Focus {
     pub plain_retries: Vec<Span>,
     /// Those, and the others that count tries and pause after a failure, which little else does.
     pub likely_retries: Vec<Span>,
+    /// Those that count tries and have a handler, but no way round, each with its extent.
+    pub one_offs: Vec<(Span, Span)>,
     /// The subject may hold a layer, and not only a fan-out.
     pub seeks_layer: bool,
     pub seeks_fan_out: bool,
@@ -81,7 +83,11 @@ impl Focus {
             || vocabulary().retry.is_in(&program.def(subject).name)
             || says(&|code| vocabulary().retry.is_in(code));
         let has_only_loops = !seeks_everywhere && !reasons.uses_library && !reasons.fans_out;
+        let one_offs = picked().filter(|(it, _)| {
+            facts::never_goes_round(it) && vocabulary().retry.is_in(program.code(it.header))
+        });
         Self {
+            one_offs: one_offs.map(|(it, extent)| (it.header, extent)).collect(),
             seeks_layer,
             seeks_fan_out: reasons.fans_out,
             uses_library: reasons.uses_library,

@@ -344,7 +344,10 @@ impl<'p> Machine<'p> {
             .and_then(|library| library.provider.as_deref());
         let evidence = &mut self.watch.run.evidence;
         let named = library
-            .or_else(|| talks_to(class.outside_path()?).filter(|kind| *kind != "nothing"))
+            .or_else(|| {
+                talks_to(class.outside_path()?)
+                    .filter(|kind| !matches!(*kind, "nothing" | "person"))
+            })
             .filter(|_| {
                 evidence
                     .named
@@ -361,6 +364,14 @@ impl<'p> Machine<'p> {
             .opaque
             .as_ref()
             .is_some_and(|call| call.is_function);
+        // An SDK raises its own classes for a bad status, and not those of the HTTP client beneath it.
+        let is_sdk = |name: &str| self.program.tables.providers.target(name).is_llm();
+        if library == Some("http")
+            && failure.status().is_some()
+            && self.watch.run.evidence.named.as_deref().is_some_and(is_sdk)
+        {
+            return Some(false);
+        }
         match row {
             // What the project raises its own class for cannot be seen without a use.
             Some(row)
@@ -446,5 +457,6 @@ fn is_base_of_api_errors(path: &str) -> bool {
         .strip_suffix("Error")
         .or(name.strip_suffix("Exception"));
     stem.is_some_and(|stem| stem.eq_ignore_ascii_case(package))
-        && talks_to(path).is_some_and(|kind| !matches!(kind, "remote" | "socket" | "local"))
+        && talks_to(path)
+            .is_some_and(|kind| !matches!(kind, "remote" | "socket" | "local" | "person"))
 }

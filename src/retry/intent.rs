@@ -1,11 +1,13 @@
 //! The one place where names count. They break ties that behaviour leaves, and never overrule it.
 
 use crate::frontend::ir::Loop;
+use crate::frontend::outline::Lowered;
 use crate::interp::Machine;
 use crate::interp::state::State;
 use crate::interp::value::{HOLE, Taint, Value, last_segment};
 use crate::project::Span;
-use crate::retry::vocabulary::vocabulary;
+use crate::retry::vocabulary::{Words, vocabulary};
+use crate::semantic::walk;
 
 impl<'p> Machine<'p> {
     /// Whether a default of this name is in doubt. A timeout is missing until one is seen.
@@ -69,6 +71,34 @@ impl<'p> Machine<'p> {
 
     pub fn counts_workers(&self, body: &Loop) -> bool {
         self.watch.focus.seeks_fan_out && vocabulary().workers.is_in(self.program.code(body.header))
+    }
+
+    /// Whether some code has one of the words in a string or in a library's name, and not only in a name of its own.
+    pub(super) fn says(&self, words: &Words, extent: Span) -> bool {
+        let (program, code) = (self.program, self.program.code(extent));
+        let is_own = |name: &str| {
+            let functions = match program
+                .def_at(extent.file, extent.start)
+                .map(|def| program.lowered(def))
+            {
+                Some(Lowered::Function(it) | Lowered::Initializer(it)) => walk::functions(it),
+                _ => Vec::new(),
+            };
+            functions
+                .iter()
+                .any(|it| it.slots.iter().any(|slot| slot == name))
+                || program
+                    .outline(extent.file)
+                    .defs
+                    .iter()
+                    .any(|def| def.name == name)
+        };
+        words.places(code).into_iter().any(|at| {
+            let is_outside = |it: char| !it.is_alphanumeric() && it != '_';
+            let start = code[..at].trim_end_matches(|it| !is_outside(it)).len();
+            code[..start].ends_with(['"', '\''])
+                || !code[start..].split(is_outside).next().is_some_and(is_own)
+        })
     }
 
     /// `sim.is_caught`.

@@ -37,8 +37,9 @@ pub struct Active<'p> {
     /// Its first try was made before it began.
     pub(super) has_head_start: bool,
     pub success: Success,
-    /// It has the shape of a retry, and so few rounds that it cannot be waiting for long.
-    pub is_brief: bool,
+
+    /// It is a retry only if it turns out to make few tries.
+    pub(super) may_be_poll: bool,
     /// The heaps of the last two rounds of the scenario that is being followed.
     pub(super) heaps: (Option<u16>, Vec<Heap<'p>>),
 }
@@ -72,6 +73,7 @@ pub struct Observation {
     /// Where it ended by returning an `Err`.
     pub returned_error: Option<Span>,
     pub repeats_on_success: bool,
+    pub may_be_poll: bool,
     /// Its function, with the totals at its start, while requests after it still count towards it.
     pub open_in: Option<(u32, Tally)>,
 }
@@ -183,6 +185,9 @@ impl<'p> Machine<'p> {
             // What follows the last try is written after the loop that uses the generator.
             active.frame = consumer.frame.locals.id;
         }
+        if is_subject && library == Some(LibraryKind::Retry) {
+            self.note_retry(&active);
+        }
         if is_subject {
             self.summaries.last_subject_step = self.steps;
             self.watch.place.depth += 1;
@@ -201,8 +206,7 @@ impl<'p> Machine<'p> {
             Source::Unseen(items) => (items.taint(), None),
             _ => (Taint::NONE, None),
         };
-        active.is_brief = size.1.is_some_and(|rounds| rounds <= FEW_ROUNDS)
-            && self.watch.focus.plain_retries.contains(&body.header);
+
         if library.is_none() && state.trace.scenario.is_none() {
             self.note_session(body, state);
         }
@@ -249,7 +253,7 @@ impl<'p> Machine<'p> {
             is_subject: false,
             has_head_start: false,
             success: Success::default(),
-            is_brief: false,
+            may_be_poll: false,
             heaps: (None, Vec::new()),
         }
     }
@@ -293,6 +297,7 @@ impl<'p> Machine<'p> {
         if active.may_retry {
             self.note_unstarted(active, exits);
             let verdict = self.verdict(active);
+            active.may_be_poll = verdict == Verdict::IfBrief;
             if !matches!(verdict, Verdict::No) {
                 self.watch.run.may_have_layer |=
                     active.is_subject && !self.watch.run.groups.is_empty();
@@ -519,6 +524,3 @@ pub fn tally_up(behaviour: &mut Behaviour, now: Tally, start: Tally) {
         !seconds.is_nan() && (now.precision != Precision::Unknown || seconds.is_infinite())
     });
 }
-
-/// A poll looks more often than this.
-const FEW_ROUNDS: usize = 5;

@@ -18,6 +18,8 @@ use crate::tables::libraries::LibraryKind;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Retry,
+    /// It asks again after a poor answer too, so it is a retry if it makes few tries, and otherwise a poll.
+    IfBrief,
     Reconnect,
     /// A success before the loop means that it makes no request, so it holds the later tries.
     SkippedBySuccess,
@@ -25,7 +27,7 @@ pub enum Verdict {
 }
 
 /// What the paths on which the request succeeds did in a loop.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Success {
     is_seen: bool,
     is_skipped: bool,
@@ -269,7 +271,11 @@ impl<'p> Machine<'p> {
         } else {
             active.header
         };
+        let facts = self.watch.loop_facts.get(&active.header).copied();
         let has_session = self.watch.run.sessions.contains(&active.origin.site);
+        if !success.is_seen && facts.is_some_and(|it| it.resets_count) {
+            return Verdict::Reconnect;
+        }
         // A success that is never seen to end a round stays on its connection, or was lost sight of.
         let is_lost = success.is_tried
             && active.kind().is_none()
@@ -296,13 +302,15 @@ impl<'p> Machine<'p> {
         let is_probe = || {
             words.waiting.is_in(source) && self.requests_in(active).any(|group| group.is_discarded)
         };
-        let awaits_service = words.coming_up.is_in(source) && !words.retry.is_in(source);
+        let awaits_service =
+            self.says(&words.coming_up, active.origin.extent) && !words.retry.is_in(source);
         // A loop that hands back the first answer of a request that the tables know is a retry, whatever it is called.
         let requests = || self.requests_in(active).map(|group| &group.request);
         let ends_on_success = success.leaves && !success.repeats;
         let only_reads = requests().all(|it| it.method.as_deref() == Some("GET"))
             && !self.has_other_operation(active.origin.site);
-        let asks_model = ends_on_success && requests().any(|it| it.target.is_llm());
+        let asks_any_model = requests().any(|it| it.target.is_llm());
+        let asks_model = ends_on_success && asks_any_model;
         let is_write = ends_on_success && self.requests_in(active).any(|it| it.is_write);
         let is_handed_in = self
             .watch
@@ -327,15 +335,17 @@ impl<'p> Machine<'p> {
             && !is_write
             && (awaits_service || is_named_as_waiting || knocks)
             && !words.retry.is_in(name);
-        let runs_command =
-            words.commands.is_in(source) && !source.contains("except") && !self.is_rust();
-        let awaits_person = self.is_rust() && active.kind().is_none() && words.asking.is_in(source);
+        let runs_command = self.says(&words.commands, active.origin.extent)
+            && !source.contains("except")
+            && !self.is_rust();
+        let awaits_person =
+            active.kind().is_none() && self.says(&words.signing_in, active.origin.extent);
         let is_worker = !self.is_rust()
             && active.kind().is_none()
             && words.queues.is_in(source)
             && !words.retry.is_in(source)
             && !self.holds_connection(active);
-        let facts = self.watch.loop_facts.get(&active.header).copied();
+
         let pauses_on_failure = facts.is_some_and(|it| it.pauses_in_handler);
         let is_endless = facts.is_none_or(|it| it.is_endless);
         let (verdict, why) = if self.watch.run.requeuing.contains(&active.origin.site) {
@@ -350,7 +360,7 @@ impl<'p> Machine<'p> {
         {
             (
                 Verdict::No,
-                "runs commands, takes work from a queue or asks a person",
+                "runs commands, takes work from a queue or waits for a person",
             )
         } else if !asks_model && has_session && !success.repeats {
             (
@@ -375,13 +385,10 @@ impl<'p> Machine<'p> {
                 Verdict::Retry,
                 "leaves on a good answer, and asks again after a poor one",
             )
-        } else if success.leaves
-            && !success.advances
-            && ((active.is_brief && !only_reads) || (is_counted && !success.tests_progress))
-        {
+        } else if success.leaves && !success.advances && is_counted && !success.tests_progress {
             (
                 Verdict::Retry,
-                "makes a few tries, and leaves on a good answer",
+                "counts its tries, and leaves on a good answer",
             )
         } else if success.leaves
             && !success.advances
@@ -405,6 +412,17 @@ impl<'p> Machine<'p> {
             (
                 Verdict::Reconnect,
                 "holds a connection open, and makes it again",
+            )
+        } else if success.leaves
+            && (is_counted || !success.advances)
+            && !only_reads
+            && active.is_subject
+            && (asks_any_model || !(success.tests_progress && success.rests))
+            && facts.is_some_and(|it| it.survives_failure && it.can_leave && !it.resets_count)
+        {
+            (
+                Verdict::IfBrief,
+                "leaves on a good answer, and sends the same again after a poor one",
             )
         } else {
             (

@@ -216,8 +216,19 @@ impl<'p> Machine<'p> {
         // With a limit that cannot be seen, the last try is like any other only if no test singles it out.
         let is_end_seen = matches!(attempts, Count::Exactly(2..))
             || (attempts == Count::Unknown && !progress.has_guessed);
+        // A check that raises on something other than the count does not spare the last try its pause.
+        let is_accident = |ended: &&Ended| {
+            let trace = &ended.state.trace;
+            matches!(ended.flow, Some(Flow::Raise(_)))
+                && trace.has_guessed
+                && !trace.guesses.has(Taint::COUNTER | Taint::CLOCK)
+                && ended.last_pause.is_none()
+        };
         let last_pause = group
             .iter()
+            .filter(|ended| {
+                attempts == Count::Unknown || active.kind().is_some() || !is_accident(ended)
+            })
             .map(|ended| ended.last_pause.clone())
             .reduce(|a, b| a.and(b))
             .flatten()
@@ -284,6 +295,7 @@ impl<'p> Machine<'p> {
                 _ => None,
             }),
             repeats_on_success: active.success.repeats,
+            may_be_poll: active.may_be_poll,
             open_in: (is_outermost && is_asked_for_totals).then_some((active.frame, active.tally)),
         };
         self.watch.run.observations.push(observation);

@@ -1,6 +1,7 @@
 //! Calls that nothing describes. They succeed, but one of them may be made to stand for the request.
 
 use super::requests::{Group, Outcome, opaque_request, sent};
+use super::trace::Event;
 use super::trace::Precision;
 use crate::frontend::Program;
 use crate::frontend::ir::{NumberKind, Wrapper};
@@ -105,6 +106,10 @@ impl<'p> Machine<'p> {
         {
             return Paths::one(state, stream.clone());
         }
+        if target.outside_path().and_then(talks_to) == Some("person") {
+            self.record(Event::Asked, &mut state);
+            return Paths::one(state, Value::unknown(Taint::NONE));
+        }
         // A setting that cannot be seen is taken to have its default.
         let default = args
             .keyword("fallback")
@@ -208,6 +213,11 @@ impl<'p> Machine<'p> {
         let is_pause = self.is_result_dropped() && !may_have(self.program, def, Effects::SENDS);
         if self.watch.is_in_subject() && state.trace.scenario.is_none() && !is_pause {
             self.watch.run.has_spared_calls = true;
+            let is_awaited = self.is_rust()
+                && self
+                    .calls_beneath_layer()
+                    .next()
+                    .is_some_and(|call| call.frame.function.is_async);
             let first = self
                 .calls_beneath_layer()
                 .find(|call| !call.frame.function.name.is_empty());
@@ -220,8 +230,9 @@ impl<'p> Machine<'p> {
             {
                 (call.is_over_budget, call.is_guarded, call.score) =
                     (true, true, call.score.max(45));
-                call.is_likely_remote =
-                    call.is_likely_remote || may_have(self.program, def, Effects::SENDS);
+                call.is_likely_remote = call.is_likely_remote
+                    || is_awaited
+                    || may_have(self.program, def, Effects::SENDS);
             }
         }
         Paths::one(
@@ -457,7 +468,9 @@ impl<'p> Machine<'p> {
         let is_local = likeliest
             .iter()
             .any(|call| call.talks_to.as_deref() == Some("local"));
-        let equals = likeliest
+        // Where none of them leads anywhere, the layer's own call stands for all that is beneath it.
+        let own = likeliest.iter().copied().find(|call| call.is_over_budget);
+        let mut equals: Vec<_> = likeliest
             .into_iter()
             .take(if is_meant { MOST_STAND_INS } else { 1 })
             .filter(|call| {
@@ -466,11 +479,17 @@ impl<'p> Machine<'p> {
                     || (!is_local
                         && call.is_likely_remote
                         && self.watch.subject.contains(call.site))
-            });
+            })
+            .collect();
+        let is_likely = layer.is_some_and(|site| self.watch.focus.likely_retries.contains(&site));
+        equals.extend(own.filter(|own| {
+            is_likely && !is_local && equals.iter().all(|call| call.site != own.site)
+        }));
         let over_http = |call: &OpaqueCall| {
             call.has_status && call.talks_to.as_deref().is_none_or(|kind| kind == "remote")
         };
         equals
+            .into_iter()
             .map(|call| OpaqueCall {
                 talks_to: if over_http(call) {
                     Some("http".to_owned())

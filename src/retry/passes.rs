@@ -53,6 +53,8 @@ pub enum Extra {
     CutStream,
     BadAnswer,
     AnyWording,
+    /// A status that the code tests for, and that the tables have no sample of.
+    Status(u16),
 }
 
 #[derive(Default)]
@@ -383,7 +385,7 @@ impl<'p> Machine<'p> {
             self.watch
                 .pass
                 .wanted
-                .retain(|(_, extra)| *extra != Extra::AnyWording);
+                .retain(|(_, extra)| !matches!(extra, Extra::AnyWording | Extra::Status(_)));
         }
         if let Some(only) = &self.watch.question.only {
             let is_rate_limit = *only == crate::driver::FailureChoice::Status(429, None);

@@ -51,6 +51,7 @@ pub struct Round {
     pub hazards: Vec<Hazard>,
     pub not_awaited: Option<Span>,
     pub is_repaired: bool,
+    pub has_asked: bool,
     pub is_throttled: bool,
     pub reads_wait: bool,
 }
@@ -71,7 +72,7 @@ pub struct Progress {
     /// After the failure, another path left on a test that could not be read.
     pub left_unread: Option<Taint>,
     pub has_guessed: bool,
-    /// A later try sent something else.
+    /// A later try sent something else, or waited for a person.
     pub is_fallback: bool,
     pub has_stable_key: bool,
     /// A timeout around the layer ended it.
@@ -232,6 +233,7 @@ impl Progress {
             self.pauses.push(pause.unwrap_or(NO_PAUSE));
             self.compare(&round);
         }
+        self.is_fallback |= round.has_asked;
         self.hazards.dedup();
         self.tries += 1.0;
         self.rounds += 1;
@@ -387,6 +389,7 @@ impl Active<'_> {
                 }
                 Event::Caught(..) | Event::Remark(..) => {}
                 Event::Repaired => round.is_repaired |= is_after,
+                Event::Asked => round.has_asked = true,
                 Event::Throttled => round.is_throttled = true,
                 Event::ReadWait => round.reads_wait = true,
                 Event::Emitted(span) => round.emitted.push(*span),

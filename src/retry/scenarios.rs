@@ -4,6 +4,7 @@ use super::passes::{Depth, Extra};
 use super::requests::{Group, Scenario};
 use crate::interp::Machine;
 use crate::interp::state::State;
+use crate::interp::value::{Number, Taint};
 use crate::layer::{Failure, ServerWait};
 use crate::tables::providers::Target;
 
@@ -14,6 +15,22 @@ impl<'p> Machine<'p> {
             .map(|scenario| self.watch.run.groups[scenario.group].key);
         if let Some(key) = failing.or(state.trace.last_sent.as_ref().map(|sent| sent.group)) {
             self.watch.pass.wanted.insert((key, extra));
+        }
+    }
+
+    /// The layer's own code compares a failure's status with another, which may be the one that it retries.
+    pub fn note_other_status(&mut self, a: Number, b: Number, state: &State<'p>) {
+        let named = [(a, b), (b, a)].into_iter().find_map(|(tested, named)| {
+            named.exact().filter(|it| {
+                tested.taint.has(Taint::FAILURE)
+                    && tested.high != *it
+                    && (400.0..600.0).contains(it)
+            })
+        });
+        if let Some(status) = named
+            .filter(|_| self.watch.is_in_subject() && self.watch.subject.contains(self.site.whole))
+        {
+            self.want(Extra::Status(status as u16), state);
         }
     }
 
@@ -68,7 +85,17 @@ impl<'p> Machine<'p> {
             wait: ServerWait::Long,
             ..scenario
         }));
-        for status in [400, 409]
+        let named =
+            (400..600).filter(|it| is_http && is_wanted(Extra::Status(*it)) && on(*it).is_none());
+        for status in named {
+            let sample = self
+                .program
+                .tables
+                .providers
+                .sample(&request.provider, status, None);
+            scenarios.push(Scenario::new(index, Failure::Response(sample)));
+        }
+        for status in [400, 403, 409]
             .into_iter()
             .filter(|_| is_wanted(Extra::AnyWording))
         {

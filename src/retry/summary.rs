@@ -1,6 +1,7 @@
 //! Gathers a run's observations into layers.
 
 use super::layers::Observation;
+
 use super::requests::{Group, opaque_request};
 use crate::classify::Class;
 use crate::driver::FailureChoice;
@@ -13,6 +14,9 @@ use crate::project::Span;
 use crate::retry::record::Note;
 use crate::retry::vocabulary::vocabulary;
 use crate::tables::providers::Target;
+
+/// A poll looks more often than this.
+const FEW_TRIES: u64 = 5;
 
 impl<'p> Machine<'p> {
     /// One layer for each request that each of the subject's layers was seen to wrap.
@@ -63,6 +67,13 @@ impl<'p> Machine<'p> {
                 || !(is_preliminary || is_beside_another || is_in_session)
             {
                 layers.extend(self.layer(&seen, group));
+            } else {
+                self.note(|_| {
+                    Note::Verdict(
+                        group.site.whole,
+                        "is made beside the request that is retried",
+                    )
+                });
             }
         }
         for (origin, applied_at) in &run.clues.run_later {
@@ -184,8 +195,16 @@ impl<'p> Machine<'p> {
                 || is_status(behaviour, &[404, 409])
                 || (is_status(behaviour, &[400])
                     && (behaviour.is_doubtful || !behaviour.has_pause()))
+                || (is_status(behaviour, &[403])
+                    && behaviour.is_doubtful
+                    && retried.iter().any(|it| is_status(&it.behaviour, &[400])))
         }) || (!retried.is_empty()
-            && retried.iter().all(|seen| is_taken_for_poor_answer(seen)))
+            && retried.iter().all(|seen| {
+                is_taken_for_poor_answer(
+                    seen,
+                    self.watch.focus.likely_retries.contains(&seen.origin.site),
+                )
+            }))
             || (is_only(&|behaviour| behaviour.failure.class() == Some(Class::Auth))
                 && retried.iter().all(|seen| {
                     seen.progress.first.is_repaired || seen.behaviour.attempts == Count::Exactly(2)
@@ -245,6 +264,25 @@ impl<'p> Machine<'p> {
         let is_named = self.is_named_as_retry(first);
         Some(if group.is_probe {
             "only asks whether a server is up"
+        } else if self
+            .watch
+            .loop_facts
+            .get(&first.origin.site)
+            .is_some_and(|it| it.indexes)
+            && is_only(&|seen| {
+                seen.behaviour.attempts == Count::Unknown && !seen.behaviour.has_pause()
+            })
+        {
+            "tries each of some items, as a fallback does"
+        } else if first.may_be_poll
+            && is_only(&|seen| {
+                seen.behaviour
+                    .attempts
+                    .number()
+                    .is_none_or(|tries| tries > FEW_TRIES)
+            })
+        {
+            "asks again as often as a poll does"
         } else if is_only(&|seen| {
             group.request.library.is_none()
                 && self.is_rust()
@@ -264,9 +302,7 @@ impl<'p> Machine<'p> {
             "goes round only on a test that cannot be read, and with no pause"
         } else if is_only(&|seen| {
             seen.behaviour.is_doubtful && seen.behaviour.attempts != Count::Unbounded
-        }) && vocabulary()
-            .races
-            .is_in(self.program.code(first.origin.extent))
+        }) && self.says(&vocabulary().races, first.origin.extent)
         {
             "tries again when another writer came first"
         } else if target == Target::Unknown && !self.is_meant_as_retry(first, behaviours) {
@@ -396,10 +432,12 @@ fn is_side_matter(seen: &Observation, target: Target, is_named: bool) -> bool {
 }
 
 /// A handler beneath the layer took the failure, and the layer asks again at once, as after any poor answer.
-fn is_taken_for_poor_answer(seen: &Observation) -> bool {
+fn is_taken_for_poor_answer(seen: &Observation, counts_tries: bool) -> bool {
     let first = &seen.progress.first;
     seen.repeats_on_success
-        && seen.progress.has_guessed
+        && (seen.progress.left_unread.is_some()
+            || seen.progress.is_doubtful
+            || (!counts_tries && (seen.progress.has_guessed || seen.may_be_poll)))
         && first.handler.is_none()
         && (first.interceptor.is_some() || !first.inner.is_empty())
         && !seen.behaviour.has_pause()

@@ -19,7 +19,9 @@ impl<'p> Machine<'p> {
             has_messages |= matches!(key, "messages" | "input");
         });
         let has_form = (has_model && has_messages)
-            || url.is_some_and(|url| url.ends_with("/chat/completions"));
+            || url.is_some_and(|url| {
+                url.ends_with("/chat/completions") || url.ends_with(&format!("{HOLE}/embeddings"))
+            });
         let is_host_unseen = url.is_none_or(|url| {
             url.trim_start_matches("https://").starts_with(HOLE) && !url.ends_with("/api/chat")
         });
@@ -65,9 +67,13 @@ impl<'p> Machine<'p> {
                 .is_some_and(|it| it.kind.is_none())
             && !words.retry.is_in(self.program.code(self.watch.subject));
         // A port that is chosen at run time belongs to a process that was started for it.
+        // And the root of a local server is asked for nothing but a sign of life.
+        let is_root =
+            |url: &str| url.trim_end_matches('/').matches('/').count() == 2 && !url.contains(HOLE);
         let is_just_started = method == Some("GET")
-            && url
-                .is_some_and(|url| words.loopback.is_in(url) && url.contains(&format!(":{HOLE}")));
+            && url.is_some_and(|url| {
+                words.loopback.is_in(url) && (url.contains(&format!(":{HOLE}")) || is_root(url))
+            });
         is_look
             || (is_just_started && !self.watch.question.bare_calls)
             || url.is_some_and(|url| words.probe_paths.is_in(url))

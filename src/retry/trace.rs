@@ -107,6 +107,8 @@ pub enum Event {
     /// Something was logged or called that may tell of the failure.
     Remark(Span, usize),
     Repaired,
+    /// A person was asked something.
+    Asked,
     Throttled,
     ReadWait,
     Emitted(Span),

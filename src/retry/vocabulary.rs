@@ -27,7 +27,7 @@ pub struct Vocabulary {
     pub threads: Words,
     pub timers: Words,
     pub result_tests: Words,
-    pub asking: Words,
+    pub signing_in: Words,
     pub reopening: Words,
     pub bad_news: Words,
     pub transient_statuses: Words,

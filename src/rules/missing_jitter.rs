@@ -21,10 +21,19 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     {
         return None;
     }
-    let cut = subject.plain().filter(|b| b.failure == Failure::CutStream);
+    // A layer that retries no transient failure takes the status that it picks out to be one.
+    let has_transient = subject.transient().next().is_some();
+    let others = subject.plain().filter(|b| {
+        b.failure == Failure::CutStream
+            || (!has_transient
+                && b.is_named
+                && b.failure
+                    .status()
+                    .is_some_and(|it| !matches!(it, 404 | 409)))
+    });
     let (behaviour, lengths) = subject
         .transient()
-        .chain(cut)
+        .chain(others)
         .filter(|b| !b.real_pauses().any(|pause| pause.is_random))
         .find_map(|b| Some((b, b.own_schedule()?)))?;
 

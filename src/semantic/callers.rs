@@ -143,10 +143,14 @@ fn users(
         .unwrap_or_default();
     // Where other types have a member of this name too, only code that names one of the family can be told to mean it.
     let is_shared = owner.is_some() && {
+        // Other implementations of the same trait or base are reached by the same calls.
         let is_stranger = |method: &DefId| {
-            program
-                .owner(*method)
-                .is_none_or(|ty| !family.contains(&ty))
+            program.owner(*method).is_none_or(|ty| {
+                !family.contains(&ty)
+                    && !ancestors(program, *method, ty)
+                        .iter()
+                        .any(|above| family.contains(above))
+            })
         };
         Methods::of(language).is_common(name)
             || !program.tables.libraries.senders(language, name).is_empty()

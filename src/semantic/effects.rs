@@ -358,7 +358,7 @@ fn of_outside(path: &str, language: Language) -> Effects {
         None if path == "setattr" => Effects::WRITES_ARGUMENT,
         None => match talks_to(path) {
             Some("nothing") => Effects::empty(),
-            Some("local") => Effects::UNRESOLVED,
+            Some("local" | "person") => Effects::UNRESOLVED,
             Some(_) => Effects::SENDS,
             // A built-in has no module, and a type of Rust's prelude has no crate.
             None if !path.contains('.')

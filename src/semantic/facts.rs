@@ -5,7 +5,8 @@ use std::cell::LazyCell;
 use super::outside::Methods;
 use super::walk::{self, statements};
 use crate::frontend::ir::{
-    Callee, Expr, Function, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt, StmtKind, Wrapper,
+    Callee, Expr, Function, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt, StmtKind, Try,
+    Wrapper,
 };
 use crate::frontend::outline::Lowered;
 use crate::project::{Language, Span};
@@ -15,6 +16,8 @@ pub(crate) struct LoopFacts {
     pub(crate) sleeps: bool,
     pub(crate) pauses_in_handler: bool,
     pub(crate) counts_in_handler: bool,
+    /// Success sets back a count or a pause that a failure moves, so the loop is meant to go on after it.
+    pub(crate) resets_count: bool,
     pub(crate) is_endless: bool,
     pub(crate) yields: bool,
     /// The code that a handler guards, or the arm beside one for an error, ends by leaving it.
@@ -77,6 +80,26 @@ impl LoopFacts {
                 }
                 _ => false,
             };
+            let success: Vec<&[Stmt]> = match &stmt.kind {
+                _ if handlers.is_empty() => Vec::new(),
+                StmtKind::Try(attempt) => vec![&attempt.body, &attempt.otherwise],
+                StmtKind::Match { arms, .. } => arms
+                    .iter()
+                    .filter(|arm| !takes_error(&arm.pattern))
+                    .map(|arm| &arm.body[..])
+                    .collect(),
+                _ => Vec::new(),
+            };
+            let is_moved = |slot| {
+                handlers
+                    .iter()
+                    .flat_map(|body| statements(body))
+                    .any(|step| updated(step) == Some(slot))
+            };
+            facts.resets_count |= success.into_iter().flatten().any(|reset| {
+                matches!(assigned(reset), Some(Expr::Number(..) | Expr::Global(_)))
+                    && reset.destination().is_some_and(is_moved)
+            });
             facts.survives_failure |= handlers.iter().any(|body| !always_leaves(body, it));
             calls |= matches!(stmt.kind, StmtKind::Call(_) | StmtKind::Await { .. });
             facts.yields |= matches!(stmt.kind, StmtKind::Yield(_));
@@ -102,9 +125,15 @@ impl LoopFacts {
         facts.tests_result = calls && branches;
         if let LoopKind::For { item, .. } = it.kind {
             facts.only_counts = statements(&it.body).all(|stmt| !handles_as_data(stmt, item));
-            walk::each_expr(&it.body, &mut |expr| {
-                facts.indexes |= matches!(expr, Expr::Index(_, key, _) if key.is_slot(item))
-            });
+            let offsets = it.body.iter().filter(|stmt| matches!(assigned(stmt), Some(value @ Expr::Binary(..)) if value.has(|part| part.is_slot(item))));
+            let keys: Vec<_> = offsets
+                .filter_map(Stmt::destination)
+                .chain([item])
+                .collect();
+            walk::each_expr(
+                &it.body,
+                &mut |expr| facts.indexes |= matches!(expr, Expr::Index(_, key, _) if keys.iter().any(|slot| key.is_slot(*slot))),
+            );
         }
         facts
     }
@@ -137,6 +166,22 @@ impl LoopFacts {
                 || walk::calls(&it.body)
                     .any(|call| (has_no_exit && call.is_awaited()) || methods.is_receipt(call)))
     }
+}
+
+/// Whether a loop ends in a `try` that has a handler, and that leaves the function by every way.
+pub(crate) fn never_goes_round(it: &Loop) -> bool {
+    let has_continue = statements(&it.body).any(|stmt| matches!(stmt.kind, StmtKind::Continue(_)));
+    let leaves = |attempt: &Try| {
+        let mut handlers = attempt.handlers.iter();
+        handlers.len() > 0
+            && ends_function(&attempt.body)
+            && handlers.all(|it| ends_function(&it.body))
+    };
+    !has_continue
+        && it
+            .body
+            .iter()
+            .any(|stmt| matches!(&stmt.kind, StmtKind::Try(attempt) if leaves(attempt)))
 }
 
 /// The loops of a function and of its closures, each with its extent.
@@ -282,12 +327,29 @@ fn takes_input(it: &Loop, methods: &Methods) -> bool {
     waits.next() == Some(true)
 }
 
+/// The local that a statement sets. Rust's `+=` writes through it, in case it is a reference.
+fn updated(stmt: &Stmt) -> Option<Slot> {
+    match stmt.kind {
+        StmtKind::Assign(Place::Deref(Local { up: 0, slot }), _) => Some(slot),
+        _ => stmt.destination(),
+    }
+}
+
+/// What a statement assigns, whatever numeric type its place is declared with.
+fn assigned(stmt: &Stmt) -> Option<&Expr> {
+    match &stmt.kind {
+        StmtKind::Assign(_, Expr::Cast(value, _)) => Some(value),
+        StmtKind::Assign(_, value) => Some(value),
+        _ => None,
+    }
+}
+
 /// Whether a statement moves a local by a number that is written out.
 fn counts(stmt: &Stmt) -> bool {
-    let StmtKind::Assign(_, Expr::Binary(_, count, step, _)) = &stmt.kind else {
+    let Some(Expr::Binary(_, count, step, _)) = assigned(stmt) else {
         return false;
     };
-    matches!(**step, Expr::Number(..)) && stmt.destination().is_some_and(|slot| count.is_slot(slot))
+    matches!(**step, Expr::Number(..)) && updated(stmt).is_some_and(|slot| count.is_slot(slot))
 }
 
 fn takes_error(pattern: &Pattern) -> bool {

@@ -186,7 +186,7 @@ impl Expr {
                 .chain(from)
                 .chain(to)
                 .for_each(|it| it.each(visit)),
-            Self::Range(from, to) => [from].into_iter().chain(to).for_each(|it| it.each(visit)),
+            Self::Range(from, to, _) => [from].into_iter().chain(to).for_each(|it| it.each(visit)),
             Self::List(items) => items.iter().for_each(|it| it.value.each(visit)),
             Self::Map(entries) => {
                 let parts = entries

@@ -1,6 +1,7 @@
 //! The `sim` module, through which models reach the machine.
 
 use crate::frontend::ir::{Expr, NumberKind};
+use crate::frontend::outline::Symbol;
 use crate::interp::Machine;
 use crate::interp::state::{Flow, Paths, State};
 use crate::interp::value::{Args, Content, HOLE, Kind, Number, Taint, Value};
@@ -50,6 +51,20 @@ impl<'p> Machine<'p> {
             "is_async" => Value::Bool(function.is_some_and(|function| function.is_async)),
             "is_generator" => Value::Bool(function.is_some_and(|function| function.is_generator)),
             "is_a" => Value::Bool(self.is_named(&first, args.at(1).as_text().unwrap_or_default())),
+            "has_method" => {
+                let owner = self.force(first);
+                let ty = match owner {
+                    Value::Type(ty) => Some(ty),
+                    _ => self.type_of(&owner),
+                };
+                let name = args.at(1);
+                Value::Bool(ty.zip(name.as_text()).is_some_and(|(ty, name)| {
+                    self.program
+                        .member(ty.file, &Symbol::Def(ty), name)
+                        .is_some()
+                }))
+            }
+            "is_received" => Value::Bool(state.heap.taint(&first).is_from_response()),
             "is_malformed" => Value::Bool(self.is_malformed(&first, &mut state)),
             "is_cut" => Value::Bool(self.is_cut(&first, &mut state)),
             "may_stall" => Value::Bool(!self.has_twist(&Twist::CutBody, &state)),
@@ -223,6 +238,10 @@ impl<'p> Machine<'p> {
 fn random<'p>(low: &Value<'p>, high: &Value<'p>) -> Value<'p> {
     let taint = low.taint() | high.taint() | Taint::RANDOM;
     match (low.as_number(), high.as_number()) {
+        // A jitter that is set to nothing leaves one value to draw.
+        (Some(low), Some(high)) if low.exact().is_some() && low.exact() == high.exact() => {
+            Value::Number(low)
+        }
         (Some(low), Some(high)) => {
             let kind = if low.is_integer() && high.is_integer() && high.high - low.low > 1.0 {
                 high.kind

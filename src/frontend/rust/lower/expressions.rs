@@ -79,8 +79,14 @@ impl Builder<'_> {
                 )
             }
             Syntax::Range(it) => {
-                let (start, end) = self.limits(it, self.span_of(expr));
-                Expr::Range(start.unwrap_or_else(|| Box::new(integer(0.0))), end)
+                let [start, end] =
+                    [&it.start, &it.end].map(|limit| limit.as_ref().map(|limit| self.boxed(limit)));
+                let is_closed = matches!(it.limits, syn::RangeLimits::Closed(_));
+                Expr::Range(
+                    start.unwrap_or_else(|| Box::new(integer(0.0))),
+                    end,
+                    is_closed,
+                )
             }
             Syntax::Struct(it) => self.record(it, self.span_of(expr)),
             Syntax::Closure(it) => self.closure(it, self.span_of(expr)),

@@ -25,15 +25,14 @@ impl Builder<'_> {
         let kept = statements
             .iter()
             .filter(|statement| !self.is_left_out(attributes_of(statement)));
-        // Of a pair of statements under `cfg(x)` and `cfg(not(x))`, only one is ever built.
-        let mut last_condition = None;
-        let kept = kept.filter(|statement| {
-            let condition = condition_of(statement);
-            let earlier = std::mem::replace(&mut last_condition, condition.clone());
-            !earlier
-                .zip(condition)
-                .is_some_and(|(a, b)| a == format!("not({b})") || b == format!("not({a})"))
-        });
+        // Of statements under `cfg(x)` and `cfg(not(x))` only one is ever built, and the second is usually a stub.
+        let negated: Vec<_> = kept
+            .clone()
+            .filter_map(condition_of)
+            .map(|it| format!("not({it})"))
+            .collect();
+        let kept = kept
+            .filter(|statement| condition_of(statement).is_none_or(|it| !negated.contains(&it)));
         let (items, mut code): (Vec<_>, Vec<_>) =
             kept.partition(|statement| matches!(statement, Stmt::Item(_)));
         self.hoist(&items);

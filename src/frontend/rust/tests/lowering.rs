@@ -64,7 +64,7 @@ fn control_flow() {
         ),
         (
             "'x: for i in 0..=a { loop { continue 'x } }",
-            "{0: for i1 in 0..(a0 Add 1) {1: loop {Continue(0)}}; return Unit}",
+            "{0: for i1 in 0..=a0 {1: loop {Continue(0)}}; return Unit}",
         ),
         (
             "while let Some(b) = a {}",

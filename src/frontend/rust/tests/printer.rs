@@ -142,9 +142,10 @@ impl Printer<'_> {
             Expr::Compare(op, left, right, _) => {
                 format!("({} {op:?} {})", self.expr(left), self.expr(right))
             }
-            Expr::Range(start, end) => format!(
-                "{}..{}",
+            Expr::Range(start, end, is_closed) => format!(
+                "{}..{}{}",
                 self.expr(start),
+                if *is_closed { "=" } else { "" },
                 join(end, "", |end| self.expr(end))
             ),
             Expr::Wrap(wrapper, inner) => format!("{wrapper:?}({})", self.expr(inner)),
