@@ -122,14 +122,13 @@ impl<'a> Examination<'a> {
     fn layers(&mut self) -> Facts {
         let (mut facts, mut learnt) = self.explore(Setup::default());
         let is_meant = self.focus.is_meant;
-        let is_lost = self
-            .focus
-            .plain_retries
-            .iter()
-            .any(|site| !self.judged.contains(site) || learnt.has_met_guard);
+        let is_lost = self.focus.likely_retries.iter().any(|site| {
+            !self.judged.contains(site)
+                || (learnt.has_met_guard && self.focus.plain_retries.contains(site))
+        });
         let may_be_layer = !facts.layers.is_empty()
             || is_lost
-            || (self.reasons.uses_library && learnt.has_met_layer)
+            || (self.reasons.uses_library && (learnt.has_met_layer || learnt.has_met_guard))
             || (self.reasons.may_recurse && !learnt.has_answered);
         let is_over_budget = self
             .hindrances

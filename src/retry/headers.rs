@@ -1,12 +1,14 @@
 //! Answers reads of wait headers, and notices those that a valid response breaks.
 
+use std::rc::Rc;
+
 use super::passes::Extra;
 use super::trace::Event;
 use crate::frontend::Program;
 use crate::frontend::ir::Wrapper;
 use crate::interp::Machine;
 use crate::interp::state::{Flow, State};
-use crate::interp::value::{Args, Kind, Taint, Value};
+use crate::interp::value::{Args, Kind, Object, Taint, Value};
 use crate::layer::{HeaderFault, HeaderFaultKind, ServerWait};
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
@@ -23,6 +25,9 @@ pub struct Reads<'p> {
     has_misread: bool,
     /// The last client gives nothing for a missing header, where others raise.
     is_lenient: bool,
+    /// It lists their names in lower case, so a plain copy has no others.
+    has_lower_case_names: bool,
+    lower_case_copies: Vec<u32>,
     /// Each fault, with the id of the error that it raised if it is for a caller to catch.
     faults: Vec<(Option<u32>, HeaderFault)>,
 }
@@ -39,6 +44,16 @@ impl<'p> Machine<'p> {
         let is_headers = headers
             .as_object()
             .is_some_and(|object| matches!(object.kind, Kind::Headers));
+        let is_copy = |object: &Rc<Object>| {
+            self.watch
+                .run
+                .headers
+                .lower_case_copies
+                .contains(&object.id)
+        };
+        if headers.as_object().is_some_and(is_copy) && key.as_text()?.contains(char::is_uppercase) {
+            return Some(Value::None);
+        }
         let forced = self.watch.pass.forced_wait.filter(|_| self.watch.is_on());
         if forced.is_none()
             && state.trace.is_failing
@@ -96,6 +111,17 @@ impl<'p> Machine<'p> {
     pub fn named_wait(&mut self, state: &State<'p>) -> Option<Value<'p>> {
         self.want(Extra::ServerWaits, state);
         (self.scenario(state)?.wait != ServerWait::Absent).then(|| Value::unknown(Taint::SERVER))
+    }
+
+    /// `sim.lower_case_headers`.
+    pub fn note_lower_case_headers(&mut self) {
+        self.watch.run.headers.has_lower_case_names = true;
+    }
+
+    pub fn note_copied_headers(&mut self, copy: &Value<'p>) {
+        let reads = &mut self.watch.run.headers;
+        let copy = copy.as_object().filter(|_| reads.has_lower_case_names);
+        reads.lower_case_copies.extend(copy.map(|it| it.id));
     }
 
     /// `sim.lenient_headers`.

@@ -289,6 +289,7 @@ impl<'p> Machine<'p> {
     }
 
     pub(super) fn note_failure(&mut self, sent: Rc<Sent>, state: &mut State<'p>) {
+        state.trace.has_guessed_ahead = state.trace.has_guessed && state.trace.tally.failures > 0;
         state.trace.tally.failures += 1;
         (state.trace.is_failing, state.trace.course) = (true, 0);
 

@@ -393,6 +393,7 @@ impl<'p> Machine<'p> {
             trace.has_guessed |= after.has_guessed && !before.has_guessed;
             trace.last_guess = after.last_guess;
         } else {
+            trace.has_guessed_ahead = trace.has_guessed && trace.tally.failures > 1;
             (trace.guesses, trace.has_guessed, trace.last_guess) =
                 (after.guesses, after.has_guessed, after.last_guess);
             (trace.is_failing, trace.last_sent, trace.course) =

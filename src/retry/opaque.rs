@@ -23,6 +23,8 @@ const HTTP_METHODS: [&str; 7] = ["get", "post", "put", "patch", "delete", "head"
 #[derive(Clone, Debug)]
 pub struct OpaqueCall {
     pub site: Span,
+    /// The subject's own call that led to it.
+    pub started_by: Span,
     /// The subject's loop that it is in.
     pub layer: Option<Span>,
     /// A provider's name, `remote` or `local`.
@@ -52,6 +54,7 @@ impl OpaqueCall {
     pub(super) fn leading_to(request: &Group) -> Self {
         Self {
             site: request.started_by.whole,
+            started_by: request.started_by.whole,
             layer: request.layer,
             talks_to: Some(request.request.provider.clone()),
             package: None,
@@ -363,6 +366,7 @@ impl<'p> Machine<'p> {
             .map(str::to_owned);
         let call = OpaqueCall {
             site,
+            started_by: self.own_call().whole,
             layer,
             talks_to: talks_to.map(str::to_owned),
             package,
@@ -469,7 +473,24 @@ impl<'p> Machine<'p> {
             .iter()
             .any(|call| call.talks_to.as_deref() == Some("local"));
         // Where none of them leads anywhere, the layer's own call stands for all that is beneath it.
-        let own = likeliest.iter().copied().find(|call| call.is_over_budget);
+        let is_crowded = likeliest.len() > MOST_STAND_INS;
+        let own = (likeliest
+            .iter()
+            .copied()
+            .find(|call| call.is_over_budget)
+            .cloned())
+        .or_else(|| {
+            let first = likeliest
+                .first()
+                .filter(|it| is_crowded && it.started_by != it.site)?;
+            Some(OpaqueCall {
+                site: first.started_by,
+                package: None,
+                route: Vec::new(),
+                is_over_budget: true,
+                ..OpaqueCall::clone(first)
+            })
+        });
         let mut equals: Vec<_> = likeliest
             .into_iter()
             .take(if is_meant { MOST_STAND_INS } else { 1 })
@@ -482,7 +503,7 @@ impl<'p> Machine<'p> {
             })
             .collect();
         let is_likely = layer.is_some_and(|site| self.watch.focus.likely_retries.contains(&site));
-        equals.extend(own.filter(|own| {
+        equals.extend(own.as_ref().filter(|own| {
             is_likely && !is_local && equals.iter().all(|call| call.site != own.site)
         }));
         let over_http = |call: &OpaqueCall| {

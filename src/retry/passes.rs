@@ -152,11 +152,14 @@ impl<'p> Machine<'p> {
             .filter(|_| !self.has_retried())
             .into_iter()
             .chain(stand_ins);
-        let (mut settled, mut local) = (Vec::new(), Vec::new());
+        let (mut settled, mut local, mut declined) = (Vec::new(), Vec::new(), Vec::new());
         study.facts.layers = self.finish(start);
         self.watch.sole_request = None;
         for mut call in stand_ins {
-            if settled.contains(&call.layer) {
+            // A layer that has let a failure through is not made to retry by a vaguer stand-in for the same call.
+            if settled.contains(&call.layer)
+                || (call.is_over_budget && declined.contains(&call.site))
+            {
                 continue;
             }
             if call.talks_to.as_deref() == Some("local") {
@@ -183,6 +186,14 @@ impl<'p> Machine<'p> {
                 ..Pass::default()
             };
             self.run_deepening(start);
+            declined.extend(
+                self.watch
+                    .run
+                    .observations
+                    .iter()
+                    .any(|seen| seen.has_raised)
+                    .then_some(call.started_by),
+            );
             if call.talks_to.is_none() && self.has_retried() {
                 // Waiting before another try of something that may leave the machine shows that it does.
                 let run = &self.watch.run;
@@ -194,6 +205,7 @@ impl<'p> Machine<'p> {
                     seen.behaviour
                         .pause_site()
                         .is_some_and(|site| !is_routine(site))
+                        && !(is_over_budget && seen.behaviour.is_doubtful)
                 };
                 let is_remote = call.is_likely_remote && run.observations.iter().any(backs_off);
                 call.talks_to = self
@@ -229,9 +241,9 @@ impl<'p> Machine<'p> {
                 (self.watch.learnt.has_gone_round, self.budget.is_exhausted) = (true, false);
                 return self.study(start, may_recurse);
             }
-            let is_open = layer
-                .is_some_and(|site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry))
-                && !self.has_retried();
+            let is_retry = |site| self.watch.verdicts.get(&site) == Some(&Verdict::Retry);
+            let is_open = self.watch.run.groups.is_empty()
+                || (layer.is_some_and(is_retry) && !self.has_retried());
             settled.extend((!is_open).then_some(layer));
 
             let mut found = self.finish(start);

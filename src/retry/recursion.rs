@@ -97,9 +97,9 @@ impl<'p> Machine<'p> {
                     .filter(|it| it.kind == ParamKind::Plain)
                     .count()
             && first + 1 < self.stack.len();
-        // A function that is handed the failure makes its tests before the next request, out of this round's sight.
-        state.trace.is_escapable = state.trace.has_guessed
-            || (is_indirect_handler && self.stack[first].tally.failures == 0 && first == 0);
+        // A function that is handed the failure makes its tests ahead of the next request.
+        state.trace.is_escapable =
+            state.trace.has_guessed || (is_indirect_handler && state.trace.has_guessed_ahead);
         state.trace.is_doubtful = state.trace.guesses.has(Taint::FAILURE);
         self.note_retry(&active);
         let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);

@@ -277,6 +277,14 @@ impl<'p> Machine<'p> {
         })
     }
 
+    /// The subject's own call that has led here.
+    pub(super) fn own_call(&self) -> Site {
+        let mut calls = self.stack.iter().map(|call| call.caller).chain([self.site]);
+        calls
+            .rfind(|call| self.watch.subject.contains(call.whole))
+            .unwrap_or(self.site)
+    }
+
     pub(super) fn group(&mut self, request: Request) -> Group {
         let mut hasher = rustc_hash::FxHasher::default();
         (request.site, request.client, self.watch.layer_site()).hash(&mut hasher);
@@ -300,7 +308,7 @@ impl<'p> Machine<'p> {
             .is_some_and(|method| !matches!(method, "GET" | "HEAD"))
             && !words.searching.is_in(name);
         let serial = self.next_serial();
-        let callers = self.stack.iter().map(|call| call.caller);
+
         Group {
             is_write,
             is_discarded: is_statement && !is_write && !words.effects.is_in(name),
@@ -318,10 +326,7 @@ impl<'p> Machine<'p> {
             model: None,
             address: None,
             route: self.stack.iter().map(|call| call.frame.scope).collect(),
-            started_by: callers
-                .chain([self.site])
-                .rfind(|call| self.watch.subject.contains(call.whole))
-                .unwrap_or(self.site),
+            started_by: self.own_call(),
             is_probe: false,
             is_socket: false,
             is_guessed: self.watch.dispatches > 0 || self.instances.subclass.is_some(),

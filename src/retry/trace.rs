@@ -29,6 +29,8 @@ pub struct Trace {
     pub last_guess: Taint,
     /// One of them was on something other than the failure's wording.
     pub has_guessed: bool,
+    /// There was such a test between the failure before and the last request.
+    pub has_guessed_ahead: bool,
     /// A sibling path left the loop on a test that could not be read.
     pub is_escapable: bool,
     /// And that test was not of a count or the clock.

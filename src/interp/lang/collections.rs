@@ -186,7 +186,7 @@ impl<'p> Machine<'p> {
         };
         Some(match name {
             "get" | "pop" | "remove" | "contains_key" | "getheader" | "getone" => {
-                let found = match self.wait_header(&own, &key, self.site.whole, state) {
+                let found = match self.wait_header(&own, &args.at(0), self.site.whole, state) {
                     Some(header) => Some(header).filter(|header| !matches!(header, Value::None)),
                     None => match (content.get(&key), content.open) {
                         (Some(value), _) => Some(value.clone()),

@@ -113,6 +113,7 @@ impl<'p> Machine<'p> {
                     "by_default" => self.note_default_layer(),
                     "log" => self.note_remark(&mut state),
                     "lenient_headers" => self.note_lenient_headers(),
+                    "lower_case_headers" => self.note_lower_case_headers(),
                     "misses_status" => self.note_missed_status(first.as_text().unwrap_or_default()),
                     "defect" => self.note_defect(first.as_text().unwrap_or_default()),
                     _ => {}

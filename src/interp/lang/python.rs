@@ -184,7 +184,11 @@ impl<'p> Machine<'p> {
                 let is_headers = first
                     .as_object()
                     .is_some_and(|map| matches!(map.kind, Kind::Headers));
-                self.object(if is_headers { Kind::Headers } else { Kind::Map }, content)
+                let copy = self.object(if is_headers { Kind::Headers } else { Kind::Map }, content);
+                if is_headers {
+                    self.note_copied_headers(&copy);
+                }
+                copy
             }
 
             "range" if args.positional.len() == 1 => range(

@@ -85,6 +85,14 @@ impl Builder<'_> {
                 let value = self.value(arguments(call)?.first()?);
                 self.propagate_into(span, value, dest);
             }
+            // A future that is polled until it is ready is awaited.
+            "ready" => match arguments(call)?.first()? {
+                Syntax::MethodCall(it) if it.method == "poll" || it.method == "poll_unpin" => {
+                    let future = self.value(&it.receiver);
+                    self.await_into(span, future, dest);
+                }
+                _ => return None,
+            },
             "select" | "select_biased" => {
                 self.select(&call.parse_body_with(branches).ok()?, span, dest)
             }
