@@ -30,11 +30,6 @@ impl<'p> Machine<'p> {
             return unknown;
         }
         let is_model = Program::is_model(ty.file);
-        let seen = self
-            .instances
-            .wanted
-            .as_ref()
-            .map_or(0, |(_, found)| found.len());
         // Only the candidate's own type is worth a search for where it is built, until something is missed.
         let is_near = self.instances.is_lacking || self.is_of_subject_type(ty);
         let constructed = (self.instances.follows_constructions
@@ -71,15 +66,6 @@ impl<'p> Machine<'p> {
                     },
                 )
             });
-        // An instance that was made up is none of the project's constructions.
-        if let Some((_, found)) = self
-            .instances
-            .wanted
-            .as_mut()
-            .filter(|(wanted, _)| wanted.0 == ty)
-        {
-            found.truncate(seen);
-        }
         self.assume(ty, &instance);
         instance
     }

@@ -336,17 +336,6 @@ impl<'p> Machine<'p> {
                     machine.compute(default, state, frame)
                 })
             };
-            // A framework's marker, such as FastAPI's `Depends(..)`, stands where it will put a value of the declared type.
-            let value = match &function.params[index].ty {
-                Some(ty)
-                    if value.outside_path().is_some()
-                        && matches!(value, Value::Unknown(_))
-                        && frame.library.is_none() =>
-                {
-                    self.declared(ty, closure.scope, Taint::PARAM)
-                }
-                _ => value,
-            };
             let is_assumed = is_open
                 && is_choice(&value)
                 && frame.library.is_none()

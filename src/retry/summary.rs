@@ -195,9 +195,6 @@ impl<'p> Machine<'p> {
                 || is_status(behaviour, &[404, 409])
                 || (is_status(behaviour, &[400])
                     && (behaviour.is_doubtful || !behaviour.has_pause()))
-                || (is_status(behaviour, &[403])
-                    && behaviour.is_doubtful
-                    && retried.iter().any(|it| is_status(&it.behaviour, &[400])))
         }) || (!retried.is_empty()
             && retried.iter().all(|seen| {
                 is_taken_for_poor_answer(
