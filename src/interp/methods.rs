@@ -136,8 +136,9 @@ impl<'p> Machine<'p> {
         }
         let taint = state.heap.taint(receiver);
         if Program::is_model(ty.file) {
-            let is_query =
-                name.starts_with("is_") || name.starts_with("has_") || taint.is_from_response();
+            // A request that is being built may hold a token from an earlier response.
+            let is_response = taint.is_from_response() && self.member(ty, "send").is_none();
+            let is_query = name.starts_with("is_") || name.starts_with("has_") || is_response;
             return match (!Program::is_model(self.file()))
                 .then(|| self.extension_method(name))
                 .flatten()

@@ -415,9 +415,8 @@ impl<'p> Machine<'p> {
             )
         } else if success.leaves
             && (is_counted || !success.advances)
-            && !only_reads
             && active.is_subject
-            && (asks_any_model || !(success.tests_progress && success.rests))
+            && (asks_any_model || !(only_reads || success.tests_progress && success.rests))
             && facts.is_some_and(|it| it.survives_failure && it.can_leave && !it.resets_count)
         {
             (

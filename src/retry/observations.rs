@@ -251,6 +251,20 @@ impl<'p> Machine<'p> {
                     attempt: attempt as u64,
                 }),
         );
+        let mut pauses = progress.pauses.clone();
+        let first = &progress.first;
+        // What one of several providers sleeps before it fails says nothing of the layer's own pauses.
+        let has_rival = |other: &Group| {
+            other.layer == request.layer && other.request.provider != request.request.provider
+        };
+        let is_borrowed = self.watch.run.groups.iter().any(has_rival)
+            && first.handler.is_some()
+            && first.after.is_some()
+            && !first.pauses_in_handler
+            && active.kind().is_none();
+        if is_borrowed {
+            pauses.iter_mut().for_each(|pause| pause.seconds = None);
+        }
         let mut behaviour = Behaviour {
             failure: scenario.failure.clone(),
             server_wait: scenario.wait,
@@ -261,8 +275,8 @@ impl<'p> Machine<'p> {
             is_named: false,
             has_untried_wait: false,
             handler: progress.first.handler,
-            pauses: progress.pauses.clone(),
-            last_pause,
+            pauses,
+            last_pause: last_pause.filter(|_| !is_borrowed),
             inner: progress.first.inner.clone(),
             outer: None,
             has_hidden_inner: progress.first.has_hidden_inner || request.has_hidden_inner,

@@ -109,7 +109,15 @@ impl<'p> Machine<'p> {
         {
             return Paths::one(state, stream.clone());
         }
-        if target.outside_path().and_then(talks_to) == Some("person") {
+        // A line that is read before anything has been sent is no reply.
+        let is_prompt = method == Some("read_line")
+            && !state.trace.is_failing
+            && state.trace.tally.answers == state.trace.answers_before_round
+            && self
+                .current_call
+                .is_some_and(|(call, _)| !call.is_awaited())
+            && !self.watch.stands_in_at(self.site.whole);
+        if is_prompt || target.outside_path().and_then(talks_to) == Some("person") {
             self.record(Event::Asked, &mut state);
             return Paths::one(state, Value::unknown(Taint::NONE));
         }

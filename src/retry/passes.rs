@@ -163,7 +163,8 @@ impl<'p> Machine<'p> {
                 continue;
             }
             if call.talks_to.as_deref() == Some("local") {
-                if let Some(site) = call.layer {
+                // A caller that does not lead to the layer's own request says nothing against it.
+                if let Some(site) = call.layer.filter(|_| !self.watch.learnt.has_own_request) {
                     self.note(|_| {
                         Note::Verdict(site, "repeats something local, such as a file or a lock")
                     });

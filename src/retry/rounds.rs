@@ -96,7 +96,20 @@ impl<'p> Machine<'p> {
         mut states: Vec<State<'p>>,
         is_count_hidden: bool,
     ) -> (State<'p>, Next) {
-        states.sort_by(|a, b| a.trace.tally.requests.total_cmp(&b.trace.tally.requests));
+        // A test that cannot be read may pick the request, and will pick the same one each time.
+        let sends_the_same = |state: &State| {
+            let (earlier, round, _) = active.read(&state.trace);
+            let sent = round
+                .sent
+                .as_ref()
+                .zip(earlier.as_ref().and_then(|it| it.last.sent.as_ref()));
+            sent.is_none_or(|(now, then)| !now.is_other_than(then))
+        };
+        states.sort_by(|a, b| {
+            sends_the_same(a)
+                .cmp(&sends_the_same(b))
+                .then(a.trace.tally.requests.total_cmp(&b.trace.tally.requests))
+        });
         let mut state = states.pop().unwrap_or_default();
         let (earlier, mut round, since) = active.read(&state.trace);
         for sibling in &states {

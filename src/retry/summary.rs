@@ -52,10 +52,11 @@ impl<'p> Machine<'p> {
                     .any(|(before, after)| *before == group.key && is_retried_here(*after));
             let is_beside_another = group.is_side
                 && (self.has_other_operation(first.origin.site)
-                    || run
-                        .groups
-                        .iter()
-                        .any(|it| it.layer == group.layer && !it.is_side));
+                    || run.groups.iter().any(|it| {
+                        it.layer == group.layer
+                            && !it.is_side
+                            && (it.serial < group.serial || is_retried_here(it.key))
+                    }));
             // What a session sends while it is open is not what opens it.
             let is_in_session = first.role == Role::Reconnect
                 && run.groups.iter().any(|it| {
