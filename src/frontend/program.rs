@@ -310,10 +310,14 @@ impl Program {
         code.split(span.start - start, span.end.saturating_sub(start))
     }
 
-    /// Whether `text` stands in a file, other than in a comment.
+    /// Whether `text` stands in a file, other than in a comment or as the end of a longer name.
     pub(crate) fn has_code(&self, file: FileId, text: &str) -> bool {
         let mut places = self.text(file).match_indices(text);
-        places.any(|(at, _)| self.is_outside_comments(file, at as u32))
+        let is_in_word = |at| {
+            self.text(file)[..at].ends_with(char::is_alphanumeric)
+                && text.starts_with(char::is_alphabetic)
+        };
+        places.any(|(at, _)| !is_in_word(at) && self.is_outside_comments(file, at as u32))
     }
 
     /// The definition that holds a place, unless it is a test or the place is in a comment.

@@ -81,7 +81,11 @@ impl<'p> Machine<'p> {
                 {
                     return Value::Number(Number {
                         low: 0.0,
-                        ..most.tainted(ceiling)
+                        ..most.tainted(if other.has(Taint::SIZE) {
+                            ceiling | Taint::SIZE
+                        } else {
+                            ceiling
+                        })
                     });
                 }
             }

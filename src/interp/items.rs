@@ -305,7 +305,7 @@ impl<'p> Machine<'p> {
         let content = self.items(value, state);
         match content.open {
             None => Value::Number(Number::new(content.items.len() as f64, kind)),
-            Some(taint) => Value::unknown(taint),
+            Some(taint) => Value::unknown(taint | Taint::SIZE),
         }
     }
 }

@@ -40,6 +40,8 @@ impl Taint {
 
     /// A default that whoever runs the code may replace, so a choice made by it may go either way.
     pub const ASSUMED: Self = Self(1 << 16);
+    /// The number of items in a collection that cannot be seen.
+    pub const SIZE: Self = Self(1 << 17);
 
     pub fn has(self, any: Self) -> bool {
         self.0 & any.0 != 0

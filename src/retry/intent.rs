@@ -17,6 +17,11 @@ impl<'p> Machine<'p> {
 
     /// The taint of what an unfollowed call makes of its arguments. Its size is still up to the caller.
     pub fn taint_of_result(&self, name: &str, taint: Taint) -> Taint {
+        let taint = if name == "len" {
+            taint | Taint::SIZE
+        } else {
+            taint
+        };
         let is_sized = self.watch.focus.seeks_fan_out
             && !self.watch.seeks_request()
             && !vocabulary().batching.is_in(name);

@@ -40,6 +40,8 @@ pub struct Active<'p> {
 
     /// It is a retry only if it turns out to make few tries.
     pub(super) may_be_poll: bool,
+    /// It has as many rounds as some collection has items.
+    pub(super) counts_items: bool,
     /// The heaps of the last two rounds of the scenario that is being followed.
     pub(super) heaps: (Option<u16>, Vec<Heap<'p>>),
 }
@@ -74,6 +76,7 @@ pub struct Observation {
     pub returned_error: Option<Span>,
     pub repeats_on_success: bool,
     pub may_be_poll: bool,
+    pub counts_items: bool,
     /// Its function, with the totals at its start, while requests after it still count towards it.
     pub open_in: Option<(u32, Tally)>,
 }
@@ -207,6 +210,7 @@ impl<'p> Machine<'p> {
             _ => (Taint::NONE, None),
         };
 
+        active.counts_items = library.is_none() && size.0.has(Taint::SIZE);
         if library.is_none() && state.trace.scenario.is_none() {
             self.note_session(body, state);
         }
@@ -254,6 +258,7 @@ impl<'p> Machine<'p> {
             has_head_start: false,
             success: Success::default(),
             may_be_poll: false,
+            counts_items: false,
             heaps: (None, Vec::new()),
         }
     }

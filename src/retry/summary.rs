@@ -262,15 +262,7 @@ impl<'p> Machine<'p> {
         let is_named = self.is_named_as_retry(first);
         Some(if group.is_probe {
             "only asks whether a server is up"
-        } else if self
-            .watch
-            .loop_facts
-            .get(&first.origin.site)
-            .is_some_and(|it| it.indexes)
-            && is_only(&|seen| {
-                seen.behaviour.attempts == Count::Unknown && !seen.behaviour.has_pause()
-            })
-        {
+        } else if is_only(&|seen| seen.counts_items && !seen.behaviour.has_pause()) {
             "tries each of some items, as a fallback does"
         } else if first.may_be_poll
             && is_only(&|seen| {

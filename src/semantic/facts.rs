@@ -125,15 +125,10 @@ impl LoopFacts {
         facts.tests_result = calls && branches;
         if let LoopKind::For { item, .. } = it.kind {
             facts.only_counts = statements(&it.body).all(|stmt| !handles_as_data(stmt, item));
-            let offsets = it.body.iter().filter(|stmt| matches!(assigned(stmt), Some(value @ Expr::Binary(..)) if value.has(|part| part.is_slot(item))));
-            let keys: Vec<_> = offsets
-                .filter_map(Stmt::destination)
-                .chain([item])
-                .collect();
-            walk::each_expr(
-                &it.body,
-                &mut |expr| facts.indexes |= matches!(expr, Expr::Index(_, key, _) if keys.iter().any(|slot| key.is_slot(*slot))),
-            );
+
+            walk::each_expr(&it.body, &mut |expr| {
+                facts.indexes |= matches!(expr, Expr::Index(_, key, _) if key.is_slot(item))
+            });
         }
         facts
     }

@@ -239,8 +239,10 @@ impl<'p> Machine<'p> {
 fn random<'p>(low: &Value<'p>, high: &Value<'p>) -> Value<'p> {
     let taint = low.taint() | high.taint() | Taint::RANDOM;
     match (low.as_number(), high.as_number()) {
-        // A jitter that is set to nothing leaves one value to draw.
-        (Some(low), Some(high)) if low.exact().is_some() && low.exact() == high.exact() => {
+        // A jitter that is set to nothing adds 0, or multiplies by 1.
+        (Some(low), Some(high))
+            if matches!(low.exact(), Some(0.0 | 1.0)) && low.exact() == high.exact() =>
+        {
             Value::Number(low)
         }
         (Some(low), Some(high)) => {
