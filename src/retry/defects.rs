@@ -2,6 +2,7 @@
 
 use super::layers::Observation;
 
+use crate::frontend::Program;
 use crate::frontend::ir::Function;
 use crate::frontend::prose::without_prose;
 use crate::interp::Machine;
@@ -165,19 +166,23 @@ impl<'p> Machine<'p> {
         self.watch.run.clues.stated.push((layer, why.to_owned()));
     }
 
-    /// A decorated function that only hands back its own generator has sent nothing yet.
+    /// Whether the result is a generator of the project's that sends only once it is read.
+    pub(super) fn sends_later(&self, flow: &Flow<'p>) -> bool {
+        let Flow::Return(Value::Deferred(made), _) = flow else {
+            return false;
+        };
+        let (function, scope) = (made.closure.function, made.closure.scope);
+        function.is_generator
+            && !Program::is_model(scope.file)
+            && vocabulary()
+                .sending
+                .is_in(self.program.code(function.extent))
+    }
+
+    /// A decorated function that only hands back a generator has sent nothing yet.
     pub(super) fn note_returned_generator(&mut self, exits: &[(State<'p>, Flow<'p>)]) {
         let is_unstarted = |(state, flow): &(State<'p>, Flow<'p>)| {
-            let Flow::Return(Value::Deferred(made), _) = flow else {
-                return false;
-            };
-            let function = made.closure.function;
-            function.is_generator
-                && state.trace.tally.answers == 0
-                && self.watch.subject.contains(function.extent)
-                && vocabulary()
-                    .sending
-                    .is_in(self.program.code(function.extent))
+            state.trace.tally.answers == 0 && self.sends_later(flow)
         };
         let has_called = self
             .watch

@@ -1,14 +1,12 @@
 //! Notices what the ways out of a loop or a function say of its layer.
 
 use super::layers::{Active, Ended};
-use crate::frontend::Program;
 use crate::interp::Machine;
 use crate::interp::loops::Exits;
 use crate::interp::state::{Flow, State};
 use crate::interp::value::Value;
 use crate::layer::Form;
 use crate::project::Span;
-use crate::retry::vocabulary::vocabulary;
 
 impl<'p> Machine<'p> {
     /// A helper that only makes the coroutine or generator which it was given cannot see that fail.
@@ -17,8 +15,7 @@ impl<'p> Machine<'p> {
             state.trace.tally.answers == active.tally.answers
                 && matches!(flow, Some(Flow::Return(Value::Deferred(_), _)))
         };
-        let program = self.program;
-        let sends_later = |(_, flow): &(State<'p>, Option<Flow<'p>>)| matches!(flow, Some(Flow::Return(Value::Deferred(made), _)) if made.closure.function.is_generator && !Program::is_model(made.closure.scope.file) && vocabulary().sending.is_in(program.code(made.closure.function.extent)));
+
         if active.is_subject
             && active.kind().is_none()
             && !self.is_rust()
@@ -26,8 +23,27 @@ impl<'p> Machine<'p> {
             && exits.iter().all(is_unstarted)
             && self.program.code(active.origin.extent).contains("except")
         {
-            match self.applied_at(active) { Some(applied_at) => self.watch.run.clues.run_later.push((active.origin.clone(), applied_at)),
-None if exits.iter().any(sends_later) && self.watch.run.opaque_calls.iter().all(|call| call.layer.is_none()) => self.watch.run.clues.stated.push((Some(active.origin.clone()), "the try only makes a generator, so its failures come after the loop has returned".to_owned())), None => {} }
+            let origin = active.origin.clone();
+            let sends_later = exits
+                .iter()
+                .flat_map(|(_, flow)| flow)
+                .any(|it| self.sends_later(it));
+            let has_called = self
+                .watch
+                .run
+                .opaque_calls
+                .iter()
+                .any(|it| it.layer.is_some());
+            if let Some(applied_at) = self.applied_at(active) {
+                self.watch.run.clues.run_later.push((origin, applied_at));
+            } else if sends_later && !has_called {
+                let why = "the try only makes a generator, so its failures come after the loop has returned";
+                self.watch
+                    .run
+                    .clues
+                    .stated
+                    .push((Some(origin), why.to_owned()));
+            }
         }
     }
 

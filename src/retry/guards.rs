@@ -45,13 +45,14 @@ impl<'p> Machine<'p> {
         {
             return false;
         }
-        let hides_request = || {
-            watch.is_in_subject()
-                && taken.is_empty()
-                && block_may_have(self.program, frame.scope, passed, Effects::REACHES_OUT)
-        };
+        let may_have = |block, effects| block_may_have(self.program, frame.scope, block, effects);
+        let hides_request =
+            || watch.is_in_subject() && taken.is_empty() && may_have(passed, Effects::REACHES_OUT);
+        // A block with a request of its own is another way to do the work, and no guard.
+        let stops_short =
+            || ends_function(taken) && !(watch.is_in_subject() && may_have(taken, Effects::SENDS));
         // A retry that is switched off stays off.
-        let is_guard = (ends_function(taken) || hides_request())
+        let is_guard = (stops_short() || hides_request())
             && !vocabulary().retry.is_in(self.program.code(test));
         self.watch.learnt.has_met_guard |= is_guard;
         is_guard && self.watch.doubts

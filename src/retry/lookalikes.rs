@@ -27,7 +27,7 @@ pub enum Verdict {
 }
 
 /// What the paths on which the request succeeds did in a loop.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Success {
     is_seen: bool,
     is_skipped: bool,

@@ -140,11 +140,18 @@ impl<'p> Machine<'p> {
         // Nothing that a plain client can be given makes it pause and try again.
         let mut is_plain = provider.is_none();
         if let Some(call) = outermost {
-            state.heap.walk("", &state.heap.item(&call.frame.locals, 0), 2, &mut |_, held| {
-                let is_client = |ty: &DefId| program.library(ty.file).is_none_or(|library| library.kind == LibraryKind::Client);
-                is_plain &= self.type_of(held).and_then(|ty| program.library(ty.file)).is_none_or(|library| !library.takes_retry_policy && library.kind != LibraryKind::Transport);
+            let is_client = |ty: DefId| {
+                let library = program.library(ty.file);
+                library.is_none_or(|it| it.kind == LibraryKind::Client)
+                    && !program.def(ty).name.contains("Request")
+            };
+            let receiver = state.heap.item(&call.frame.locals, 0);
+            state.heap.walk("", &receiver, 2, &mut |_, held| {
+                let library = self.type_of(held).and_then(|ty| program.library(ty.file));
+                is_plain &= library
+                    .is_none_or(|it| !it.takes_retry_policy && it.kind != LibraryKind::Transport);
                 if let Value::Object(object) = held
-                    && matches!(&object.kind, Kind::Instance(ty, None) if is_client(ty) && !program.def(*ty).name.contains("Request"))
+                    && matches!(object.kind, Kind::Instance(ty, None) if is_client(ty))
                     && client.is_none_or(|(id, _)| object.id < id)
                 {
                     client = Some((object.id, object.site.whole));

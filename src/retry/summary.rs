@@ -414,7 +414,9 @@ fn is_side_matter(seen: &Observation, target: Target, is_named: bool) -> bool {
         }
     };
     let is_unmeant = !is_named && !seen.behaviour.has_pause() && first.interceptor.is_some();
-    first.handler.is_none()
+    // A library goes round only on what it sees, whatever handler the failure passed through.
+    seen.origin.library().is_none()
+        && first.handler.is_none()
         && seen
             .progress
             .left_unread
