@@ -27,6 +27,8 @@ pub struct Focus {
     pub seeks_own_requests: bool,
     /// A loop may hold only the later tries of a request that stands before it.
     pub may_follow_request: bool,
+    /// The loops that stand in a handler, which success never reaches.
+    pub after_failure: Vec<Span>,
     /// It pauses or speaks of retries, so it is worth further runs.
     pub is_meant: bool,
     /// One of them pauses.
@@ -44,8 +46,10 @@ impl Focus {
             Lowered::Function(it) | Lowered::Initializer(it) if reasons.has_loop => Some(it),
             _ => None,
         };
-        let may_follow_request =
-            function.is_some_and(|it| facts::repeats_earlier_call(it, language));
+        let mut after_failure = function.map(facts::loops_after_failure).unwrap_or_default();
+        after_failure.retain(|header| loops.contains(header));
+        let may_follow_request = !after_failure.is_empty()
+            || function.is_some_and(|it| facts::repeats_earlier_call(it, language));
         let picked = || {
             function
                 .into_iter()
@@ -94,6 +98,7 @@ impl Focus {
             seeks_everywhere,
             seeks_own_requests,
             may_follow_request,
+            after_failure,
             backs_off: picked().any(|(it, _)| {
                 likely_retries.contains(&it.header)
                     && (facts::LoopFacts::of(it, language).sleeps

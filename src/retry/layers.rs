@@ -234,7 +234,8 @@ impl<'p> Machine<'p> {
         if may_retry
             && state.trace.is_failing
             && state.trace.tally.failures > began.failures
-            && self.watch.verdicts.get(&body.header) == Some(&Verdict::SkippedBySuccess)
+            && (self.watch.verdicts.get(&body.header) == Some(&Verdict::SkippedBySuccess)
+                || self.watch.focus.after_failure.contains(&body.header))
         {
             (active.id, active.tally, active.has_head_start) = (frame.locals.id, began, true);
             *state = self.go_round(&mut active, vec![state.clone()], false).0;

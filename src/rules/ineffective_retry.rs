@@ -118,7 +118,8 @@ A retry that cannot fire for the failure that it is meant for:
 
 - The wrapped function swallows the error, or raises another in its place.
 - The client never raises the class that is named.
-- A decorator wraps a generator, which fails only after the decorator has returned.
+- The try only makes a generator, which fails after the retry has returned.
+- Every way through the loop returns or raises, so there is no second try.
 - A bad status comes back as a response and is never raised.
 - The policy does not cover the method or scheme that is sent.
 - The sleep is never awaited.

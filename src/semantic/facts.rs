@@ -238,6 +238,23 @@ pub(crate) fn repeats_earlier_call(outermost: &Function, language: Language) -> 
     })
 }
 
+/// The headers of the loops that stand in a handler.
+pub(crate) fn loops_after_failure(outermost: &Function) -> Vec<Span> {
+    let all = walk::functions(outermost)
+        .into_iter()
+        .flat_map(|it| statements(&it.body));
+    let handlers = all.flat_map(|stmt| match &stmt.kind {
+        StmtKind::Try(attempt) => attempt.handlers.as_slice(),
+        _ => &[],
+    });
+    let handling = handlers.flat_map(|it| statements(&it.body));
+    let headers = handling.filter_map(|stmt| match &stmt.kind {
+        StmtKind::Loop(it) => Some(it.header),
+        _ => None,
+    });
+    headers.collect()
+}
+
 /// Whether some code calls this name in a block that has a handler.
 pub(crate) fn guards_calls_of(code: &Lowered, name: &str) -> bool {
     let (Lowered::Function(code) | Lowered::Initializer(code)) = code else {
