@@ -336,7 +336,7 @@ impl<'p> Machine<'p> {
                 let is_failing = state.trace.is_failing;
                 let blocks: Vec<_> = blocks
                     .iter()
-                    .filter(|block| !(is_failing && is_raced(block) && ends_with_exit(block)))
+                    .filter(|block| !(is_failing && is_raced(block) && has_exit(block)))
                     .collect();
                 if blocks.len() > 1 {
                     state.trace.guess(Taint::NONE);
@@ -458,7 +458,7 @@ impl<'p> Machine<'p> {
     }
 }
 
-fn ends_with_exit(block: &[Stmt]) -> bool {
+fn has_exit(block: &[Stmt]) -> bool {
     walk::statements(block)
         .any(|stmt| matches!(stmt.kind, StmtKind::Return(_) | StmtKind::Break(_)))
 }

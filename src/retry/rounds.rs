@@ -105,11 +105,8 @@ impl<'p> Machine<'p> {
                 .zip(earlier.as_ref().and_then(|it| it.last.sent.as_ref()));
             sent.is_none_or(|(now, then)| !now.is_other_than(then))
         };
-        states.sort_by(|a, b| {
-            sends_the_same(a)
-                .cmp(&sends_the_same(b))
-                .then(a.trace.tally.requests.total_cmp(&b.trace.tally.requests))
-        });
+        states.sort_by(|a, b| a.trace.tally.requests.total_cmp(&b.trace.tally.requests));
+        states.sort_by_cached_key(sends_the_same);
         let mut state = states.pop().unwrap_or_default();
         let (earlier, mut round, since) = active.read(&state.trace);
         for sibling in &states {

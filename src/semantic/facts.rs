@@ -183,8 +183,12 @@ pub(crate) fn never_goes_round(it: &Loop) -> bool {
 pub(crate) fn loops(function: &Function) -> impl Iterator<Item = (&Loop, Span)> {
     let all = walk::functions(function)
         .into_iter()
-        .flat_map(|function| statements(&function.body));
-    all.filter_map(|stmt| match &stmt.kind {
+        .map(|function| &function.body);
+    all.flat_map(|body| loops_in(body))
+}
+
+fn loops_in(block: &[Stmt]) -> impl Iterator<Item = (&Loop, Span)> {
+    statements(block).filter_map(|stmt| match &stmt.kind {
         StmtKind::Loop(it) => Some((&**it, stmt.span)),
         _ => None,
     })
@@ -247,12 +251,8 @@ pub(crate) fn loops_after_failure(outermost: &Function) -> Vec<Span> {
         StmtKind::Try(attempt) => attempt.handlers.as_slice(),
         _ => &[],
     });
-    let handling = handlers.flat_map(|it| statements(&it.body));
-    let headers = handling.filter_map(|stmt| match &stmt.kind {
-        StmtKind::Loop(it) => Some(it.header),
-        _ => None,
-    });
-    headers.collect()
+    let loops = handlers.flat_map(|it| loops_in(&it.body));
+    loops.map(|(it, _)| it.header).collect()
 }
 
 /// Whether some code calls this name in a block that has a handler.
