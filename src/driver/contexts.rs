@@ -46,7 +46,7 @@ impl Examination<'_> {
             calls_argument,
             has_own_request: learnt.has_met_request && !calls_argument,
             has_gone_round: learnt.has_gone_round,
-            has_many_requests: learnt.has_many_requests,
+            sole_request: learnt.sole_request.clone(),
 
             groups_inputs: !is_helper && !calls_argument,
             ..Learnt::default()

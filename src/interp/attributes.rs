@@ -7,7 +7,7 @@ use super::places::set_item;
 use super::state::{Heap, State};
 use super::thunks::Work;
 use super::types::Base;
-use super::value::{Args, Content, Hint, Kind, Object, Taint, Unknown, Value};
+use super::value::{Args, Content, Hint, Kind, Object, Str, Taint, Unknown, Value};
 use crate::frontend::Program;
 use crate::frontend::ir::{Name, NumberKind};
 use crate::frontend::outline::{DefId, DefKind, Symbol};
@@ -20,7 +20,7 @@ impl<'p> Machine<'p> {
         state: &mut State<'p>,
     ) -> Value<'p> {
         if let Some(value) = self.find_attribute(owner, name, state) {
-            return self.default_count(owner, name, &value).unwrap_or(value);
+            return self.as_setting(owner, name, value);
         }
         // A part that a failure's body lacks was read as nothing.
         if matches!(owner, Value::None) && self.is_rust() && state.trace.is_failing {
@@ -54,40 +54,6 @@ impl<'p> Machine<'p> {
             call: 0,
             hint: outside.map(Hint::Outside),
         })
-    }
-
-    /// A setting that was filled from out of sight is also what its Rust type has by default.
-    fn default_count(
-        &mut self,
-        owner: &Value<'p>,
-        name: &str,
-        found: &Value<'p>,
-    ) -> Option<Value<'p>> {
-        let is_unseen = matches!(found, Value::Unknown(Unknown { hint: None | Some(Hint::Outside(_)), taint, .. }) if taint.without(Taint::PARAM | Taint::ASSUMED | Taint::CEILING) == Taint::NONE);
-        let ty = self
-            .type_of(owner)
-            .filter(|ty| is_unseen && self.is_rust() && !Program::is_model(ty.file))?;
-        let field = self
-            .type_def(ty)?
-            .fields
-            .iter()
-            .find(|field| field.name == name)?;
-        let declared = field.ty.as_ref()?.path.segments.last()?;
-        if !matches!(
-            declared.as_str(),
-            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "Duration"
-        ) || self.member(ty, "default").is_none()
-        {
-            return None;
-        }
-        let default = self.settle(&State::default(), |machine, state| {
-            Some(machine.default_of(ty, state))
-        })?;
-        let count = self.force(State::default().heap.field(&default, name)?);
-        count
-            .as_number()
-            .is_some_and(|it| it.high > 0.0)
-            .then(|| count.tainted(Taint::ASSUMED))
     }
 
     /// `None` when the value is seen to have no such attribute.
@@ -305,6 +271,18 @@ impl<'p> Machine<'p> {
             .or_else(|| content.open.map(Value::unknown))
     }
 
+    /// A property's setter follows its getter, under the same name.
+    fn setter(&mut self, ty: DefId, name: &Value<'p>) -> Option<Value<'p>> {
+        let Value::Text(Str::Borrowed(name), _) = name else {
+            return None;
+        };
+        let getter = (!self.is_rust()).then(|| self.member(ty, name))??;
+        let index = getter.index + 1;
+        let next = self.program.outline(getter.file).defs.get(index as usize)?;
+        (next.name == *name && next.kind == DefKind::Function)
+            .then(|| self.def_value(DefId { index, ..getter }))
+    }
+
     pub fn set_attribute(
         &mut self,
         owner: &Value<'p>,
@@ -319,6 +297,9 @@ impl<'p> Machine<'p> {
             ) {
                 (Kind::List, Some(index)) => set_item(state, object, index, value),
                 (Kind::List, None) => {}
+                (Kind::Instance(ty, _), None) if let Some(setter) = self.setter(*ty, &name) => {
+                    self.call_now(&setter, Args::of([owner.clone(), value]), state);
+                }
                 _ => state.heap.write(object).put(name, value),
             },
             Value::Type(ty) => {

@@ -16,6 +16,8 @@ pub struct Budget {
     spent: [u32; 2],
     /// For each of those, the count at which the outermost running call has had its share.
     pub(super) limits: Limits,
+    /// The count of steps when a failure was last charged.
+    charged_at: u32,
     /// A run has been cut short, so the later ones keep to the candidate's own code.
     pub is_exhausted: bool,
 }
@@ -72,6 +74,16 @@ impl<'p> Machine<'p> {
         }
     }
 
+    /// Charges a path's failure with the statements since the last charge. One failure may not starve the others.
+    pub(super) fn has_run_away(&mut self, state: &State<'p>) -> bool {
+        if self.watch.is_aside() {
+            return false;
+        }
+        let spent = self.steps - std::mem::replace(&mut self.budget.charged_at, self.steps);
+        let most = self.run_budget().max(RUN_BUDGET) / 5;
+        self.charge_scenario(state, spent) > most
+    }
+
     /// A run or a layer begins, with a search for its requests.
     pub fn start_search(&mut self) {
         (self.search_steps, self.aside_steps) = (0, 0);
@@ -111,7 +123,9 @@ impl<'p> Machine<'p> {
             && (searched > 3 * self.share(state) || self.fuel < self.run_budget() / 2);
         match excess {
             _ if self.watch.is_aside() => Room::Ample,
-            _ if self.budget.is_exhausted || has_searched_enough => Room::None,
+            _ if (self.budget.is_exhausted && !state.trace.is_failing) || has_searched_enough => {
+                Room::None
+            }
             0 => Room::Ample,
             _ if excess <= self.share(state) => Room::Little,
             _ => Room::None,

@@ -117,9 +117,7 @@ impl<'p> Machine<'p> {
             let convert = self.def_value(convert);
             return self.call_now(&convert, Args::of([value]), state);
         }
-        let is_foreign = value
-            .as_object()
-            .is_some_and(|object| matches!(object.kind, Kind::Foreign { .. }));
+
         let takes = |machine: &mut Self, ty: Option<&'p TypeRef>, scope| match (
             ty.and_then(|ty| machine.declared_type(ty, scope)),
             from,
@@ -128,7 +126,9 @@ impl<'p> Machine<'p> {
             (Some(Hint::Type(ty)), None) if matches!(value, Value::Number(_)) => {
                 machine.program.def(ty).name == "StatusCode"
             }
-            (Some(hint), None) => is_foreign && machine.is_from_failing_package(&hint, state),
+            (Some(hint), None) => {
+                value.is_foreign() && machine.is_from_failing_package(&hint, state)
+            }
             (None, None) => value.as_text().is_some(),
             _ => false,
         };

@@ -21,6 +21,9 @@ impl<'p> Machine<'p> {
         args: Args<'p>,
         state: State<'p>,
     ) -> Paths<'p> {
+        if self.watch.stands_in_at(self.site.whole) {
+            return self.call_opaque(&Value::unknown(Taint::NONE), Some(name), args, state);
+        }
         let is_lookup = name == "get"
             && args.at(0).as_text().is_some_and(|key| !key.contains('/'))
             && !self.is_construction(receiver);
@@ -33,10 +36,10 @@ impl<'p> Machine<'p> {
             || (state.trace.scenario.is_some() && !is_lookup)
             || is_in_library
             || self.leads_on(name, &args)
-            || self
-                .failing_route(&state)
-                .iter()
-                .any(|def| self.program.def(*def).name == name)
+            || self.failing_route(&state).iter().any(|def| {
+                self.program.def(*def).name == name
+                    || (!is_lookup && self.frame().is_some_and(|it| it.scope == *def))
+            })
             || args.values().any(|arg| self.carries_subject(arg, &state))
             || (self.is_watching(&state) && !is_lookup && self.room(&state) > Room::None);
         if is_needed {
@@ -119,6 +122,9 @@ impl<'p> Machine<'p> {
                     }
                     _ => match self.member(*ty, name) {
                         Some(method) => self.call_def(method, Some(receiver), args, state),
+                        None if self.current_call.is_some_and(|(call, _)| call.is_awaited()) => {
+                            self.call_opaque(&Value::unknown(*taint), Some(name), args, state)
+                        }
                         None => Paths::one(state, Value::unknown(*taint)),
                     },
                 };

@@ -29,6 +29,7 @@ impl<'p> Machine<'p> {
             }
             return value;
         }
+        self.note_use_of_failure(owner, state);
         if owner.is_thunk() && !key.taint().has(Taint::COUNTER | Taint::FAILURE) {
             return self.suspend(
                 Work::Index(owner.clone(), key.clone()),

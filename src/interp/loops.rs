@@ -8,7 +8,7 @@ use super::places::set_slot;
 use super::state::{Flow, Paths, State};
 use super::statements::Ends;
 use super::value::Kind;
-use super::value::{Args, Range, Taint, Value};
+use super::value::{Args, Deferred, Range, Taint, Value};
 use super::{Frame, Machine};
 use crate::frontend::ir::{Callee, Expr, Local};
 use crate::frontend::ir::{Loop, LoopKind};
@@ -69,16 +69,24 @@ impl<'p> Machine<'p> {
                     .find_map(|name| self.call_special(&items, name, Args::default(), &mut state))
                     .unwrap_or(items);
                 match &items {
-                    Value::Deferred(generator) if generator.closure.function.is_generator => {
-                        return self.run_generator_loop(
-                            generator,
-                            (body, span),
-                            *item,
-                            state,
-                            frame,
-                        );
+                    _ if let Some(generators) = items
+                        .options()
+                        .iter()
+                        .map(as_generator)
+                        .collect::<Option<Vec<_>>>() =>
+                    {
+                        let mut ends = Ends::default();
+                        for generator in generators {
+                            ends.extend(self.run_generator_loop(
+                                generator,
+                                (body, span),
+                                *item,
+                                state.clone(),
+                                frame,
+                            ));
+                        }
+                        return ends;
                     }
-
                     // A caller who says how many workers to start has set a limit.
                     Value::Range(range) if range.end.is_vague() && self.counts_workers(body) => {
                         Source::Range(Rc::new(Range {
@@ -335,9 +343,12 @@ impl<'p> Machine<'p> {
         let (goes_on, size) = match &run.source {
             _ if self.listing.is_some() => (!has_exit && next.index <= MOST_ITEMS, Taint::NONE),
             // One more round shows whether success ends the loop or is repeated.
-            _ if next.successes > 0 && run.active.may_retry => {
-                (next.successes == 1 && next.index < MOST_ROUNDS, Taint::NONE)
-            }
+            _ if next.successes > 0 && run.active.may_retry => (
+                next.successes == 1
+                    && next.index < MOST_ROUNDS
+                    && !run.active.success.always_leaves(),
+                Taint::NONE,
+            ),
             Source::Listed(content) if content.open.is_none() => {
                 (next.index <= MOST_ITEMS, Taint::NONE)
             }
@@ -432,6 +443,13 @@ impl<'p> Machine<'p> {
             Next::Stop => run.exits.push((state, is_endless.then_some(Flow::Stuck))),
             Next::Endless => run.exits.push((state, Some(Flow::Stuck))),
         }
+    }
+}
+
+fn as_generator<'a, 'p>(value: &'a Value<'p>) -> Option<&'a Rc<Deferred<'p>>> {
+    match value {
+        Value::Deferred(made) if made.closure.function.is_generator => Some(made),
+        _ => None,
     }
 }
 

@@ -33,6 +33,7 @@ pub mod operators;
 mod patterns;
 pub mod places;
 mod registries;
+mod settings;
 pub mod state;
 pub mod statements;
 mod summaries;

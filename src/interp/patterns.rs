@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::comparisons::{all, any};
+use super::lang::is_json_variant;
 use super::places::set_slot;
 use super::state::{Flow, State};
 use super::statements::Ends;
@@ -95,7 +96,7 @@ impl<'p> Machine<'p> {
                 self.matches(inner, value, span, state, frame)
             }
             Pattern::Equals(Expr::Global(path))
-                if is_foreign(value) || self.is_library_error(value) =>
+                if value.is_foreign() || self.is_library_error(value) =>
             {
                 self.matches_record(path, &[], value, span, state, frame)
             }
@@ -195,6 +196,12 @@ impl<'p> Machine<'p> {
     ) -> Option<bool> {
         let symbol = self.resolve(path, frame.scope).0;
         let name: &'p str = path.segments.last().map_or("", |name| name);
+        if let Some(is_kind) = is_json_variant(&symbol, value) {
+            let held = fields.first().filter(|_| is_kind);
+            return held.map_or(Some(is_kind), |(_, inner)| {
+                self.matches(inner, value, span, state, frame)
+            });
+        }
         let converted = match *symbol {
             Symbol::Variant(ty, _) => self.converted_late(value, ty, state),
             _ => None,
@@ -239,10 +246,10 @@ impl<'p> Machine<'p> {
         let mut results = vec![is_kind];
         for (field, pattern) in fields {
             let held = match (&*symbol, value) {
-                _ if is_foreign(value) && is_status(pattern) => {
+                _ if value.is_foreign() && is_status(pattern) => {
                     self.foreign_attribute(value, true, "status", state)
                 }
-                _ if is_foreign(value) && field == "0" => {
+                _ if value.is_foreign() && field == "0" => {
                     self.foreign_payload(value, &symbol, state)
                 }
                 (
@@ -287,12 +294,6 @@ impl<'p> Machine<'p> {
         }
         all(results.into_iter())
     }
-}
-
-fn is_foreign(value: &Value) -> bool {
-    value
-        .as_object()
-        .is_some_and(|object| matches!(object.kind, Kind::Foreign { .. }))
 }
 
 fn is_status(pattern: &Pattern) -> bool {

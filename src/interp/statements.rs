@@ -69,7 +69,7 @@ impl<'p> Machine<'p> {
         frame: &Rc<Frame<'p>>,
         ends: &mut Ends<'p>,
     ) {
-        if self.fuel == 0 {
+        if self.fuel == 0 || self.has_run_away(&state) {
             return self.note_unfinished(&state);
         }
         if state

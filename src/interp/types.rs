@@ -320,6 +320,8 @@ impl<'p> Machine<'p> {
                     .is_rust()
                     .then(|| self.type_def(*def)?.alias_of.as_ref())
                     .flatten()
+                    // An alias may have methods of its own.
+                    .filter(|_| self.program.members(*def).is_empty())
                 {
                     Some(aliased) => self.declared_type(aliased, *def),
                     None => Some(Hint::Type(*def)),

@@ -397,6 +397,10 @@ impl<'p> Value<'p> {
         }
     }
 
+    pub fn is_foreign(&self) -> bool {
+        matches!(self, Self::Object(object) if matches!(object.kind, Kind::Foreign { .. }))
+    }
+
     /// Nothing can be concluded from it.
     pub fn is_vague(&self) -> bool {
         match self {

@@ -7,7 +7,7 @@ use crate::frontend::words::{identifiers, split_at_parameters};
 use crate::interp::state::State;
 use crate::interp::value::{Hint, Taint, Unknown, Value};
 use crate::interp::{Activation, Machine};
-use crate::layer::Swallowed;
+
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
 
@@ -88,17 +88,13 @@ impl<'p> Machine<'p> {
         if matches!(name, "put" | "put_nowait") && !state.trace.has_guessed {
             self.note_requeue();
         }
-        let (site, is_failed) = (
-            self.site.whole,
-            state.trace.fell_out.is_some() && state.heap.taint(receiver).has(Taint::FAILURE),
-        );
-        match self.own_fall_out(state) {
-            Some(fell_out) if is_failed && name == "json" && !fell_out.has_called => {
-                fell_out.found = Some(Swallowed::GoesOn(site))
-            }
-            _ if matches!(receiver, Value::None) && !self.is_rust() => self.note_use_of_none(state),
-            _ if !name.contains("sleep") => self.note_remark(state),
-            _ => {}
+        if name == "json" {
+            self.note_use_of_failure(receiver, state);
+        }
+        if matches!(receiver, Value::None) && !self.is_rust() {
+            self.note_use_of_none(state);
+        } else if !name.contains("sleep") {
+            self.note_remark(state);
         }
         if vocabulary().repair.is_in(name) || self.recurses_with_other_credentials(name) {
             self.record(Event::Repaired, state);

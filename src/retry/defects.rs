@@ -121,7 +121,19 @@ impl<'p> Machine<'p> {
         let is_quiet = !clues.has_tested_status
             && limited.progress.first.handler.is_none()
             && !limited.progress.is_fallback;
-        if !is_quiet || !(clues.has_status_predicate || self.names_status(limited.origin.extent)) {
+        // A loop that sorts statuses and pauses, and on which nothing ever goes round, is there for some status.
+        let is_idle = || {
+            self.watch
+                .loop_facts
+                .get(&limited.origin.site)
+                .is_some_and(|it| it.sleeps && it.tests_success)
+                && seen.iter().all(|it| !it.behaviour.is_retried())
+        };
+        if !is_quiet
+            || !(clues.has_status_predicate
+                || self.names_status(limited.origin.extent)
+                || is_idle())
+        {
             return None;
         }
         match limited.returned_error {

@@ -6,11 +6,12 @@ use crate::frontend::Program;
 use crate::frontend::ir::Wrapper;
 use crate::frontend::outline::DefId;
 use crate::interp::state::{Flow, State};
-use crate::interp::value::{Kind, Value};
+use crate::interp::value::{Kind, Taint, Value};
 use crate::interp::{Frame, Machine};
 use crate::layer::Swallowed;
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
+use crate::semantic::flow::sequel_ignoring;
 use crate::tables::libraries::LibraryKind;
 
 impl<'p> Machine<'p> {
@@ -22,12 +23,20 @@ impl<'p> Machine<'p> {
             Some(Flow::Break(_)) => !active.function.is_generator && !ended.is_unread,
             _ => false,
         }) {
+            // Code that success runs too, and that cannot tell the two apart, reports nothing.
+            let sequel = (active.success.falls_out
+                && !active.success.returns
+                && active.origin.site == active.header)
+                .then(|| sequel_ignoring(active.function, active.origin.extent));
             for ended in group {
                 let has_called = ended.has_new_remark;
                 ended.state.trace.fell_out = Some(FellOut {
                     observation,
                     frame: active.frame,
-                    found: None,
+                    found: sequel
+                        .flatten()
+                        .filter(|_| !has_called)
+                        .map(Swallowed::GoesOn),
                     has_called,
                     is_checked: false,
                 });
@@ -74,6 +83,17 @@ impl<'p> Machine<'p> {
             fell_out.found = Some(Swallowed::GoesOn(site));
         }
         self.note_remark(state);
+    }
+
+    /// A part of a failed response is read as if it were the answer.
+    pub fn note_use_of_failure(&mut self, value: &Value<'p>, state: &mut State<'p>) {
+        let site = self.site.whole;
+        if state.trace.fell_out.is_some()
+            && state.heap.taint(value).has(Taint::FAILURE)
+            && let Some(fell_out) = self.own_fall_out(state).filter(|it| !it.has_called)
+        {
+            fell_out.found = Some(Swallowed::GoesOn(site));
+        }
     }
 
     pub fn note_remark(&mut self, state: &mut State<'p>) {

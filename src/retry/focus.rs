@@ -2,10 +2,11 @@
 
 use crate::driver::select::Reasons;
 use crate::frontend::Program;
-use crate::frontend::ir::Loop;
+use crate::frontend::ir::{Loop, LoopKind};
 use crate::frontend::outline::{DefId, Lowered};
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
+use crate::semantic::effects::{Effects, block_may_have};
 use crate::semantic::facts;
 
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub struct Focus {
     pub likely_retries: Vec<Span>,
     /// Those that count tries and have a handler, but no way round, each with its extent.
     pub one_offs: Vec<(Span, Span)>,
+    /// The endless ones that run something which itself goes on for ever.
+    pub supervisors: Vec<Span>,
     /// The subject may hold a layer, and not only a fan-out.
     pub seeks_layer: bool,
     pub seeks_fan_out: bool,
@@ -90,7 +93,12 @@ impl Focus {
         let one_offs = picked().filter(|(it, _)| {
             facts::never_goes_round(it) && vocabulary().retry.is_in(program.code(it.header))
         });
+        let supervisors = picked().filter(|(it, _)| {
+            matches!(it.kind, LoopKind::Forever)
+                && block_may_have(program, subject, &it.body, Effects::SERVES)
+        });
         Self {
+            supervisors: supervisors.map(|(it, _)| it.header).collect(),
             one_offs: one_offs.map(|(it, extent)| (it.header, extent)).collect(),
             seeks_layer,
             seeks_fan_out: reasons.fans_out,

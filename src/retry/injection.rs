@@ -297,6 +297,17 @@ impl<'p> Machine<'p> {
         self.record(Event::Failed(sent), state);
     }
 
+    /// Adds to what this path's failure has cost, and gives the total.
+    pub fn charge_scenario(&mut self, state: &State<'p>, steps: u32) -> u32 {
+        let index = state.trace.scenario.map(usize::from);
+        index
+            .and_then(|it| self.watch.run.scenarios.get_mut(it))
+            .map_or(0, |scenario| {
+                scenario.steps += steps;
+                scenario.steps
+            })
+    }
+
     pub(super) fn scenario(&self, state: &State<'p>) -> Option<&Scenario> {
         self.watch
             .run

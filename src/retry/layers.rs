@@ -210,6 +210,11 @@ impl<'p> Machine<'p> {
             _ => (Taint::NONE, None),
         };
 
+        active.success.is_final = self
+            .watch
+            .loop_facts
+            .get(&body.header)
+            .is_some_and(|it| it.repeats_only_on_failure);
         active.counts_items = library.is_none() && size.0.has(Taint::SIZE);
         if library.is_none() && state.trace.scenario.is_none() {
             self.note_session(body, state);

@@ -29,6 +29,11 @@ pub enum Verdict {
 /// What the paths on which the request succeeds did in a loop.
 #[derive(Default)]
 pub struct Success {
+    /// The IR shows that it ends the loop.
+    pub is_final: bool,
+    /// One went on to the code after the loop, and one left the function.
+    pub falls_out: bool,
+    pub returns: bool,
     is_seen: bool,
     is_skipped: bool,
     /// The loop began on a path on which nothing had failed.
@@ -47,6 +52,13 @@ pub struct Success {
     /// Going round after a success followed a pause, or a test of the answer.
     rests: bool,
     is_picky: bool,
+}
+
+impl Success {
+    /// A path that went round all the same took a handler on a guess.
+    pub fn always_leaves(&self) -> bool {
+        self.is_final && self.leaves
+    }
 }
 
 impl<'p> Machine<'p> {
@@ -185,6 +197,8 @@ impl<'p> Machine<'p> {
             success.is_skipped |= total == 0 && state.trace.tally.answers > 0;
             if total == 1 && !matches!(flow, Some(Flow::Raise(_) | Flow::Panic)) {
                 success.leaves = true;
+                success.falls_out |= matches!(flow, None | Some(Flow::Break(_)));
+                success.returns |= matches!(flow, Some(Flow::Return(..)));
                 success.returns_answer |= matches!(flow, Some(Flow::Return(value, _)) if state.heap.taint(value).has(Taint::ANSWER));
 
                 let locals = state.heap.read(&self.stack[active.depth - 1].frame.locals);
@@ -218,6 +232,7 @@ impl<'p> Machine<'p> {
             .chain(exits.iter().map(|(state, _)| state));
         for state in all.filter(|state| has_answered(state)) {
             success.is_seen = true;
+
             if successes == 1 {
                 success.repeats = true;
                 success.tests_progress |= before.trace.guesses.has(Taint::PROGRESS);
@@ -272,8 +287,11 @@ impl<'p> Machine<'p> {
             active.header
         };
         let facts = self.watch.loop_facts.get(&active.header).copied();
-        let has_session = self.watch.run.sessions.contains(&active.origin.site);
-        if !success.is_seen && facts.is_some_and(|it| it.resets_count) {
+        let has_session = self.watch.run.sessions.contains(&active.origin.site)
+            || self.watch.focus.supervisors.contains(&active.header);
+        if !success.is_seen
+            && facts.is_some_and(|it| it.resets_count || (it.is_endless && !it.can_leave))
+        {
             return Verdict::Reconnect;
         }
         // A success that is never seen to end a round stays on its connection, or was lost sight of.
@@ -283,12 +301,19 @@ impl<'p> Machine<'p> {
         if !success.is_seen && is_lost {
             return match () {
                 _ if has_session => Verdict::Reconnect,
-                _ if self.watch.focus.plain_retries.contains(&active.header) => Verdict::Retry,
+                _ if success.is_final
+                    || self.watch.focus.plain_retries.contains(&active.header) =>
+                {
+                    Verdict::Retry
+                }
                 _ if self.holds_connection(active) => Verdict::Reconnect,
                 _ => Verdict::No,
             };
         }
         if !success.is_seen && !success.is_skipped {
+            if has_session {
+                return Verdict::Reconnect;
+            }
             return self
                 .watch
                 .verdicts
@@ -362,7 +387,8 @@ impl<'p> Machine<'p> {
                 Verdict::No,
                 "runs commands, takes work from a queue or waits for a person",
             )
-        } else if !asks_model && has_session && !success.repeats {
+        } else if !asks_model && has_session && (!success.repeats || is_endless && !asks_any_model)
+        {
             (
                 Verdict::Reconnect,
                 "holds a connection open, and makes it again",

@@ -123,8 +123,8 @@ pub struct Learnt {
     pub has_met_request: bool,
     /// One of them retried a failure.
     pub has_gone_round: bool,
-    /// That showed only when one of its requests failed alone.
-    pub has_many_requests: bool,
+    /// The request that had to fail alone for that to show, as in [`Watch::sole_request`].
+    pub sole_request: Option<(Span, Vec<DefId>)>,
     /// A default was believed, or an instance was made up.
     pub has_assumed: bool,
 
@@ -198,6 +198,8 @@ struct Run<'p> {
     /// The subject's nested functions, with the path that made each, and those that have run.
     closures: Vec<(Span, Value<'p>, State<'p>)>,
     ran: FxHashSet<Span>,
+    /// Each call that has led to another round: its layer, scenario, count of failures and place.
+    recursions: FxHashSet<(u32, Option<u16>, u32, Span)>,
     /// The functions that a request was made in, or that gave something to run later.
     operations: FxHashSet<Span>,
     /// The sleeps that ran with no failure before them.

@@ -9,7 +9,9 @@ use crate::interp::loops::Exits;
 use crate::interp::state::Flow;
 use crate::interp::value::{Site, Taint, Value};
 use crate::interp::{Activation, Machine};
-use crate::layer::{Behaviour, Count, Deadline, Form, Hazard, Neighbour, Role, ServerWait};
+use crate::layer::{
+    Behaviour, Count, Deadline, Form, Hazard, Neighbour, Role, ServerWait, Swallowed,
+};
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
 use crate::tables::libraries::LibraryKind;
@@ -82,8 +84,7 @@ impl<'p> Machine<'p> {
                     ended.state.trace.tally.precision.max(precision);
             }
             let unfinished = &self.watch.run.unfinished;
-            let is_finished =
-                self.fuel > 0 || !(unfinished.contains(&scenario) || unfinished.contains(&None));
+            let is_finished = !(unfinished.contains(&scenario) || unfinished.contains(&None));
             if active.is_subject
                 && is_finished
                 && !group
@@ -137,7 +138,8 @@ impl<'p> Machine<'p> {
             && (neighbour.attempts == Count::Unknown
                 || active.origin.site.start == active.origin.site.end);
         state.trace.events.forget_since(active.id);
-        if progress.tries < 2.0 || progress.is_fallback {
+        let takes_turns = active.counts_items && !neighbour.pauses;
+        if progress.tries < 2.0 || progress.is_fallback || takes_turns {
             progress
                 .first
                 .sent
@@ -282,7 +284,12 @@ impl<'p> Machine<'p> {
             has_hidden_inner: progress.first.has_hidden_inner || request.has_hidden_inner,
             deadline: deadline(active, &group[0]),
             is_rate_limited: progress.last.is_throttled,
-            swallowed: None,
+            swallowed: (is_end_seen
+                && active.is_recursion()
+                && group.iter().all(|it| {
+                    !it.has_new_remark && matches!(it.flow, Some(Flow::Return(Value::None, None)))
+                }))
+            .then_some(Swallowed::ImplicitNone),
             hazards,
         };
         tally_up(&mut behaviour, state.trace.tally, active.tally);

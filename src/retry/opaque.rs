@@ -204,7 +204,7 @@ impl<'p> Machine<'p> {
             && !vocabulary().harmless.iter().any(|known| known == name)
         {
             result.call = self
-                .note_opaque(target, method, name, &args)
+                .note_opaque(target, method, name, &args, &state)
                 .unwrap_or(result.call);
         }
         if let Some(call) = self.model_call(name) {
@@ -234,7 +234,7 @@ impl<'p> Machine<'p> {
                 .find(|call| !call.frame.function.name.is_empty());
             let (site, outermost) = (self.site, first.map_or(self.site, |call| call.caller));
             self.site = outermost;
-            let noted = self.note_opaque(&unknown, Some(name), name, &Args::default());
+            let noted = self.note_opaque(&unknown, Some(name), name, &Args::default(), &state);
             self.site = site;
             if let Some(call) =
                 noted.and_then(|index| self.watch.run.opaque_calls.get_mut(usize::from(index) - 1))
@@ -246,14 +246,20 @@ impl<'p> Machine<'p> {
                     || may_have(self.program, def, Effects::SENDS);
             }
         }
-        Paths::one(
-            state,
-            Value::unknown(
-                args.values()
-                    .fold(Taint::NONE, |taint, arg| taint | arg.taint())
-                    .without(Taint::PARAM),
-            ),
-        )
+        // Like any call that cannot be seen, it succeeds.
+        let taint = args
+            .values()
+            .fold(Taint::NONE, |taint, arg| taint | arg.taint());
+        let result = Unknown {
+            taint: taint.without(Taint::PARAM),
+            call: if taint.has(Taint::FAILURE) {
+                0
+            } else {
+                u16::MAX
+            },
+            hint: None,
+        };
+        Paths::one(state, Value::Unknown(result))
     }
 
     /// A timer of a runtime that has no table, or a sleep that was handed in, still pauses.
@@ -291,6 +297,7 @@ impl<'p> Machine<'p> {
         method: Option<&str>,
         name: &str,
         args: &Args<'p>,
+        state: &State<'p>,
     ) -> Option<u16> {
         let site = self.site.whole;
         let layer = self.watch.layer_site();
@@ -369,6 +376,14 @@ impl<'p> Machine<'p> {
             .map_or(self.watch.guards > 0, |running| {
                 running.kind.is_some() || self.watch.guards > running.guards
             });
+        if let Some(provider) = talks_to.filter(|_| score >= 120) {
+            let request = opaque_request(
+                site,
+                provider,
+                self.program.tables.providers.target(provider),
+            );
+            self.note_request(&request, state);
+        }
         let package = path
             .and_then(|path| path.split('.').next())
             .map(str::to_owned);

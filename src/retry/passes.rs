@@ -86,16 +86,23 @@ pub(super) type Start<'a, 'p> = &'a dyn Fn(&mut Machine<'p>) -> Paths<'p>;
 
 impl<'p> Machine<'p> {
     pub fn study(&mut self, start: Start<'_, 'p>, may_recurse: bool) -> Study {
-        (self.watch.pass, self.watch.sole_request) = (Pass::default(), None);
+        self.watch.pass = Pass::default();
         let has_full_budget = self.run_budget() == RUN_BUDGET;
-        if !self.watch.learnt.has_many_requests {
-            self.run_deepening(start);
-        }
+        self.watch.sole_request = self.watch.learnt.sole_request.clone();
+        self.run_deepening(start);
         let mut leading_call = None;
-        if self.watch.learnt.has_many_requests || (self.fuel == 0 && self.has_neglected_request()) {
+        let is_astray = self.watch.sole_request.is_some()
+            && self.watch.run.groups.is_empty()
+            && !self.watch.run.entered.is_empty();
+        if is_astray
+            || (self.watch.sole_request.is_none()
+                && self.is_cut_short()
+                && self.has_neglected_request())
+        {
+            self.watch.sole_request = None;
             leading_call = self.run_sole_request(start);
         }
-        if self.fuel == 0 && !self.has_retried() {
+        if self.is_cut_short() && !self.has_retried() {
             self.watch.sole_request = None;
             // The next rung of the ladder: the candidate's own calls stand in for what lies behind them.
             self.run_deepening(start);
@@ -302,14 +309,19 @@ impl<'p> Machine<'p> {
 
     fn has_neglected_request(&self) -> bool {
         let run = &self.watch.run;
-        let retried = run
+        let mut retried = run
             .observations
             .iter()
             .filter(|it| it.behaviour.is_retried());
-        let mut keys =
-            retried.map(|it| run.groups[run.scenarios[usize::from(it.scenario)].group].key);
-        self.likeliest_request()
-            .is_some_and(|it| keys.all(|key| key != it.key))
+        let key = |scenario: u16| run.groups[run.scenarios[usize::from(scenario)].group].key;
+        self.likeliest_request().is_some_and(|request| {
+            retried.all(|it| key(it.scenario) != request.key)
+                || run
+                    .unfinished
+                    .iter()
+                    .flatten()
+                    .any(|it| self.fuel > 0 && key(*it) == request.key)
+        })
     }
 
     /// A rung of the ladder: of the requests that success leads to, the likeliest speaks for all. Gives the
@@ -334,7 +346,11 @@ impl<'p> Machine<'p> {
             self.budget.is_exhausted = false;
             self.run_deepening(start);
         }
-        self.watch.learnt.has_many_requests = self.has_retried();
+        self.watch.learnt.sole_request = self
+            .watch
+            .sole_request
+            .clone()
+            .filter(|_| self.has_retried());
         if let Some(earlier) = earlier.filter(|_| !self.has_retried()) {
             (self.watch.run, self.watch.verdicts) = earlier;
             self.watch.sole_request = None;
@@ -352,11 +368,13 @@ impl<'p> Machine<'p> {
             }
             self.watch.focus.scouts = false;
         }
-        if !self.watch.question.bare_calls && !self.watch.learnt.has_gone_round {
+        if !self.watch.question.bare_calls
+            && (!self.watch.learnt.has_gone_round || self.watch.sole_request.is_some())
+        {
             self.watch.pass.depth = Depth::Sounding;
             self.run_from(start);
             self.watch.learnt.has_gone_round =
-                self.has_retried() || (self.watch.run.has_gone_round && self.fuel == 0);
+                self.has_retried() || (self.watch.run.has_gone_round && self.is_cut_short());
             let run = &self.watch.run;
             // With the request chosen, a thorough run would search no further.
             let is_whole =
@@ -382,6 +400,10 @@ impl<'p> Machine<'p> {
         if !self.has_retried() {
             (self.watch.run, self.watch.verdicts) = (sounded, verdicts);
         }
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.fuel == 0 || !self.watch.run.unfinished.is_empty()
     }
 
     fn has_retried(&self) -> bool {
@@ -517,7 +539,8 @@ impl<'p> Machine<'p> {
 
     /// Notes which loops the run gave a verdict on, and what kept it from the others.
     fn note_progress(&mut self) {
-        if self.fuel == 0 {
+        let is_cut_short = self.is_cut_short();
+        if is_cut_short {
             self.budget.is_exhausted = true;
             self.note(|_| Note::Exhausted);
         }
@@ -526,7 +549,7 @@ impl<'p> Machine<'p> {
         let finished = run
             .observations
             .iter()
-            .filter(|seen| self.fuel > 0 || seen.behaviour.is_retried());
+            .filter(|seen| !is_cut_short || seen.behaviour.is_retried());
         learnt.judged.extend(finished.map(|seen| seen.origin.site));
         learnt.ruled_out.extend(
             self.watch
@@ -535,7 +558,7 @@ impl<'p> Machine<'p> {
                 .filter(|(_, it)| matches!(it, Verdict::No | Verdict::Reconnect))
                 .map(|(site, _)| site),
         );
-        let reason = if self.fuel == 0 {
+        let reason = if is_cut_short {
             Reason::RunBudget
         } else {
             Reason::NoRequest
@@ -544,10 +567,10 @@ impl<'p> Machine<'p> {
             .hindrances
             .extend(run.entered.keys().map(|site| (*site, reason)));
         // A recursion has no place of its own until it has been followed round.
-        let is_cut_short = self.fuel == 0 && run.has_gone_round && run.entered.is_empty();
+        let is_lost = is_cut_short && run.has_gone_round && run.entered.is_empty();
         learnt
             .hindrances
-            .extend(is_cut_short.then(|| (self.program.header_around(self.watch.subject), reason)));
+            .extend(is_lost.then(|| (self.program.header_around(self.watch.subject), reason)));
     }
 
     /// Runs the candidate with no failure, for the policies that it builds.

@@ -86,6 +86,11 @@ impl<'p> Machine<'p> {
             .map_or(self.site, |call| call.caller);
         self.stack[first].recursed_at.get_or_insert(site);
         let mut active = self.recursion(first, state)?;
+        // A loop goes on with one of the paths that go round, and so does a recursion.
+        let round = (active.id, state.trace.scenario, failures, self.site.whole);
+        if !self.watch.run.recursions.insert(round) {
+            return Some(Paths::default());
+        }
         // The path that does not call again is not at hand, so any open test may be what stops it.
         // So may a count among arguments that were lost sight of on the way round.
         state.trace.has_guessed |= args.is_open

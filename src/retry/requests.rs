@@ -55,6 +55,8 @@ pub struct Scenario {
     /// The failure's text may hold whatever phrase the code looks for.
     pub has_any_wording: bool,
     pub twist: Option<super::trials::Twist>,
+    /// The statements that its paths have run.
+    pub steps: u32,
 }
 
 /// What tells one request from another.
@@ -75,6 +77,7 @@ impl Sent {
         self.taint.has(Taint::ITEM)
             || differs(&self.url, &earlier.url)
             || differs(&self.model, &earlier.model)
+            || (self.group == earlier.group && self.model.is_some() && earlier.model.is_none())
     }
 }
 
@@ -385,6 +388,7 @@ impl Scenario {
             wait: ServerWait::Absent,
             has_any_wording: false,
             twist: None,
+            steps: 0,
         }
     }
 

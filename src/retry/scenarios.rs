@@ -95,7 +95,7 @@ impl<'p> Machine<'p> {
                 .sample(&request.provider, status, None);
             scenarios.push(Scenario::new(index, Failure::Response(sample)));
         }
-        for status in [400, 409]
+        for status in [400, 403, 409]
             .into_iter()
             .filter(|_| is_wanted(Extra::AnyWording))
         {

@@ -196,6 +196,7 @@ impl<'p> Machine<'p> {
                 || is_status(behaviour, &[404, 409])
                 || (is_status(behaviour, &[400])
                     && (behaviour.is_doubtful || !behaviour.has_pause()))
+                || (is_status(behaviour, &[403]) && behaviour.is_doubtful && !behaviour.has_pause())
         }) || (!retried.is_empty()
             && retried.iter().all(|seen| {
                 is_taken_for_poor_answer(
@@ -281,13 +282,20 @@ impl<'p> Machine<'p> {
                 && seen.repeats_on_success
                 && first.origin.form == Form::Loop
         }) || self.overlooks_failure(seen)
+            || is_only(&|seen| {
+                !is_named
+                    && group.request.library.is_none()
+                    && first.origin.form == Form::Loop
+                    && seen.progress.first.handler.is_none()
+                    && seen.progress.first.interceptor.is_some()
+            })
             || is_only(&|seen| is_side_matter(seen, target, is_named))
         {
             "never sees that its request has failed"
         } else if is_only(&|seen| seen.behaviour.is_doubtful && !seen.behaviour.has_pause())
             && !is_named
             && first.origin.form == Form::Loop
-            && !is_only(&|seen| matches!(seen.behaviour.failure.status(), Some(400 | 409)))
+            && !is_only(&|seen| matches!(seen.behaviour.failure.status(), Some(400 | 403 | 409)))
         {
             "goes round only on a test that cannot be read, and with no pause"
         } else if is_only(&|seen| {

@@ -25,6 +25,7 @@ fn check(subject: Subject, _: &Survey) -> Option<Report> {
         subject.usage.request.timeout != Timeout::Missing && subject.layer.role != Role::Reconnect;
     let hasty = subject
         .transient()
+        .filter(|b| !b.is_doubtful || !subject.target().is_llm())
         .filter(|b| is_hasty(b) && (can_time_out || b.failure != Failure::Timeout));
     let behaviour = worst(hasty.clone())?;
     let message = format!(

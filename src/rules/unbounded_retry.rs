@@ -4,7 +4,7 @@ use super::scope::Also;
 use super::{Check, Rule, Survey, words};
 use crate::finding::Severity;
 use crate::layer::subject::Subject;
-use crate::layer::{Behaviour, Count, Deadline, Failure, Form, ServerWait};
+use crate::layer::{Behaviour, Count, Deadline, Failure, Form, Role, ServerWait};
 
 pub(super) static RULE: Rule = Rule {
     name: "unbounded-retry",
@@ -22,6 +22,8 @@ fn check(subject: Subject, survey: &Survey) -> Option<Report> {
     let endless: Vec<&Behaviour> = subject
         .retried()
         .filter(|b| is_endless(b) && (b.failure != Failure::CutStream || capped.is_none()))
+        // The unread test that allows a repair may well know when nothing is left to repair.
+        .filter(|b| !(b.is_doubtful && subject.layer.role == Role::Reask))
         .collect();
     let behaviour = *endless.first()?;
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bitflags::bitflags;
 use rustc_hash::FxHashSet;
 
+use super::flow::works_for_ever;
 use super::outside::{Methods, talks_to};
 use super::walk;
 use crate::frontend::Program;
@@ -31,7 +32,9 @@ bitflags! {
         const USES_ARGUMENT = 1 << 4;
         const WRITES_ARGUMENT = 1 << 5;
         const WRITES_GLOBAL = 1 << 6;
-        /// Any of the ways in which a request may be made.
+        /// It gives no result, and works in a loop that success does not end.
+const SERVES = 1 << 7;
+/// Any of the ways in which a request may be made.
         const REACHES_OUT = Self::SENDS.bits() | Self::UNRESOLVED.bits();
     }
 
@@ -110,6 +113,12 @@ fn of_definition(program: &Program, def: DefId) -> Arc<OwnEffects> {
             }
             Lowered::Type(_) | Lowered::Broken(_) => {}
         }
+        // Only the caller's own callee counts, since nearly everything starts a worker somewhere.
+        for (_, passed) in &mut reader.own.calls {
+            *passed -= Effects::SERVES;
+        }
+        let serves = matches!(program.lowered(def), Lowered::Function(it) if works_for_ever(it));
+        reader.own.effects.set(Effects::SERVES, serves);
         reader.own.calls.dedup();
         Arc::new(reader.own)
     })

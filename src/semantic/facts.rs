@@ -2,11 +2,11 @@
 
 use std::cell::LazyCell;
 
+use super::flow::{repeats_without_failure, takes_error};
 use super::outside::Methods;
 use super::walk::{self, statements};
 use crate::frontend::ir::{
-    Callee, Expr, Function, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt, StmtKind, Try,
-    Wrapper,
+    Callee, Expr, Function, Local, Loop, LoopKind, Place, Slot, Stmt, StmtKind, Try,
 };
 use crate::frontend::outline::Lowered;
 use crate::project::{Language, Span};
@@ -14,6 +14,8 @@ use crate::project::{Language, Span};
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct LoopFacts {
     pub(crate) sleeps: bool,
+    /// It asks whether a status is good.
+    pub(crate) tests_success: bool,
     pub(crate) pauses_in_handler: bool,
     pub(crate) counts_in_handler: bool,
     /// Success sets back a count or a pause that a failure moves, so the loop is meant to go on after it.
@@ -22,6 +24,8 @@ pub(crate) struct LoopFacts {
     pub(crate) yields: bool,
     /// The code that a handler guards, or the arm beside one for an error, ends by leaving it.
     pub(crate) leaves_on_success: bool,
+    /// Every way back to its head leads through a handler.
+    pub(crate) repeats_only_on_failure: bool,
     /// It has a handler, or an arm for an error, that can lead to another round.
     pub(crate) survives_failure: bool,
     /// It calls something and branches, so a failure may come back as a value and be tested.
@@ -60,6 +64,9 @@ impl LoopFacts {
                 _ => Vec::new(),
             };
             facts.sleeps |= stmt.as_call().is_some_and(|call| call.name() == "sleep");
+            facts.tests_success |= stmt
+                .as_call()
+                .is_some_and(|call| call.name() == "is_success");
             facts.pauses_in_handler |= handlers
                 .iter()
                 .flat_map(|body| walk::calls(body))
@@ -123,6 +130,7 @@ impl LoopFacts {
             .flat_map(|it| walk::calls(&it.body))
             .any(|call| call.name() == "sleep");
         facts.tests_result = calls && branches;
+        facts.repeats_only_on_failure = facts.survives_failure && !repeats_without_failure(it);
         if let LoopKind::For { item, .. } = it.kind {
             facts.only_counts = statements(&it.body).all(|stmt| !handles_as_data(stmt, item));
 
@@ -362,15 +370,6 @@ fn counts(stmt: &Stmt) -> bool {
         return false;
     };
     matches!(**step, Expr::Number(..)) && updated(stmt).is_some_and(|slot| count.is_slot(slot))
-}
-
-fn takes_error(pattern: &Pattern) -> bool {
-    match pattern {
-        Pattern::Wrapped(Wrapper::Err, _) => true,
-        Pattern::Wrapped(_, inner) | Pattern::Bind(_, inner) => takes_error(inner),
-        Pattern::Or(options) | Pattern::Tuple(options) => options.iter().any(takes_error),
-        _ => false,
-    }
 }
 
 fn always_leaves(block: &[Stmt], from: &Loop) -> bool {

@@ -6,6 +6,7 @@ pub(crate) mod callers;
 pub(crate) mod effects;
 pub(crate) mod environment;
 pub(crate) mod facts;
+pub(crate) mod flow;
 pub(crate) mod outside;
 pub(crate) mod walk;
 

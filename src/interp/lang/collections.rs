@@ -271,6 +271,7 @@ impl<'p> Machine<'p> {
                 self.object(Kind::List, listed(pairs))
             }
             "len" => self.length(&own, state),
+            "is_empty" => return self.list_method(map, name, args, state),
             "as_object" => Value::wrap(Wrapper::Some, own),
             "as_str" => Value::None,
             _ => return None,

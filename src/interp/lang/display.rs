@@ -76,7 +76,15 @@ impl<'p> Machine<'p> {
                     }
                     Kind::Instance(ty, variant) => {
                         let name = variant.as_ref().unwrap_or(&self.program.def(*ty).name);
-                        let own = self.own_text(value, is_verbose, state);
+                        // Whatever an error says comes from its failure, even words that are written out.
+                        let of_failure = if state.heap.taint(value).has(Taint::FAILURE) {
+                            Taint::FAILURE
+                        } else {
+                            Taint::NONE
+                        };
+                        let own = self
+                            .own_text(value, is_verbose, state)
+                            .map(|text| text.tainted(of_failure));
                         match own {
                             Some(text)
                                 if !is_verbose
@@ -85,7 +93,7 @@ impl<'p> Machine<'p> {
                             {
                                 text
                             }
-                            _ if !state.heap.taint(value).has(Taint::FAILURE) => {
+                            _ if of_failure == Taint::NONE => {
                                 own.unwrap_or(hole(state.heap.taint(value)))
                             }
                             _ => {
@@ -110,6 +118,13 @@ impl<'p> Machine<'p> {
                     }
                     _ => hole(state.heap.taint(value)),
                 }
+            }
+            // A part of the failure that was lost sight of says no more than the failure does.
+            _ if state.trace.is_failing
+                && value.taint().has(Taint::FAILURE)
+                && !value.taint().has(Taint::WORDING | Taint::SERVER) =>
+            {
+                self.foreign_text(value, state)
             }
             _ => hole(value.taint()),
         }

@@ -12,6 +12,7 @@ pub mod text;
 
 pub use dialect::{Dialect, dialect};
 pub use rust::is_wrapper_method;
+pub use serde::is_json_variant;
 
 use crate::interp::Machine;
 use crate::interp::frames::is_choice;
@@ -67,6 +68,7 @@ impl<'p> Machine<'p> {
             (owner, name) if self.is_rust() && owner.ends_with("StatusCode") => {
                 (f64::from(status_named(name)?), NumberKind::Int(0))
             }
+            ("serde_json.Value", "Null") => return Some(Value::None),
             (owner, "RETRY_AFTER") if owner.contains("header") => {
                 return Some(Value::literal("retry-after"));
             }

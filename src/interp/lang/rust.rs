@@ -113,7 +113,17 @@ impl<'p> Machine<'p> {
                 "String" | "ToString" | "str",
                 "from" | "from_utf8_lossy" | "to_string" | "to_owned",
             ) => self.show(&first, false, state),
-            ("BufReader" | "ReaderStream" | "FramedRead", "new") | ("Uri", "from_static") => first,
+            ("BufReader" | "ReaderStream" | "FramedRead", "new")
+            | ("Uri", "from_static")
+            | ("Value", "String" | "Number" | "Bool" | "Array" | "Object") => first,
+            ("Value", "as_str") => first.as_text().map_or(Value::unknown(first.taint()), |_| {
+                Value::wrap(Wrapper::Some, first.clone())
+            }),
+            ("str", "trim" | "to_lowercase" | "to_ascii_lowercase")
+                if let Value::Text(text, taint) = &first =>
+            {
+                self.text_method(text, *taint, name, &Args::default(), state)?
+            }
             ("String" | "str", "from_utf8")
             | ("Url", "parse" | "parse_with_params" | "from_str") => {
                 Value::wrap(Wrapper::Ok, first)
@@ -150,6 +160,11 @@ impl<'p> Machine<'p> {
                     ..Unknown::default()
                 }),
             },
+            ("mem", "replace") if let Value::Borrowed(owner, index) = &first => {
+                let old = state.heap.item(owner, *index);
+                set_item(state, owner, *index, args.at(1));
+                old
+            }
             ("", "drop") => Value::Unit,
             _ => return None,
         })
@@ -279,13 +294,13 @@ impl<'p> Machine<'p> {
                 .take(8)
                 .collect();
         let is_wanted = |link: &&Value<'p>| matches!((&wanted, self.type_of(link)), (Some(Hint::Type(wanted)), Some(ty)) if self.is_same_type(*wanted, ty));
-        let found = chain.iter().find(is_wanted).cloned();
-        let is_foreign = |link: &Value| {
-            link.is_vague()
-                || link
-                    .as_object()
-                    .is_some_and(|object| matches!(object.kind, Kind::Foreign { .. }))
-        };
+        let is_foreign = |link: &Value| link.is_vague() || link.is_foreign();
+        // An opaque call's error answers to a client's error type.
+        let is_open = matches!(wanted, Some(Hint::Type(ty)) if Program::is_model(ty.file) );
+        let found = chain
+            .iter()
+            .find(|link| is_wanted(link) || (is_open && link.is_foreign()))
+            .cloned();
         Some(match (name, found) {
             (_, None) if chain.iter().any(is_foreign) => Value::unknown(Taint::FAILURE),
             ("is", found) => Value::Bool(found.is_some()),

@@ -1,5 +1,6 @@
 //! Parsed JSON, read as the Rust structs and enums that it was deserialized into.
 
+use crate::frontend::outline::Symbol;
 use crate::interp::Machine;
 use crate::interp::value::{Content, HOLE, Kind, Object, Value};
 
@@ -34,6 +35,26 @@ impl<'p> Machine<'p> {
             .is_renamed_to(*ty, name, text)
             .filter(|_| !text.contains(HOLE))
     }
+}
+
+/// Whether parsed JSON is of this variant of serde_json's `Value`. `None` for any other pattern, or an unseen value.
+pub fn is_json_variant(pattern: &Symbol, value: &Value) -> Option<bool> {
+    let Symbol::External(path) = pattern else {
+        return None;
+    };
+    let wanted = path.strip_prefix("serde_json.Value.")?;
+    Some(
+        wanted
+            == match value {
+                Value::None => "Null",
+                Value::Bool(_) => "Bool",
+                Value::Number(_) => "Number",
+                Value::Text(..) => "String",
+                Value::Object(list) if matches!(list.kind, Kind::List) => "Array",
+                Value::Object(map) if matches!(map.kind, Kind::Map) => "Object",
+                _ => return None,
+            },
+    )
 }
 
 /// `error_code`, `errorCode` and `ErrorCode` are one name under serde's `rename_all`.

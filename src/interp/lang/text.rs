@@ -159,6 +159,10 @@ impl<'p> Machine<'p> {
             "is_ascii_digit" | "is_numeric" | "isdigit" | "isdecimal" | "isnumeric" => {
                 Value::Bool(!whole?.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()))
             }
+            "is_alphanumeric" | "is_ascii_alphanumeric" => {
+                Value::Bool(whole?.chars().all(char::is_alphanumeric))
+            }
+            "is_whitespace" | "is_ascii_whitespace" => Value::Bool(whole?.trim().is_empty()),
             "is_empty" => Value::verdict(
                 text.chars()
                     .any(|c| c != HOLE)
@@ -166,7 +170,24 @@ impl<'p> Machine<'p> {
                     .or(text.is_empty().then_some(true)),
                 taint,
             ),
-            "len" => self.length(&same(text), state),
+            "len" | "count" if args.positional.is_empty() => self.length(&same(text), state),
+            "is_char_boundary" => Value::Bool(true),
+            "split" if matches!(first, Value::Closure(_)) && !is_partial(text, taint) => {
+                // One character speaks for each class.
+                let [digit, letter, space, other] = ["0", "a", " ", ":"].map(|sample| {
+                    match self.call_now(&first, Args::of([Value::literal(sample)]), state) {
+                        Value::Bool(splits) => Some(splits),
+                        _ => None,
+                    }
+                });
+                let classes = [digit?, letter?, space?, other?];
+                let parts = text.split(|c: char| match c {
+                    '0'..='9' => classes[0],
+                    _ if c.is_alphabetic() => classes[1],
+                    _ => classes[if c.is_whitespace() { 2 } else { 3 }],
+                });
+                self.list(parts.filter(|it| !it.is_empty()).map(same).collect())
+            }
             "split" | "split_whitespace" if args.positional.len() < 2 => {
                 let parts: Vec<_> = match pattern.filter(|separator| !separator.is_empty()) {
                     Some(separator) => whole?.split(separator).map(same).collect(),

@@ -1,0 +1,123 @@
+//! Which ways control can take through a loop, and what the code after it can know of them.
+
+use super::walk::{self, statements};
+use crate::frontend::ir::{
+    Arm, Callee, Expr, Function, Label, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt,
+    StmtKind, Wrapper,
+};
+use crate::project::Span;
+
+/// Whether a round in which nothing fails can be followed by another.
+pub(super) fn repeats_without_failure(it: &Loop) -> bool {
+    let mut continues = false;
+    falls_through(&it.body, it.label, &mut continues) || continues
+}
+
+/// Whether a function gives no result, and has an endless loop that waits for something and then goes round.
+pub(super) fn works_for_ever(function: &Function) -> bool {
+    let all = || statements(&function.body);
+    let is_nothing = |value: &Expr| match value {
+        Expr::Wrap(Wrapper::Ok, inner) => matches!(**inner, Expr::Unit),
+        _ => matches!(value, Expr::Unit | Expr::None | Expr::Wrap(Wrapper::Err, _)),
+    };
+    all().all(|stmt| !matches!(&stmt.kind, StmtKind::Return(Some(value)) if !is_nothing(value)))
+        && all().any(|stmt| matches!(&stmt.kind, StmtKind::Loop(it)
+            if matches!(it.kind, LoopKind::Forever)
+                && walk::calls(&it.body).any(|call| call.is_awaited())
+                && !it.body.iter().any(|first| matches!(first.kind, StmtKind::Match { .. }) && first.span == stmt.span)
+                && repeats_without_failure(it)
+&& all().all(|later| later.span.start < stmt.span.end || later.as_call().is_none_or(|call| !call.is_awaited() && call.is_dropped()))))
+}
+
+/// Whether a block can run to its end with no handler taken. Notes a `continue` on the way.
+fn falls_through(block: &[Stmt], label: Label, continues: &mut bool) -> bool {
+    block.iter().all(|stmt| {
+        let mut falls = |block: &[Stmt]| falls_through(block, label, continues);
+        match &stmt.kind {
+            StmtKind::Continue(to) => {
+                *continues |= *to == label;
+                false
+            }
+            StmtKind::Return(_) | StmtKind::Raise { .. } | StmtKind::Panic | StmtKind::Break(_) => {
+                false
+            }
+            StmtKind::Try(it) => falls(&it.body) && falls(&it.otherwise),
+            StmtKind::If {
+                then, otherwise, ..
+            } => falls(then) | falls(otherwise),
+            StmtKind::With { body, .. } => falls(body),
+            StmtKind::Choose(blocks) => blocks.iter().fold(false, |any, it| any | falls(it)),
+            StmtKind::Match { arms, .. } => {
+                // What follows an arm for every `Ok` is for errors.
+                let last = arms.iter().position(takes_every_success);
+                let open = &arms[..last.map_or(arms.len(), |at| at + 1)];
+                let successes = open.iter().filter(|arm| !takes_error(&arm.pattern));
+                let may_miss = last.is_none() && arms.len() == 1;
+                successes.fold(may_miss, |any, arm| any | falls(&arm.body))
+            }
+            _ => {
+                stmt.each_block(&mut |inner| _ = falls(inner));
+                true
+            }
+        }
+    })
+}
+
+fn takes_every_success(arm: &Arm) -> bool {
+    let is_any = |pattern: &Pattern| match pattern {
+        Pattern::Bind(_, inner) => matches!(**inner, Pattern::Any),
+        _ => matches!(pattern, Pattern::Any),
+    };
+    arm.guard.is_none()
+        && matches!(&arm.pattern, Pattern::Wrapped(Wrapper::Ok, inner) if is_any(inner))
+}
+
+pub(super) fn takes_error(pattern: &Pattern) -> bool {
+    match pattern {
+        Pattern::Wrapped(Wrapper::Err, _) => true,
+        Pattern::Wrapped(_, inner) | Pattern::Bind(_, inner) => takes_error(inner),
+        Pattern::Or(options) | Pattern::Tuple(options) => options.iter().any(takes_error),
+        _ => false,
+    }
+}
+
+/// The statement after a loop, if nothing from there on reads a variable that the loop may change.
+pub(crate) fn sequel_ignoring(function: &Function, extent: Span) -> Option<Span> {
+    let all = || statements(&function.body);
+    let mut changed: Vec<Slot> = Vec::new();
+    for stmt in all().filter(|stmt| extent.contains(stmt.span)) {
+        changed.extend(stmt.destination());
+        let mut note = |expr: &Expr| expr.each(&mut |part| changed.extend(slot_of(part)));
+        match &stmt.kind {
+            StmtKind::Assign(Place::Attr(owner, _) | Place::Index(owner, _), _) => note(owner),
+            StmtKind::Assign(Place::Global(_) | Place::Local(Local { up: 1.., .. }), _) => {
+                return None;
+            }
+            StmtKind::Assign(Place::Deref(local), _) => changed.push(local.slot),
+            StmtKind::Assign(Place::Unpack(_), _) | StmtKind::Yield(_) => return None,
+            StmtKind::Call(call) if let Callee::Method(receiver, _) = &call.callee => {
+                call.is_dropped().then(|| note(receiver));
+            }
+            StmtKind::Loop(it) if !it.otherwise.is_empty() => return None,
+            StmtKind::Loop(it) if let LoopKind::For { item, .. } = it.kind => changed.push(item),
+            _ => {}
+        }
+    }
+    changed.retain(|slot| !function.slots[usize::from(*slot)].is_empty());
+    let later = || all().filter(|stmt| stmt.span.start >= extent.end);
+    let mut is_read = false;
+    for stmt in later() {
+        walk::each_expr(std::slice::from_ref(stmt), &mut |part| {
+            is_read |= matches!(part, Expr::Closure(_))
+                || slot_of(part).is_some_and(|slot| changed.contains(&slot));
+        });
+    }
+    later().next().filter(|_| !is_read).map(|stmt| stmt.span)
+}
+
+fn slot_of(expr: &Expr) -> Option<Slot> {
+    match expr {
+        Expr::Local(Local { up: 0, slot }) => Some(*slot),
+        _ => None,
+    }
+}
