@@ -111,6 +111,9 @@ impl<'p> Machine<'p> {
                     hint: None | Some(Hint::Outside(_)),
                     ..
                 }) => self.call_opaque(&callee, Some(name), args, state),
+                _ if self.watch.stands_in_at(self.site.whole) => {
+                    self.call_opaque(&Value::unknown(Taint::NONE), Some(name), args, state)
+                }
                 callee => self.call(&callee, args, state),
             };
         }

@@ -51,8 +51,16 @@ impl<'p> Machine<'p> {
         // A block with a request of its own is another way to do the work, and no guard.
         let stops_short =
             || ends_function(taken) && !(watch.is_in_subject() && may_have(taken, Effects::SENDS));
+        // A formula that returns early, as at a ceiling, keeps no later try from its request.
+        let is_formula = || {
+            state.trace.scenario.is_some()
+                && !may_have(&frame.function.body, Effects::SENDS | Effects::RAISES)
+                && !frame.function.is_async
+                && !watch.subject.contains(test)
+                && !self.failing_route(state).contains(&frame.scope)
+        };
         // A retry that is switched off stays off.
-        let is_guard = (stops_short() || hides_request())
+        let is_guard = ((stops_short() && !is_formula()) || hides_request())
             && !vocabulary().retry.is_in(self.program.code(test));
         self.watch.learnt.has_met_guard |= is_guard;
         is_guard && self.watch.doubts

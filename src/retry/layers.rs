@@ -11,8 +11,9 @@ use crate::frontend::ir::{Function, Loop, LoopKind, StmtKind};
 use crate::interp::budget::RUN_BUDGET;
 use crate::interp::iteration::{Source, count};
 use crate::interp::loops::Exits;
+use crate::interp::places::set_slot;
 use crate::interp::state::{Flow, Heap, State};
-use crate::interp::value::{Kind, Site, Taint, Value};
+use crate::interp::value::{HOLE, Kind, Site, Taint, Value};
 use crate::interp::{Frame, Machine};
 use crate::layer::{Behaviour, Count, Form, Origin, Role};
 use crate::project::Span;
@@ -210,11 +211,18 @@ impl<'p> Machine<'p> {
             _ => (Taint::NONE, None),
         };
 
-        active.success.is_final = self
+        let facts = self
             .watch
             .loop_facts
             .get(&body.header)
-            .is_some_and(|it| it.repeats_only_on_failure);
+            .copied()
+            .unwrap_or_default();
+        active.success.is_final = facts.repeats_only_on_failure;
+        if let Some(slot) = facts.backlog.filter(|_| is_subject) {
+            // One item speaks for all, so that the backlog is seen to empty.
+            let only = self.list(vec![Value::text(&HOLE.to_string(), Taint::NONE)]);
+            set_slot(state, frame, slot, only);
+        }
         active.counts_items = library.is_none() && size.0.has(Taint::SIZE);
         if library.is_none() && state.trace.scenario.is_none() {
             self.note_session(body, state);

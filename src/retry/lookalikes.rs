@@ -378,6 +378,8 @@ impl<'p> Machine<'p> {
                 Verdict::Retry,
                 "puts a failed item back in the queue that it reads",
             )
+        } else if facts.is_some_and(|it| it.backlog.is_some()) && !is_waiting {
+            (Verdict::Retry, "sends the items that failed again")
         } else if is_waiting {
             (Verdict::No, "waits for something to be ready")
         } else if (!is_plain_retry && (runs_command || is_worker))

@@ -14,6 +14,7 @@ use crate::layer::{
 };
 use crate::project::Span;
 use crate::retry::vocabulary::vocabulary;
+use crate::semantic::flow::returns_none_outright;
 use crate::tables::libraries::LibraryKind;
 use std::rc::Rc;
 
@@ -287,7 +288,7 @@ impl<'p> Machine<'p> {
             swallowed: (is_end_seen
                 && active.is_recursion()
                 && group.iter().all(|it| {
-                    !it.has_new_remark && matches!(it.flow, Some(Flow::Return(Value::None, None)))
+                    !it.has_new_remark && matches!(it.flow, Some(Flow::Return(Value::None, site)) if site.is_none() || !returns_none_outright(active.function))
                 }))
             .then_some(Swallowed::ImplicitNone),
             hazards,

@@ -298,12 +298,10 @@ impl<'p> Machine<'p> {
 
     /// The request that the subject's layers are most likely there for. Those that prepare it lie deeper.
     fn likeliest_request(&self) -> Option<&Group> {
-        let requests = self
-            .watch
-            .run
-            .groups
-            .iter()
-            .filter(|it| it.layer.is_some() && !it.is_side);
+        let requests =
+            self.watch.run.groups.iter().filter(|it| {
+                (it.layer.is_some() || self.watch.run.entered.is_empty()) && !it.is_side
+            });
         requests.min_by_key(|it| (!it.request.target.is_llm(), it.route.len(), !it.is_write))
     }
 
@@ -338,13 +336,17 @@ impl<'p> Machine<'p> {
         let request = self.likeliest_request();
         let call = request.map(OpaqueCall::leading_to);
         self.watch.sole_request = request.map(|it| (it.site.whole, it.route.clone()));
-        if let Some(layer) = call.as_ref().and_then(|it| it.layer) {
-            self.watch
-                .learnt
-                .hindrances
-                .push((layer, Reason::UntriedRequests));
+        if let Some(call) = &call {
             self.budget.is_exhausted = false;
             self.run_deepening(start);
+            // A recursion has no place of its own until it has been followed round.
+            let seen = self.watch.run.observations.iter().map(|it| it.origin.site);
+            let layers = call
+                .layer
+                .into_iter()
+                .chain(seen.filter(|_| call.layer.is_none()));
+            let hindrances = layers.map(|site| (site, Reason::UntriedRequests));
+            self.watch.learnt.hindrances.extend(hindrances);
         }
         self.watch.learnt.sole_request = self
             .watch

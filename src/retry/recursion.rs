@@ -103,7 +103,7 @@ impl<'p> Machine<'p> {
                     .count()
             && first + 1 < self.stack.len();
         // A function that is handed the failure makes its tests ahead of the next request.
-        state.trace.is_escapable =
+        state.trace.is_escapable |=
             state.trace.has_guessed || (is_indirect_handler && state.trace.has_guessed_ahead);
         state.trace.is_doubtful = state.trace.guesses.has(Taint::FAILURE);
         self.note_retry(&active);

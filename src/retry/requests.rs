@@ -77,7 +77,6 @@ impl Sent {
         self.taint.has(Taint::ITEM)
             || differs(&self.url, &earlier.url)
             || differs(&self.model, &earlier.model)
-            || (self.group == earlier.group && self.model.is_some() && earlier.model.is_none())
     }
 }
 

@@ -20,7 +20,10 @@ impl<'p> Machine<'p> {
         });
         let has_form = (has_model && has_messages)
             || url.is_some_and(|url| {
-                url.ends_with("/chat/completions") || url.ends_with(&format!("{HOLE}/embeddings"))
+                url.ends_with("/chat/completions")
+                    || ["embeddings", "responses"]
+                        .iter()
+                        .any(|it| url.ends_with(&format!("{HOLE}/{it}")))
             });
         let is_host_unseen = url.is_none_or(|url| {
             url.trim_start_matches("https://").starts_with(HOLE) && !url.ends_with("/api/chat")

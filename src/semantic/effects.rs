@@ -279,6 +279,11 @@ impl<'p> Reader<'p> {
         if !operands.contains(Sources::ARGUMENT) {
             escaping -= Effects::USES_ARGUMENT | Effects::WRITES_ARGUMENT;
         }
+        for arg in &call.args {
+            if let Expr::Borrow(place) = &arg.value {
+                self.write(self.sources(place));
+            }
+        }
         match &call.callee {
             Callee::Value(Expr::Global(path)) => return self.call_path(path, Some(call), escaping),
             Callee::Method(receiver, name) => {

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use super::flow::{repeats_without_failure, takes_error};
+use super::flow::{backlog, outcomes, repeats_without_failure, takes_error};
 use super::outside::Methods;
 use super::walk::{self, statements};
 use crate::frontend::ir::{
@@ -26,6 +26,8 @@ pub(crate) struct LoopFacts {
     pub(crate) leaves_on_success: bool,
     /// Every way back to its head leads through a handler.
     pub(crate) repeats_only_on_failure: bool,
+    /// Where each round leaves the items that failed, for the next.
+    pub(crate) backlog: Option<Slot>,
     /// It has a handler, or an arm for an error, that can lead to another round.
     pub(crate) survives_failure: bool,
     /// It calls something and branches, so a failure may come back as a value and be tested.
@@ -54,15 +56,7 @@ impl LoopFacts {
             _ => &[],
         };
         for stmt in statements(test).chain(statements(&it.body)) {
-            let handlers: Vec<&[Stmt]> = match &stmt.kind {
-                StmtKind::Try(attempt) => attempt.handlers.iter().map(|it| &it.body[..]).collect(),
-                StmtKind::Match { arms, .. } => arms
-                    .iter()
-                    .filter(|arm| takes_error(&arm.pattern))
-                    .map(|arm| &arm.body[..])
-                    .collect(),
-                _ => Vec::new(),
-            };
+            let (success, handlers) = outcomes(stmt);
             facts.sleeps |= stmt.as_call().is_some_and(|call| call.name() == "sleep");
             facts.tests_success |= stmt
                 .as_call()
@@ -86,16 +80,6 @@ impl LoopFacts {
                             .any(|arm| !takes_error(&arm.pattern) && always_leaves(&arm.body, it))
                 }
                 _ => false,
-            };
-            let success: Vec<&[Stmt]> = match &stmt.kind {
-                _ if handlers.is_empty() => Vec::new(),
-                StmtKind::Try(attempt) => vec![&attempt.body, &attempt.otherwise],
-                StmtKind::Match { arms, .. } => arms
-                    .iter()
-                    .filter(|arm| !takes_error(&arm.pattern))
-                    .map(|arm| &arm.body[..])
-                    .collect(),
-                _ => Vec::new(),
             };
             let is_moved = |slot| {
                 handlers
@@ -129,6 +113,7 @@ impl LoopFacts {
         facts.sleeps |= closures
             .flat_map(|it| walk::calls(&it.body))
             .any(|call| call.name() == "sleep");
+        facts.backlog = facts.survives_failure.then(|| backlog(it)).flatten();
         facts.tests_result = calls && branches;
         facts.repeats_only_on_failure = facts.survives_failure && !repeats_without_failure(it);
         if let LoopKind::For { item, .. } = it.kind {

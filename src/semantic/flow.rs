@@ -2,7 +2,7 @@
 
 use super::walk::{self, statements};
 use crate::frontend::ir::{
-    Arm, Callee, Expr, Function, Label, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt,
+    Arm, Call, Callee, Expr, Function, Label, Local, Loop, LoopKind, Pattern, Place, Slot, Stmt,
     StmtKind, Wrapper,
 };
 use crate::project::Span;
@@ -120,4 +120,79 @@ fn slot_of(expr: &Expr) -> Option<Slot> {
         Expr::Local(Local { up: 0, slot }) => Some(*slot),
         _ => None,
     }
+}
+
+/// The collection in which each round leaves the next just those items whose work failed.
+pub(super) fn backlog(outer: &Loop) -> Option<Slot> {
+    let all = || statements(&outer.body);
+    all().find_map(|stmt| {
+        let StmtKind::Loop(inner) = &stmt.kind else {
+            return None;
+        };
+        let LoopKind::For { item, .. } = inner.kind else {
+            return None;
+        };
+        // The collection whose method is given the item, as in `failed.append(item)`.
+        let holder = |stmt: &Stmt| match stmt.as_call().filter(|call| call.is_dropped())? {
+            Call {
+                callee: Callee::Method(receiver, _),
+                args,
+                ..
+            } if args.len() == 1 && args[0].value.is_slot(item) => slot_of(receiver),
+            _ => None,
+        };
+        let is_carried_over = |slot| {
+            let mut later = all().filter(|it| it.span.start >= stmt.span.end);
+            later.any(|it| matches!(&it.kind, StmtKind::Assign(_, value) if value.is_slot(slot)))
+        };
+        let is_awaited_empty =
+            |slot| matches!(&outer.kind, LoopKind::While(test) if test.value.is_slot(slot));
+        let is_only_change = |slot| all().filter(|it| holder(it) == Some(slot)).count() == 1;
+        statements(&inner.body).find_map(|step| {
+            let (successes, failures) = outcomes(step);
+            let changed = |blocks: &[&[Stmt]], is_backlog: &dyn Fn(Slot) -> bool| {
+                let mut holders = blocks.iter().copied().flatten().filter_map(holder);
+                holders.find(|slot| is_backlog(*slot) && is_only_change(*slot))
+            };
+            changed(&failures, &is_carried_over).or_else(|| changed(&successes, &is_awaited_empty))
+        })
+    })
+}
+
+/// The blocks that follow a success and those that follow a failure, of a statement that tells the two apart.
+pub(super) fn outcomes(stmt: &Stmt) -> (Vec<&[Stmt]>, Vec<&[Stmt]>) {
+    let (successes, failures): (Vec<&[Stmt]>, Vec<&[Stmt]>) = match &stmt.kind {
+        StmtKind::Try(it) => (
+            vec![&it.body, &it.otherwise],
+            it.handlers.iter().map(|it| &it.body[..]).collect(),
+        ),
+        StmtKind::Match { arms, .. } => {
+            let bodies = |of_errors| {
+                let picked = arms
+                    .iter()
+                    .filter(|arm| takes_error(&arm.pattern) == of_errors);
+                picked.map(|arm| &arm.body[..]).collect()
+            };
+            (bodies(false), bodies(true))
+        }
+        _ => return Default::default(),
+    };
+    if failures.is_empty() {
+        Default::default()
+    } else {
+        (successes, failures)
+    }
+}
+
+/// Whether a function may give `None` other than by running off its end or by passing on a call's result.
+pub(crate) fn returns_none_outright(function: &Function) -> bool {
+    statements(&function.body).any(|stmt| match &stmt.kind {
+        StmtKind::Return(None | Some(Expr::None)) => true,
+        StmtKind::Return(Some(value)) => slot_of(value).is_some_and(|slot| {
+            statements(&function.body).any(|it| {
+                it.destination() == Some(slot) && matches!(it.kind, StmtKind::Assign(_, Expr::None))
+            })
+        }),
+        _ => false,
+    })
 }

@@ -160,11 +160,7 @@ impl<'p> Machine<'p> {
                     ..Unknown::default()
                 }),
             },
-            ("mem", "replace") if let Value::Borrowed(owner, index) = &first => {
-                let old = state.heap.item(owner, *index);
-                set_item(state, owner, *index, args.at(1));
-                old
-            }
+
             ("", "drop") => Value::Unit,
             _ => return None,
         })

@@ -46,6 +46,11 @@ impl Builder<'_> {
             return self.deliver(span, wrapped, dest);
         }
         match expr {
+            Syntax::Call(it) if let Some((place, new)) = replacement(it) => {
+                let old = self.via_temporary(|this, dest| this.lower_into(place, dest));
+                self.assign(span, place, new);
+                self.deliver(span, old, dest);
+            }
             Syntax::Call(it) => self.function_call(it, span, expected, dest),
             Syntax::MethodCall(it) => self.method_call(it, span, expected, dest),
             Syntax::Await(it) => {
@@ -217,4 +222,18 @@ pub(super) fn positional(value: Expr) -> Arg {
         kind: ArgKind::Positional,
         value,
     }
+}
+
+/// The place and the new value of `mem::replace(&mut place, new)`.
+fn replacement(call: &syn::ExprCall) -> Option<(&Syntax, &Syntax)> {
+    let (Syntax::Path(callee), Some(Syntax::Reference(lent))) = (&*call.func, call.args.first())
+    else {
+        return None;
+    };
+    let names = callee.path.segments.iter().rev().map(|it| &it.ident);
+    let new = call
+        .args
+        .get(1)
+        .filter(|_| names.take(2).eq(["replace", "mem"]))?;
+    Some((&lent.expr, new))
 }
