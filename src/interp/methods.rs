@@ -52,6 +52,10 @@ impl<'p> Machine<'p> {
                 let unit = self.tuple_instance(*ty, None, Args::default());
                 self.call_method(&unit, name, args, state)
             }
+            Value::Type(_) if name == "mro" => {
+                let classes = self.attribute(receiver, "__mro__", &mut state);
+                Paths::one(state, classes)
+            }
             Value::Type(ty) => match self.member(*ty, name) {
                 Some(def) if self.program.def(def).kind == DefKind::Function => {
                     self.call_def(def, Some(receiver), args, state)

@@ -12,6 +12,8 @@ use crate::interp::value::{Kind, Taint, Value};
 use crate::retry::record::Note;
 use crate::retry::vocabulary::vocabulary;
 use crate::semantic::facts::LoopFacts;
+use crate::semantic::flow::works_for_ever;
+use crate::semantic::outside::Methods;
 use crate::semantic::walk;
 use crate::tables::libraries::LibraryKind;
 
@@ -261,9 +263,12 @@ impl<'p> Machine<'p> {
             return;
         };
         let is_connected = state.trace.tally.answers > 0 || !self.watch.run.opaque_calls.is_empty();
-        if is_connected
-            && LoopFacts::of(body, self.language)
-                .serves(body, crate::semantic::outside::Methods::of(self.language))
+        let is_worker = self.frame().is_some_and(|frame| {
+            !self.watch.subject.contains(body.header) && works_for_ever(frame.function)
+        });
+        if is_worker
+            || is_connected
+                && LoopFacts::of(body, self.language).serves(body, Methods::of(self.language))
         {
             self.watch.run.sessions.push(layer.origin.site);
         }

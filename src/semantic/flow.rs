@@ -14,7 +14,7 @@ pub(super) fn repeats_without_failure(it: &Loop) -> bool {
 }
 
 /// Whether a function gives no result, and has an endless loop that waits for something and then goes round.
-pub(super) fn works_for_ever(function: &Function) -> bool {
+pub(crate) fn works_for_ever(function: &Function) -> bool {
     let all = || statements(&function.body);
     let is_nothing = |value: &Expr| match value {
         Expr::Wrap(Wrapper::Ok, inner) => matches!(**inner, Expr::Unit),

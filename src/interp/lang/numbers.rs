@@ -152,6 +152,8 @@ pub fn rounded<'p>(name: &str, own: Number) -> Option<Value<'p>> {
         "trunc" => (own.kind, f64::trunc),
         "sqrt" => (NumberKind::Float, f64::sqrt),
         "exp" => (NumberKind::Float, f64::exp),
+        "sin" if own.low == own.high => (NumberKind::Float, f64::sin),
+        "cos" if own.low == own.high => (NumberKind::Float, f64::cos),
         "exp2" => (NumberKind::Float, f64::exp2),
         "log" | "ln" => (NumberKind::Float, f64::ln),
         "log2" => (NumberKind::Float, f64::log2),

@@ -64,6 +64,7 @@ impl<'p> Machine<'p> {
                 Value::verdict((!first.is_vague()).then_some(is_callable), first.taint())
             }
             "len" => self.length(&first, state),
+            "id" => Value::integer(f64::from(first.as_object()?.id)),
             "dataclasses.asdict" | "vars" if !first.taint().is_from_response() => {
                 self.dump_fields(&first, state)?
             }
