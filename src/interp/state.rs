@@ -144,24 +144,23 @@ impl<'p> Heap<'p> {
 
     /// The objects that the two heaps have not changed alike, each with what either has for it.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Difference<'a, 'p>> {
-        let (mut ours, mut theirs) = (self.0.iter().peekable(), other.0.iter().peekable());
-        let pairs = std::iter::from_fn(move || {
-            let id = [ours.peek(), theirs.peek()]
-                .into_iter()
-                .flatten()
-                .map(|(object, _)| object.id)
-                .min()?;
-            let (a, b) = (
-                ours.next_if(|(object, _)| object.id == id),
-                theirs.next_if(|(object, _)| object.id == id),
-            );
-            Some((
-                &a.or(b)?.0,
-                a.map(|(_, content)| content),
-                b.map(|(_, content)| content),
-            ))
-        });
-        pairs.filter(|(_, a, b)| !a.zip(*b).is_some_and(|(a, b)| Rc::ptr_eq(a, b)))
+        let (mut ours, mut theirs) = (&self.0[..], &other.0[..]);
+        std::iter::from_fn(move || {
+            // Two paths share nearly all of a long history.
+            let is_alike = |(a, b): &(&(Rc<_>, Rc<_>), &(Rc<_>, Rc<_>))| {
+                Rc::ptr_eq(&a.1, &b.1) && Rc::ptr_eq(&a.0, &b.0)
+            };
+            let alike = ours.iter().zip(theirs).take_while(is_alike).count();
+            (ours, theirs) = (&ours[alike..], &theirs[alike..]);
+            let firsts = [ours.first(), theirs.first()].into_iter().flatten();
+            let object = firsts.map(|(object, _)| object).min_by_key(|it| it.id)?;
+            let take = |rest: &mut &'a [(Rc<Object<'p>>, Rc<Content<'p>>)]| {
+                let (_, content) = rest.first().filter(|(it, _)| it.id == object.id)?;
+                *rest = &rest[1..];
+                Some(content)
+            };
+            Some((object, take(&mut ours), take(&mut theirs)))
+        })
     }
 
     /// Becomes what values can reach of `heap`. A copy of all of it would make the next write to a local copy its frame.

@@ -18,6 +18,7 @@ mod injection;
 mod inputs;
 pub mod intent;
 mod kept;
+mod ladder;
 mod layers;
 mod lookalikes;
 mod observations;
@@ -31,6 +32,7 @@ mod requests;
 mod rounds;
 mod scenarios;
 mod slices;
+mod stand_ins;
 mod streams;
 mod summary;
 mod targets;
@@ -172,7 +174,7 @@ struct Run<'p> {
     observations: Vec<layers::Observation>,
     /// The subject's loops that were entered, and whether a known request was made in each.
     entered: FxHashMap<Span, bool>,
-    opaque_calls: Vec<opaque::OpaqueCall>,
+    opaque_calls: Vec<stand_ins::OpaqueCall>,
     evidence: foreign::Evidence,
     clues: defects::DefectClues,
     headers: headers::Reads<'p>,

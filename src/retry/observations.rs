@@ -268,6 +268,12 @@ impl<'p> Machine<'p> {
         if is_borrowed {
             pauses.iter_mut().for_each(|pause| pause.seconds = None);
         }
+        let ends_unnoticed = |ended: &Ended| match ended.flow {
+            Some(Flow::Return(Value::None, site)) if !ended.has_new_remark => {
+                site.is_none() || !returns_none_outright(active.function)
+            }
+            _ => false,
+        };
         let mut behaviour = Behaviour {
             failure: scenario.failure.clone(),
             server_wait: scenario.wait,
@@ -285,12 +291,8 @@ impl<'p> Machine<'p> {
             has_hidden_inner: progress.first.has_hidden_inner || request.has_hidden_inner,
             deadline: deadline(active, &group[0]),
             is_rate_limited: progress.last.is_throttled,
-            swallowed: (is_end_seen
-                && active.is_recursion()
-                && group.iter().all(|it| {
-                    !it.has_new_remark && matches!(it.flow, Some(Flow::Return(Value::None, site)) if site.is_none() || !returns_none_outright(active.function))
-                }))
-            .then_some(Swallowed::ImplicitNone),
+            swallowed: (is_end_seen && active.is_recursion() && group.iter().all(ends_unnoticed))
+                .then_some(Swallowed::ImplicitNone),
             hazards,
         };
         tally_up(&mut behaviour, state.trace.tally, active.tally);

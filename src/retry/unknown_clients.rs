@@ -1,6 +1,6 @@
 //! Finds the calls to a model whose client cannot be followed, for the list of every such call.
 
-use super::opaque::OpaqueCall;
+use super::stand_ins::OpaqueCall;
 use super::vocabulary::vocabulary;
 use crate::interp::Machine;
 

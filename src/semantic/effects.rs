@@ -33,8 +33,8 @@ bitflags! {
         const WRITES_ARGUMENT = 1 << 5;
         const WRITES_GLOBAL = 1 << 6;
         /// It gives no result, and works in a loop that success does not end.
-const SERVES = 1 << 7;
-/// Any of the ways in which a request may be made.
+        const SERVES = 1 << 7;
+        /// Any of the ways in which a request may be made.
         const REACHES_OUT = Self::SENDS.bits() | Self::UNRESOLVED.bits();
     }
 

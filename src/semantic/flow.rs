@@ -20,13 +20,26 @@ pub(crate) fn works_for_ever(function: &Function) -> bool {
         Expr::Wrap(Wrapper::Ok, inner) => matches!(**inner, Expr::Unit),
         _ => matches!(value, Expr::Unit | Expr::None | Expr::Wrap(Wrapper::Err, _)),
     };
-    all().all(|stmt| !matches!(&stmt.kind, StmtKind::Return(Some(value)) if !is_nothing(value)))
-        && all().any(|stmt| matches!(&stmt.kind, StmtKind::Loop(it)
-            if matches!(it.kind, LoopKind::Forever)
-                && walk::calls(&it.body).any(|call| call.is_awaited())
-                && !it.body.iter().any(|first| matches!(first.kind, StmtKind::Match { .. }) && first.span == stmt.span)
-                && repeats_without_failure(it)
-&& all().all(|later| later.span.start < stmt.span.end || later.as_call().is_none_or(|call| !call.is_awaited() && call.is_dropped()))))
+    let gives_result =
+        |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Return(Some(value)) if !is_nothing(value));
+    let is_work = |stmt: &Stmt| {
+        stmt.as_call()
+            .is_some_and(|call| call.is_awaited() || !call.is_dropped())
+    };
+    let is_main_loop = |stmt: &Stmt| {
+        let StmtKind::Loop(it) = &stmt.kind else {
+            return false;
+        };
+        // `while let` is lowered to an endless loop round a match.
+        let is_test =
+            |own: &Stmt| matches!(own.kind, StmtKind::Match { .. }) && own.span == stmt.span;
+        matches!(it.kind, LoopKind::Forever)
+            && !it.body.iter().any(is_test)
+            && walk::calls(&it.body).any(Call::is_awaited)
+            && repeats_without_failure(it)
+            && !all().any(|later| later.span.start >= stmt.span.end && is_work(later))
+    };
+    !all().any(gives_result) && all().any(is_main_loop)
 }
 
 /// Whether a block can run to its end with no handler taken. Notes a `continue` on the way.

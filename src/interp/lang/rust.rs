@@ -292,7 +292,7 @@ impl<'p> Machine<'p> {
         let is_wanted = |link: &&Value<'p>| matches!((&wanted, self.type_of(link)), (Some(Hint::Type(wanted)), Some(ty)) if self.is_same_type(*wanted, ty));
         let is_foreign = |link: &Value| link.is_vague() || link.is_foreign();
         // An opaque call's error answers to a client's error type.
-        let is_open = matches!(wanted, Some(Hint::Type(ty)) if Program::is_model(ty.file) );
+        let is_open = matches!(wanted, Some(Hint::Type(ty)) if Program::is_model(ty.file));
         let found = chain
             .iter()
             .find(|link| is_wanted(link) || (is_open && link.is_foreign()))
