@@ -223,7 +223,8 @@ impl<'p> Machine<'p> {
             let only = self.list(vec![Value::text(&HOLE.to_string(), Taint::NONE)]);
             set_slot(state, frame, slot, only);
         }
-        active.counts_items = library.is_none() && size.0.has(Taint::SIZE);
+        active.counts_items =
+            library.is_none() && (size.0.has(Taint::SIZE) || facts.takes_next_item);
         if library.is_none() && state.trace.scenario.is_none() {
             self.note_session(body, state);
         }

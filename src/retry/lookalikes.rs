@@ -418,7 +418,11 @@ impl<'p> Machine<'p> {
                 Verdict::Retry,
                 "leaves on a good answer, and asks again after a poor one",
             )
-        } else if success.leaves && !success.advances && is_counted && !success.tests_progress {
+        } else if success.leaves
+            && !success.advances
+            && is_counted
+            && !(success.tests_progress && facts.is_none_or(|it| it.sleeps || success.rests))
+        {
             (
                 Verdict::Retry,
                 "counts its tries, and leaves on a good answer",

@@ -2,10 +2,12 @@
 
 use super::requests::{Outcome, Scenario, worded};
 use crate::frontend::Program;
+use crate::frontend::ir::Expr;
 use crate::interp::Machine;
 use crate::interp::state::State;
 use crate::interp::value::{Content, Kind, Taint, Unknown, Value};
 use crate::retry::vocabulary::vocabulary;
+use crate::semantic::walk;
 
 impl<'p> Machine<'p> {
     /// The record that `sim.send` gives.
@@ -83,6 +85,20 @@ impl<'p> Machine<'p> {
                 .as_text()
                 .is_some_and(|key| vocabulary().verdict_fields.is_in(key))
             && state.heap.taint(body).has(Taint::FAILURE)
+    }
+
+    /// An API that no table describes may keep its wait in any part of its error, where the running code looks for one.
+    pub fn may_hold_wait(&self, body: &Value<'p>, state: &State<'p>) -> bool {
+        let mut seeks_wait = false;
+        if let Some(frame) = self.frame()
+            && self.fails_with_unknown_body(state)
+            && state.heap.taint(body).has(Taint::FAILURE)
+        {
+            walk::each_expr(&frame.function.body, &mut |expr| {
+                seeks_wait |= matches!(expr, Expr::Text(key) if vocabulary().wait_fields.is_in(key) && !key.contains([' ', '-']));
+            });
+        }
+        seeks_wait
     }
 
     /// Whether a `None` that is being used under a handler stands in place of an answer. A part that a sample of

@@ -38,6 +38,8 @@ pub(crate) struct LoopFacts {
     pub(crate) only_counts: bool,
     /// It steps through the indexes of a collection.
     pub(crate) indexes: bool,
+    /// Each round begins by looking up an item at a place that failures move on.
+    pub(crate) takes_next_item: bool,
     /// Each round starts from new input, such as a message or an event, so it does not send the same thing again.
     pub(crate) takes_input: bool,
 }
@@ -114,6 +116,7 @@ impl LoopFacts {
             .flat_map(|it| walk::calls(&it.body))
             .any(|call| call.name() == "sleep");
         facts.backlog = facts.survives_failure.then(|| backlog(it)).flatten();
+        facts.takes_next_item = facts.counts_in_handler && takes_next_item(it);
         facts.tests_result = calls && branches;
         facts.repeats_only_on_failure = facts.survives_failure && !repeats_without_failure(it);
         if let LoopKind::For { item, .. } = it.kind {
@@ -355,6 +358,20 @@ fn counts(stmt: &Stmt) -> bool {
         return false;
     };
     matches!(**step, Expr::Number(..)) && updated(stmt).is_some_and(|slot| count.is_slot(slot))
+}
+
+fn takes_next_item(it: &Loop) -> bool {
+    let first = statements(&it.body).find_map(Stmt::as_call);
+    let Some([place]) = first
+        .filter(|call| call.name() == "get")
+        .map(|call| &call.args[..])
+    else {
+        return false;
+    };
+    let mut counters = statements(&it.body)
+        .filter(|stmt| counts(stmt))
+        .filter_map(updated);
+    counters.any(|slot| place.value.is_slot(slot))
 }
 
 fn always_leaves(block: &[Stmt], from: &Loop) -> bool {

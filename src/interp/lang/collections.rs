@@ -195,6 +195,9 @@ impl<'p> Machine<'p> {
                         {
                             return Some(Value::unknown(Taint::FAILURE | Taint::WORDING));
                         }
+                        (None, None) if name == "get" && self.may_hold_wait(&own, state) => {
+                            Some(own.clone())
+                        }
                         (None, None)
                             if !key.is_vague()
                                 && key.as_text().is_none_or(|key| !key.contains('\u{1}')) =>
