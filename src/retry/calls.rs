@@ -2,7 +2,7 @@
 
 use super::trace::Event;
 use crate::frontend::Program;
-use crate::frontend::ir::{Call, Callee};
+use crate::frontend::ir::Call;
 use crate::frontend::words::{identifiers, split_at_parameters};
 use crate::interp::state::State;
 use crate::interp::value::{Hint, Taint, Unknown, Value};
@@ -60,11 +60,6 @@ impl<'p> Machine<'p> {
                 .iter()
                 .all(|arg| matches!(arg.value, crate::frontend::ir::Expr::Number(..)))
             && is_unseen();
-        // So may a policy that cannot be seen and is stepped on, as in `retries = retries.increment(error)`.
-        state.trace.is_escapable |= receiver.is_vague()
-            && !self.is_rust()
-            && matches!((&call.callee, call.dest), (Callee::Method(own, _), Some(slot)) if own.is_slot(slot))
-            && !call.args.is_empty();
         // A repair that goes by the failure's wording may run out of things to change.
         state.trace.is_escapable |= state.trace.guesses.has(Taint::WORDING)
             && matches!(name, "add" | "pop" | "remove" | "discard");

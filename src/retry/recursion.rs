@@ -105,6 +105,10 @@ impl<'p> Machine<'p> {
         // A function that is handed the failure makes its tests ahead of the next request.
         state.trace.is_escapable |=
             state.trace.has_guessed || (is_indirect_handler && state.trace.has_guessed_ahead);
+        // What unseen code makes of the failure may be a policy that runs out, as urllib3's `increment` gives.
+        state.trace.is_escapable |= args
+            .values()
+            .any(|it| it.is_vague() && it.taint().has(Taint::FAILURE));
         state.trace.is_doubtful = state.trace.guesses.has(Taint::FAILURE);
         self.note_retry(&active);
         let (after, next) = self.go_round(&mut active, vec![std::mem::take(state)], false);
