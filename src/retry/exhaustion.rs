@@ -27,16 +27,14 @@ impl<'p> Machine<'p> {
             let sequel = (active.success.falls_out
                 && !active.success.returns
                 && active.origin.site == active.header)
-                .then(|| sequel_ignoring(active.function, active.origin.extent));
+                .then(|| sequel_ignoring(active.function, active.origin.extent))
+                .flatten();
             for ended in group {
                 let has_called = ended.has_new_remark;
                 ended.state.trace.fell_out = Some(FellOut {
                     observation,
                     frame: active.frame,
-                    found: sequel
-                        .flatten()
-                        .filter(|_| !has_called)
-                        .map(Swallowed::GoesOn),
+                    found: sequel.filter(|_| !has_called).map(Swallowed::GoesOn),
                     has_called,
                     is_checked: false,
                 });

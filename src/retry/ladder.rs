@@ -1,10 +1,9 @@
 //! Spends a candidate's runs: few failures before many, and one request alone where all of them cost too much.
 
+use super::passes::{Depth, Start};
 use super::requests::Group;
 use super::stand_ins::OpaqueCall;
 use crate::interp::Machine;
-
-use super::passes::{Depth, Start};
 use crate::retry::record::Reason;
 
 impl<'p> Machine<'p> {

@@ -383,10 +383,10 @@ impl<'p> Machine<'p> {
                 Verdict::Retry,
                 "puts a failed item back in the queue that it reads",
             )
-        } else if facts.is_some_and(|it| it.backlog.is_some()) && !is_waiting {
-            (Verdict::Retry, "sends the items that failed again")
         } else if is_waiting {
             (Verdict::No, "waits for something to be ready")
+        } else if facts.is_some_and(|it| it.backlog.is_some()) {
+            (Verdict::Retry, "sends the items that failed again")
         } else if (!is_plain_retry && (runs_command || is_worker))
             || (!asks_model && awaits_person && !(is_plain_retry && only_reads))
         {

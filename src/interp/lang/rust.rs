@@ -186,9 +186,7 @@ impl<'p> Machine<'p> {
                 return Some(Paths::leaving(std::mem::take(state), Flow::Panic));
             }
             ("unwrap" | "expect", Value::Wrapped(_, inner)) => Value::clone(inner),
-            ("clone" | "to_owned", Value::Object(object))
-                if !matches!(object.kind, Kind::Foreign { .. }) =>
-            {
+            ("clone" | "to_owned", Value::Object(object)) if !receiver.is_foreign() => {
                 self.copy(object, state)
             }
             ("to_string", _) if !matches!(receiver, Value::Unknown(_)) => {
